@@ -1,0 +1,72 @@
+"""Counter-based random numbers (SplitMix64) in tensor arithmetic.
+
+A number is a pure function of its row's key and its counter, so it does not depend on the batch,
+the rank or the device that asks for it, and there is no generator state to save.
+"""
+
+import hashlib
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+# SplitMix64's constants, as the signed values that int64 arithmetic wraps around with.
+GAMMA = 0x9E3779B97F4A7C15 - 2**64
+MULTIPLIERS = (0xBF58476D1CE4E5B9 - 2**64, 0x94D049BB133111EB - 2**64)
+UNIFORM_BITS = 24  # all that a float32 holds, so a uniform number never rounds up to 1
+
+
+def _shift_right(x: Tensor, bits: int) -> Tensor:
+    return (x >> bits).bitwise_and_((1 << (64 - bits)) - 1)
+
+
+def mix(x: Tensor) -> Tensor:
+    """Scramble int64 values, one to one."""
+    x = _shift_right(x, 30).bitwise_xor_(x).mul_(MULTIPLIERS[0])
+    x = _shift_right(x, 27).bitwise_xor_(x).mul_(MULTIPLIERS[1])
+    return _shift_right(x, 31).bitwise_xor_(x)
+
+
+def to_uniform(words: Tensor) -> Tensor:
+    return _shift_right(words, 64 - UNIFORM_BITS).float().mul_(2.0**-UNIFORM_BITS)
+
+
+def digest(*labels: object) -> int:
+    """A signed 64-bit number that stands for these labels."""
+    raw = hashlib.blake2b(repr(labels).encode(), digest_size=8).digest()
+    return int.from_bytes(raw, "little", signed=True)
+
+
+@dataclass(frozen=True)
+class Noise:
+    """One endless stream of random numbers for each row of a batch."""
+
+    keys: Tensor  # int64 [rows]
+
+    @classmethod
+    def of(cls, seed: int, split: str, index: Tensor) -> "Noise":
+        return cls(mix(index * GAMMA + digest(seed, split)))
+
+    def fork(self, *labels: object) -> "Noise":
+        """Streams for another purpose, independent of these."""
+        return Noise(mix(self.keys ^ digest(*labels)))
+
+    def repeat(self, times: int) -> "Noise":
+        """`times` independent streams for each row, side by side."""
+        return Noise(self.fork("repeat").words(times).flatten())
+
+    def select(self, rows: Tensor | slice) -> "Noise":
+        return Noise(self.keys[rows])
+
+    def words(self, count: int, start: int = 0) -> Tensor:
+        """int64 [rows, count]: the 64-bit numbers from `start` on."""
+        counters = torch.arange(start + 1, start + count + 1, device=self.keys.device)
+        return mix(self.keys[:, None] + counters * GAMMA)
+
+    def uniform(self, count: int, start: int = 0) -> Tensor:
+        """float32 [rows, count] in [0, 1)."""
+        return to_uniform(self.words(count, start))
+
+    def below(self, bounds: Tensor) -> Tensor:
+        """int64 [rows, len(bounds)]: column j is uniform on 0 to bounds[j] - 1."""
+        return _shift_right(self.words(len(bounds)), 1) % bounds

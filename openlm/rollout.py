@@ -1,0 +1,86 @@
+"""Running a policy over a batch, by the step loop or by the task's faster path."""
+
+import logging
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn.functional import one_hot, pad
+
+from openlm.noise import Noise
+from openlm.tasks.base import Episodes, Examples, Observation, Policy, Task
+from openlm.tasks.decoding import step_loop
+from openlm.tasks.solver import Batch, Context, Solver
+
+log = logging.getLogger(__name__)
+
+
+@torch.no_grad()
+def rollout(context: Context, instances: Any, noise: Noise) -> Any:
+    """The policy's answers."""
+    task, policy = context.task, context.policy
+    if task.rollout_path(context.rollout, instances) != "step":
+        return task.fast_rollout(policy, instances, noise, context.sample)
+    return task.answers(instances, step_loop(task, policy, instances, noise, context.sample))
+
+
+class PolicySolver(Solver):
+    """The network alone: one rollout, with no search and no second try."""
+
+    def __init__(self) -> None:
+        self._paths: set[str] = set()
+
+    @property
+    def uses_policy(self) -> bool:
+        return True
+
+    def solve(self, context: Context, batch: Batch) -> Any:
+        path = context.task.rollout_path(context.rollout, batch.instances)
+        if path not in self._paths:
+            self._paths.add(path)
+            log.info("Rollout: %s, %s", path, "sampled" if context.sample else "greedy")
+        return rollout(context, batch.instances, batch.noise)
+
+
+@torch.no_grad()
+def explore(context: Context, instances: Any, noise: Noise) -> Episodes:
+    """Sampled rollouts, with every choice kept for learning."""
+    task, policy = context.task, context.policy
+    fast = task.rollout_path(context.rollout, instances) != "step"
+    episodes = task.explore(policy, instances, noise) if fast else None
+    return episodes or _explore_by_steps(task, policy, instances, noise)
+
+
+def _explore_by_steps(
+    task: Task[Any, Any], policy: Policy, instances: Any, noise: Noise
+) -> Episodes:
+    steps: list[tuple[Observation, Tensor, Tensor]] = []
+    all_rows = torch.arange(len(noise.keys), device=noise.keys.device)
+
+    def record(seen: Observation, operator: Tensor, running: Tensor | None) -> None:
+        rows = all_rows if running is None else all_rows[running]
+        available = None if seen.available is None else seen.available[rows]
+        steps.append((Observation(seen.features[rows], available), operator[rows], rows))
+
+    state = step_loop(task, policy, instances, noise, sample=True, record=record)
+    observations, operators, rows = zip(*steps, strict=True)
+    seen = _concatenate(observations)
+    count = seen.features.shape[1] if seen.features.dim() == 3 else task.network_shape[1]
+    chosen = one_hot(torch.cat(operators), count)
+    return Episodes(
+        task.reward(instances, state)[:, None],
+        lambda advantages: Examples(seen, chosen * advantages[torch.cat(rows)]),
+    )
+
+
+def _concatenate(observations: tuple[Observation, ...]) -> Observation:
+    """Join steps, which may differ in their number of operators if they say which are available."""
+    masks = [seen.available for seen in observations if seen.available is not None]
+    features = [seen.features for seen in observations]
+    if not masks:
+        return Observation(torch.cat(features))
+    most = max(mask.shape[1] for mask in masks)
+    if features[0].dim() == 3:
+        features = [pad(part, (0, 0, 0, most - part.shape[1])) for part in features]
+    masks = [pad(mask, (0, most - mask.shape[1])) for mask in masks]
+    return Observation(torch.cat(features), torch.cat(masks))

@@ -1,0 +1,55 @@
+"""Choosing operators from logits, and the plain step loop that every faster path must equal."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from openlm.noise import Noise
+from openlm.tasks.base import InstancesT, Observation, Policy, StateT, Task
+
+_NOISE_BLOCK = 64  # steps whose noise is drawn at once
+_CHECK_EVERY = 16  # steps between looks at whether all rows have finished; a look stalls a GPU
+
+Recorder = Callable[[Observation, Tensor, Tensor | None], Any]
+
+
+def choose(logits: Tensor, uniform: Tensor | None) -> Tensor:
+    """int64 [rows]: the first best operator, or the one whose share of [0, 1) holds `uniform`."""
+    if uniform is None:
+        return logits.argmax(-1)
+    bounds = logits.softmax(-1).cumsum(-1)
+    # Dividing by the total keeps rounding from ever reaching an operator of probability zero.
+    return (bounds[..., :-1] / bounds[..., -1:] <= uniform[..., None]).sum(-1)
+
+
+@torch.no_grad()
+def step_loop(
+    task: Task[InstancesT, StateT],
+    policy: Policy,
+    instances: InstancesT,
+    noise: Noise,
+    sample: bool,
+    record: Recorder | None = None,
+) -> StateT:
+    """Observe, choose and apply, a step at a time over the whole batch (Algorithm 2).
+
+    Step t of a row is sampled with number t of its noise. `record` is given each step's
+    observation, its operators, and the rows that were running.
+    """
+    state = task.start(instances, noise.fork("task"))
+    uniforms = None
+    for step in range(task.step_limit(instances)):
+        running = task.running(instances, state)
+        if running is not None and step and step % _CHECK_EVERY == 0 and not running.any():
+            break
+        if sample and step % _NOISE_BLOCK == 0:
+            uniforms = noise.uniform(_NOISE_BLOCK, step)
+        observation = task.observe(instances, state)
+        uniform = None if uniforms is None else uniforms[:, step % _NOISE_BLOCK]
+        operator = choose(observation.logits(policy), uniform)
+        if record is not None:
+            record(observation, operator, running)
+        state = task.apply(instances, state, operator)
+    return state

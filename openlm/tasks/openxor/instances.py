@@ -1,0 +1,77 @@
+"""Batches of OpenXOR instances (Definition 1), and of answers to them."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
+
+NOP, XOR = 0, 1
+MAX_LENGTH = 16_777_216
+MAX_WORD_BITS = 8
+
+
+@dataclass(frozen=True)
+class Instances:
+    """A ragged batch.
+
+    A *constraint* is a checkpoint or the target, and its *stretch* is the operators between the
+    constraint before it and itself. A row lists its checkpoints by position, then its target, which
+    is repeated to fill the row. A repeat has an empty stretch and asks nothing new.
+    """
+
+    bits: Tensor  # uint8 [rows, width]: words of `word_bits` bits, zero past a row's length
+    positions: Tensor  # int32 [rows, constraints]: operators applied when each is checked
+    values: Tensor  # uint8 [rows, constraints]: the accumulator that each requires
+    checkpoint_counts: Tensor  # int32 [rows]
+    word_bits: int = 1
+
+    def __len__(self) -> int:
+        return self.bits.shape[0]
+
+    @property
+    def width(self) -> int:
+        return self.bits.shape[1]
+
+    @property
+    def device(self) -> torch.device:
+        return self.bits.device
+
+    @property
+    def lengths(self) -> Tensor:
+        return self.positions[:, -1]
+
+    @property
+    def targets(self) -> Tensor:
+        return self.values[:, -1]
+
+    @property
+    def starts(self) -> Tensor:
+        """int32 [rows, constraints]: the index of each stretch's first operator."""
+        return previous(self.positions)
+
+    def inside(self) -> Tensor:
+        """uint8 [rows, width]: 1 within a row's length."""
+        index = torch.arange(self.width, dtype=torch.int32, device=self.device)
+        return (index < self.lengths[:, None]).view(torch.uint8)
+
+    def spread(self, per_stretch: Tensor) -> Tensor:
+        """[rows, width]: each stretch's integer at all of its operators.
+
+        Differences are summed, so empty stretches cancel, and uint8 wrapping does no harm.
+        """
+        steps = per_stretch.new_zeros(len(self), self.width + 1)
+        steps.scatter_add_(1, self.starts.long(), per_stretch - previous(per_stretch))
+        return steps[:, :-1].cumsum(1, dtype=per_stretch.dtype)
+
+
+@dataclass(frozen=True)
+class Answers:
+    ops: Tensor  # uint8 [rows, width]: NOP or XOR, and NOP past a row's length
+    attempted: Tensor | None = None  # bool [rows]; None when all were
+    reached_solver: Tensor | None = None  # bool [rows]; False after a transport error
+
+
+def previous(x: Tensor) -> Tensor:
+    """Each column replaced by the one before it, and the first by zero."""
+    return pad(x[:, :-1], (1, 0))

@@ -1,0 +1,178 @@
+"""OpenXOR behind the task interface."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import torch
+from torch import Tensor
+
+from openlm.errors import InputError, check_choice, check_flag, check_int, check_number
+from openlm.noise import Noise
+from openlm.tasks.base import Episodes, Examples, Observation, Policy, Record, Task
+from openlm.tasks.openxor import files, generator, teachers, verifier
+from openlm.tasks.openxor.instances import MAX_LENGTH, MAX_WORD_BITS, Answers, Instances
+from openlm.tasks.openxor.observation import View
+from openlm.tasks.openxor.scan import scan_rollout
+from openlm.tasks.openxor.transitions import apply_operator
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+    from torchmetrics import Metric
+
+_TEACHERS = {"reachable": teachers.reachable, "backtracking": teachers.backtracking}
+
+# Without a table the scan runs the network twice per position. On a CPU that beats the step loop
+# only while the loop's fixed cost per step is spread over fewer rows than this.
+_ROWS_THAT_FILL_A_STEP = 256
+
+
+@dataclass(frozen=True)
+class State:
+    """Definition 5. All rows are at the same position."""
+
+    accumulator: Tensor  # uint8 [rows]
+    position: int
+    ops: Tensor  # uint8 [width, rows]: those applied so far
+
+
+@dataclass(frozen=True)
+class OpenXOR(Task[Instances, State]):
+    window: int = 5
+    word_bits: int = 1
+    see_constraint: bool = True
+    see_position: bool = False
+    mask_window: bool = False
+    teacher: str = "reachable"
+    stop_at_violation: bool = False
+
+    name = "openxor"
+    headline = "exact_accuracy"
+    policy_fields = ("window", "word_bits", "see_constraint", "see_position", "mask_window")
+    file_suffixes = (".jsonl", ".json", ".ndjson")
+
+    def __post_init__(self) -> None:
+        check_int("task.window", self.window, 1, 64)
+        check_int("task.word_bits", self.word_bits, 1, MAX_WORD_BITS)
+        check_choice("task.teacher", self.teacher, _TEACHERS)
+        for flag in ("see_constraint", "see_position", "mask_window", "stop_at_violation"):
+            check_flag(f"task.{flag}", getattr(self, flag))
+        if self.mask_window and not self.see_constraint:
+            raise InputError("task.mask_window shows where a constraint is: set see_constraint too")
+
+    @property
+    def view(self) -> View:
+        return View(**{field: getattr(self, field) for field in self.policy_fields})
+
+    @property
+    def network_shape(self) -> tuple[int, int]:
+        return self.view.feature_count, 2
+
+    def check_size(self, length: int, density: float, prefix: str) -> None:
+        check_int(f"{prefix}length", length, 1, MAX_LENGTH)
+        check_number(f"{prefix}density", density, 0, 1)
+
+    def size(self, length: int, density: float) -> int:
+        return files.size(length, generator.checkpoint_count(length, density))
+
+    def generate(self, noise: Noise, length: int, density: float) -> Instances:
+        return generator.generate(noise, length, density, self.word_bits)
+
+    def start(self, instances: Instances, noise: Noise) -> State:
+        ops = instances.bits.new_zeros(instances.width, len(instances))
+        return State(instances.bits.new_zeros(len(instances)), 0, ops)
+
+    def observe(self, instances: Instances, state: State) -> Observation:
+        view = self.view
+        index = torch.full((len(instances), 1), state.position, device=instances.device)
+        sight = view.look_at_columns(instances, index, state.accumulator[:, None])
+        return Observation(view.features(sight)[:, 0])
+
+    def apply(self, instances: Instances, state: State, operator: Tensor) -> State:
+        state.ops[state.position] = operator
+        word, applied = instances.bits[:, state.position], state.ops[state.position]
+        accumulator = apply_operator(state.accumulator, word, applied)
+        return State(accumulator, state.position + 1, state.ops)
+
+    def step_limit(self, instances: Instances) -> int:
+        return instances.width
+
+    def answers(self, instances: Instances, state: State) -> Answers:
+        return Answers(instances.inside().bitwise_and_(state.ops.T))
+
+    def verify(self, instances: Instances, answers: Answers) -> verifier.Verdicts:
+        return verifier.verify(instances, answers, self.stop_at_violation)
+
+    def demonstrate(self, instances: Instances) -> Examples:
+        return _TEACHERS[self.teacher](self.view, instances)
+
+    def reward(self, instances: Instances, state: State) -> Tensor:
+        return _constraints_met(instances, self.answers(instances, state).ops).sum(1)
+
+    def explore(self, policy: Policy, instances: Instances, noise: Noise) -> Episodes:
+        """Each constraint met is rewarded on its own, to the operators of its stretch."""
+        ops = scan_rollout(self.view, policy, instances, noise)
+
+        def credit(advantages: Tensor) -> Examples:
+            stretches = torch.arange(advantages.shape[1], device=ops.device).expand_as(advantages)
+            weights = advantages.gather(1, instances.spread(stretches)) * instances.inside()
+            return teachers.along(self.view, instances, ops, weights)
+
+        return Episodes(_constraints_met(instances, ops), credit)
+
+    def rollout_path(self, requested: str, instances: Instances) -> str:
+        check_choice("rollout", requested, ("auto", "step", "scan"))
+        if requested == "scan" and self.word_bits > 1:
+            raise InputError("rollout=scan needs task.word_bits=1: use rollout=auto or step")
+        if requested == "step" or self.word_bits > 1:
+            return "step"
+        if self.view.tabulable:
+            return "table and scan"
+        fills_the_cpu = instances.bits.is_cpu and len(instances) >= _ROWS_THAT_FILL_A_STEP
+        return "step" if requested == "auto" and fills_the_cpu else "scan"
+
+    def fast_rollout(
+        self, policy: Policy, instances: Instances, noise: Noise, sample: bool
+    ) -> Answers:
+        return Answers(scan_rollout(self.view, policy, instances, noise if sample else None))
+
+    def metrics(self) -> dict[str, "Metric"]:
+        from openlm.tasks.openxor import metrics  # torchmetrics is slow to import
+
+        return {
+            "exact_accuracy": metrics.ExactAccuracy(),
+            "checkpoint_accuracy": metrics.CheckpointAccuracy(),
+            "target_accuracy": metrics.TargetAccuracy(),
+            "completion_rate": metrics.CompletionRate(),
+            "unsatisfiable": metrics.Unsatisfiable(),
+        }
+
+    def predictions(
+        self, instances: Instances, answers: Answers, verdicts: verifier.Verdicts
+    ) -> Iterator[dict[str, Any]]:
+        return files.answer_lines(instances, answers, verdicts)
+
+    def read(self, path: Path) -> Iterator[Record]:
+        return files.read_instances(path)
+
+    def collate(self, records: Sequence[Record], device: torch.device) -> Instances:
+        return files.collate(records, device)
+
+    def check_fits_policy(self, record: Record) -> None:
+        if record.data.word_bits != self.word_bits:
+            raise InputError(
+                f"instance {record.id} has {record.data.word_bits}-bit words, but the policy is "
+                f"for task.word_bits={self.word_bits}"
+            )
+
+    def draw(self, instances: Instances, answers: Answers) -> "Figure":
+        from openlm.tasks.openxor.picture import draw_rollout  # matplotlib is slow
+
+        return draw_rollout(instances, answers.ops)
+
+
+def _constraints_met(instances: Instances, ops: Tensor) -> Tensor:
+    """float [rows, constraints]: 1 for a constraint that is met and has operators of its own."""
+    met = verifier.reached_values(instances, ops) == instances.values
+    return (met & (instances.positions > instances.starts)).float()
