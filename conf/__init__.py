@@ -1,0 +1,1 @@
+"""The Hydra configuration. It is installed as `openlm.conf`."""

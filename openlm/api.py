@@ -1,0 +1,76 @@
+"""OpenXOR from Python: generate or read instances, load a policy, solve, verify."""
+
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from openlm.errors import InputError, check_int
+from openlm.noise import Noise
+from openlm.rollout import rollout
+from openlm.runs import ckpt
+from openlm.runs.ckpt import TrainedPolicy
+from openlm.tasks.openxor.instances import Instances
+from openlm.tasks.openxor.task import OpenXOR
+from openlm.tasks.openxor.verifier import is_valid
+from openlm.tasks.sets import GeneratedSet, read_records
+from openlm.tasks.solver import Context
+
+
+def generate(
+    length: int = 2048,
+    density: float = 0.01,
+    count: int = 100,
+    seed: int = 0,
+    *,
+    word_bits: int = 1,
+    device: str | torch.device = "cpu",
+) -> Instances:
+    """A batch of satisfiable instances: the ones that `openlm generate` writes."""
+    task = OpenXOR(word_bits=word_bits)
+    task.check_size(length, density, "")
+    check_int("count", count, 1)
+    check_int("seed", seed, 0)
+    test_set = GeneratedSet(task, seed, "test", length, density, count)
+    return test_set.batch(range(count), torch.device(device)).instances
+
+
+def read_instances(path: str | Path, *, device: str | torch.device = "cpu") -> Instances:
+    """A file's instances, as one batch padded to the longest."""
+    task = OpenXOR()
+    records = list(read_records(task, Path(path), for_policy=False))
+    if len({record.kind for record in records}) > 1:
+        raise InputError(f"{path} mixes word sizes, which one batch cannot hold")
+    return task.collate(records, torch.device(device))
+
+
+def load_policy(path: str | Path = "bundled") -> TrainedPolicy:
+    """The policy in a ckpt file, in the "latest" run under outputs/, or the "bundled" one."""
+    return ckpt.load(ckpt.locate(path, OpenXOR.name))
+
+
+def solve(instances: Instances, policy: TrainedPolicy | None = None) -> Tensor:
+    """uint8 [instances, length]: the greedy policy's operators, 1 for XOR and 0 for NOP.
+
+    The policy, by default the bundled one, moves to the instances' device. Nothing is checked.
+    """
+    policy = policy or load_policy()
+    if not isinstance(policy.task, OpenXOR):
+        raise InputError(f"this is a policy for task={policy.task.name}, not for OpenXOR")
+    if policy.task.word_bits != instances.word_bits:
+        sizes = f"{policy.task.word_bits}-bit words, not {instances.word_bits}-bit ones"
+        raise InputError(f"this is a policy for {sizes}")
+    context = Context(policy.task, policy.network.to(instances.device))
+    unused = Noise(torch.zeros(len(instances), dtype=torch.int64, device=instances.device))
+    return rollout(context, instances, unused).ops
+
+
+def verify(instances: Instances, ops: Tensor) -> Tensor:
+    """bool [instances]: whether the operators meet every checkpoint and the target."""
+    ops = torch.as_tensor(ops, device=instances.device)
+    if ops.shape != instances.bits.shape:
+        shapes = f"{tuple(instances.bits.shape)}, not {tuple(ops.shape)}"
+        raise InputError(f"the operators must have the shape of the instances' bits, {shapes}")
+    if ((ops != 0) & (ops != 1)).any():
+        raise InputError("an operator must be 1 (XOR) or 0 (NOP)")
+    return is_valid(instances, ops.byte())

@@ -1,0 +1,1 @@
+"""Trained policies that ship with the package. `make bundle` rebuilds them."""

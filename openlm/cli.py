@@ -1,0 +1,84 @@
+"""The `openlm` command. A subcommand's code is imported only when it runs, so help is instant."""
+
+import argparse
+import importlib
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from openlm.errors import InputError, explain
+from openlm.runs import stop
+
+_HYDRA_COMMANDS = {
+    "train": "train a policy and test it (takes Hydra overrides, as model=mlp_128)",
+    "evaluate": "run a solver over a test set (takes Hydra overrides, as data.test_path=FILE)",
+}
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="openlm", description="Train small networks to solve constraint problems."
+    )
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def add(name: str, summary: str, exits: str | None = None) -> argparse.ArgumentParser:
+        return commands.add_parser(name, help=summary, description=summary, epilog=exits)
+
+    for name, summary in _HYDRA_COMMANDS.items():
+        add(name, summary)
+
+    generate = add("generate", "write satisfiable OpenXOR instances")
+    generate.add_argument("--length", type=int, default=2048, help="bits each (%(default)s)")
+    generate.add_argument(
+        "--density", type=float, default=0.01, help="checkpoints per position (%(default)s)"
+    )
+    generate.add_argument("--count", type=int, default=100, help="instances (%(default)s)")
+    generate.add_argument("--seed", type=int, default=0, help="as evaluate's seed (%(default)s)")
+    generate.add_argument("--word-bits", type=int, default=1, help="1 to 8 (%(default)s)")
+    generate.add_argument("-o", "--output", type=Path, metavar="FILE", help="default: stdout")
+
+    solve = add(
+        "solve",
+        "answer a file's instances with a trained policy",
+        "Exits 0 when all are solved, 1 when some are not, and 2 on bad input.",
+    )
+    solve.add_argument("file", type=Path, metavar="FILE")
+    solve.add_argument("--ckpt", default="bundled", help="a path, latest or bundled (the default)")
+    solve.add_argument("--seed", type=int, default=0, help="of a random search (%(default)s)")
+
+    verify = add(
+        "verify",
+        "check answers to OpenXOR instances",
+        "Exits 0 when all are valid, 1 when some are not, and 2 on bad input.",
+    )
+    verify.add_argument("instances", type=Path, metavar="INSTANCES")
+    verify.add_argument("answers", type=Path, metavar="ANSWERS")
+    verify.add_argument("--json", action="store_true", help="print a line for every instance")
+    return parser
+
+
+def _dispatch(argv: list[str]) -> int:
+    if argv and argv[0] in _HYDRA_COMMANDS:
+        from openlm.commands import hydra_app
+
+        return hydra_app.main(argv[0], argv[1:])
+    args = _parser().parse_args(argv)
+    return int(importlib.import_module(f"openlm.commands.{args.command}").main(args))
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    stop.install()
+    try:
+        code = _dispatch(list(sys.argv[1:] if argv is None else argv))
+        sys.stdout.flush()
+    except stop.Stopped as stopped:
+        print("Stopped.", file=sys.stderr)
+        return stopped.exit_code
+    except BrokenPipeError:  # the reader, such as `head`, has had enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except (InputError, OSError) as error:
+        print(f"error: {explain(error)}", file=sys.stderr)
+        return 2
+    return code

@@ -1,0 +1,1 @@
+"""The entry points behind `openlm COMMAND`: the only code that sees Hydra."""

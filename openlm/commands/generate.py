@@ -1,0 +1,27 @@
+"""`openlm generate`: write OpenXOR instances."""
+
+import sys
+from argparse import Namespace
+from contextlib import nullcontext
+
+from openlm.errors import check_int
+from openlm.runs.atomic import json_line, replacing
+from openlm.tasks.openxor.files import instance_lines
+from openlm.tasks.openxor.instances import MAX_WORD_BITS
+from openlm.tasks.openxor.task import OpenXOR
+from openlm.tasks.sets import GeneratedSet
+
+
+def main(args: Namespace) -> int:
+    check_int("--word-bits", args.word_bits, 1, MAX_WORD_BITS)
+    task = OpenXOR(word_bits=args.word_bits)
+    task.check_size(args.length, args.density, "--")
+    check_int("--count", args.count, 1)
+    check_int("--seed", args.seed, 0)
+    instances = GeneratedSet(task, args.seed, "test", args.length, args.density, args.count)
+    to_stdout = args.output is None or str(args.output) == "-"
+    with nullcontext(sys.stdout.buffer) if to_stdout else replacing(args.output) as file:
+        for batch in instances.batches():
+            for name, line in zip(batch.ids, instance_lines(batch.instances), strict=True):
+                file.write(json_line({"id": name, **line}))
+    return 0

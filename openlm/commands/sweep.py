@@ -1,0 +1,106 @@
+"""Sweeps: naming jobs by what varies, sharing out GPUs, and counting how the jobs ended.
+
+Jobs may run in other processes or on other machines, so they report through files in a ledger
+folder that lasts as long as the sweep's command.
+"""
+
+import hashlib
+import re
+import secrets
+import shutil
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar
+
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.experimental.callback import Callback
+from omegaconf import DictConfig, read_write
+
+from openlm.commands.config import override_key
+from openlm.runs import stop
+from openlm.runs.atomic import write_json
+from openlm.runs.folder import read_json
+
+_LONGEST_NAME = 160
+
+
+@dataclass
+class Sweep:
+    """Filled in by `SweepStart`, then pickled to the jobs. Empty for a single run."""
+
+    path: Path | None = None
+    token: str = field(default_factory=lambda: secrets.token_hex(4))
+    varied: list[str] = field(default_factory=list)
+    shared_gpus: int = 0
+
+    @property
+    def ledger(self) -> Path:
+        if self.path is None:
+            raise RuntimeError("no sweep has started")
+        return self.path / f".sweep-{self.token}"
+
+    @property
+    def relay(self) -> Path:
+        return self.ledger / "stop"
+
+    def job_name(self, overrides: Sequence[str]) -> str:
+        """As model-mlp_32_seed-1: it parses unquoted in an override, and is the same on a rerun."""
+        values = {override_key(text): text.partition("=")[2] for text in overrides}
+        name = "_".join(f"{key}-{values[key]}" for key in self.varied if key in values) or "run"
+        safe = re.sub(r"[^A-Za-z0-9_.-]+", "-", name)[:_LONGEST_NAME]
+        return name if safe == name else f"{safe}-{hashlib.sha256(name.encode()).hexdigest()[:8]}"
+
+    def report(self, number: int, name: str, status: str, message: str = "") -> None:
+        outcome = {"number": number, "name": name, "status": status, "message": message}
+        write_json(self.ledger / f"{number}.json", outcome)
+
+    def close(self) -> list[dict[str, Any]]:
+        """Every job's last report, in order."""
+        outcomes = [read_json(file) for file in self.ledger.glob("*.json")]
+        shutil.rmtree(self.ledger, ignore_errors=True)
+        return sorted(outcomes, key=lambda outcome: outcome["number"])
+
+    @contextmanager
+    def gpu(self) -> Iterator[int | None]:
+        """The number of a GPU that no other job holds, when local jobs share several."""
+        if self.shared_gpus < 2:
+            yield None
+            return
+        import fcntl
+
+        while True:
+            for number in range(self.shared_gpus):
+                with (self.ledger / f"gpu-{number}").open("w") as lock:
+                    try:
+                        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    except BlockingIOError:
+                        continue
+                    yield number
+                    return
+            time.sleep(0.5)
+
+
+class SweepStart(Callback):
+    """The Hydra callback that conf/common.yaml names. Hydra builds it, so `sweep` is shared."""
+
+    sweep: ClassVar[Sweep] = Sweep()
+
+    def on_multirun_start(self, config: DictConfig, **kwargs: Any) -> None:
+        sweep, hydra = self.sweep, config.hydra
+        searched = [f"{key}={value}" for key, value in (hydra.sweeper.get("params") or {}).items()]
+        overrides = OverridesParser.create().parse_overrides([*searched, *hydra.overrides.task])
+        varies = {one.key_or_group: one.is_sweep_override() for one in overrides}
+        sweep.varied = [key for key in varies if varies[key]]
+        sweep.path = Path(hydra.sweep.dir).absolute()
+        sweep.ledger.mkdir(parents=True)
+        stop.relay_through(sweep.relay)
+        if "joblib" in hydra.launcher._target_ and config.trainer.accelerator != "cpu":
+            import torch
+
+            sweep.shared_gpus = torch.cuda.device_count()
+            if sweep.shared_gpus > 1 and hydra.launcher.n_jobs == -1:
+                with read_write(hydra):
+                    hydra.launcher.n_jobs = sweep.shared_gpus

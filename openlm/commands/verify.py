@@ -1,0 +1,24 @@
+"""`openlm verify`: judge a file of answers against a file of OpenXOR instances."""
+
+import json
+import sys
+from argparse import Namespace
+
+from openlm.tasks.openxor.grading import grade, read_answers
+from openlm.tasks.openxor.task import OpenXOR
+from openlm.tasks.sets import StoredSet, read_records
+
+
+def main(args: Namespace) -> int:
+    task = OpenXOR()
+    instances = StoredSet(task, read_records(task, args.instances, for_policy=False))
+    valid = 0
+    for mark in grade(instances, read_answers(args.answers, instances)):
+        valid += mark.valid
+        if args.json:
+            print(json.dumps(vars(mark)))
+        elif not mark.valid:
+            name = str(mark.id)
+            print(f"{name if name.isprintable() else json.dumps(name)}: invalid: {mark.reason}")
+    print(f"{valid} of {len(instances)} valid", file=sys.stderr if args.json else sys.stdout)
+    return 0 if valid == len(instances) else 1

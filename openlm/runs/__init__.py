@@ -1,0 +1,1 @@
+"""Run folders, ckpt files, stop signals and loggers."""

@@ -1,0 +1,41 @@
+"""Choosing the device, and knowing this process's place among DDP's ranks."""
+
+import os
+from typing import Any
+
+import torch
+
+from openlm.errors import InputError, check_choice
+
+
+def accelerator(choice: str = "auto") -> str:
+    """ "cuda" or "cpu". Lightning's own auto would pick Apple's MPS, which has no float64."""
+    check_choice("trainer.accelerator", choice, ("auto", "cpu", "gpu", "cuda"))
+    if choice != "cpu" and torch.cuda.is_available():
+        return "cuda"
+    if choice in ("gpu", "cuda"):
+        raise InputError(f"trainer.accelerator={choice}, but torch finds no CUDA device")
+    return "cpu"
+
+
+def single_device(choice: str = "auto", devices: Any = 1) -> torch.device:
+    kind = accelerator(choice)
+    listed = isinstance(devices, list) and len(devices) == 1
+    if not listed and devices not in (1, "auto"):
+        raise InputError(f"this command runs on one device, not trainer.devices={devices}")
+    return torch.device(kind, devices[0] if listed else 0) if kind == "cuda" else torch.device(kind)
+
+
+def describe(device: torch.device) -> str:
+    if device.type == "cuda":
+        return f"{device} ({torch.cuda.get_device_name(device)})"
+    return f"cpu ({torch.get_num_threads()} threads)"
+
+
+def is_first_rank() -> bool:
+    """By the variables that torchrun, Lightning and Slurm set. Known before a Trainer exists."""
+    if "RANK" in os.environ:
+        return int(os.environ["RANK"]) == 0
+    if "LOCAL_RANK" in os.environ and int(os.environ["LOCAL_RANK"]):
+        return False
+    return not any(int(os.environ.get(name, 0)) for name in ("NODE_RANK", "SLURM_PROCID"))

@@ -1,0 +1,146 @@
+"""A run folder: what is in it, and how far the run got."""
+
+import csv
+import json
+import os
+import platform
+from dataclasses import dataclass
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from omegaconf import OmegaConf
+
+from openlm.errors import InputError
+from openlm.runs.atomic import write_json, write_text
+
+FORMAT = 1
+OUTPUTS = Path("outputs")
+CKPT = Path("checkpoints/last.ckpt")
+_RECORD = "run.json"
+_PACKAGES = ("openlm-operators", "torch", "lightning", "hydra-core", "torchmetrics", "wandb")
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    path: Path
+
+    @property
+    def ckpt(self) -> Path:
+        return self.path / CKPT
+
+    @property
+    def config_file(self) -> Path:
+        return self.path / "config.yaml"
+
+    @property
+    def metrics_file(self) -> Path:
+        return self.path / "metrics.json"
+
+    @property
+    def curves_file(self) -> Path:
+        return self.path / "curves.csv"
+
+    @property
+    def lengths_file(self) -> Path:
+        return self.path / "lengths.json"
+
+    @property
+    def predictions_file(self) -> Path:
+        return self.path / "predictions.jsonl"
+
+    @property
+    def error_file(self) -> Path:
+        return self.path / "error.txt"
+
+    @property
+    def finished(self) -> bool:
+        return self.record().get("status") == "finished"
+
+    def record(self) -> dict[str, Any]:
+        """The command, status, task, device and versions. Empty before a run has begun."""
+        return read_json(self.path / _RECORD)
+
+    def metrics(self) -> dict[str, Any]:
+        return read_json(self.metrics_file)
+
+    def config(self) -> dict[str, Any]:
+        if not self.config_file.exists():
+            return {}
+        try:
+            loaded = OmegaConf.to_container(OmegaConf.load(self.config_file))
+        except Exception as error:
+            raise InputError(f"{self.config_file} is damaged: {error}") from error
+        if not isinstance(loaded, dict):
+            raise InputError(f"{self.config_file} is damaged: it is not a mapping")
+        return {str(key): value for key, value in loaded.items()}
+
+    def begin(self, command: str, config: dict[str, Any], **facts: Any) -> None:
+        self.save_config(config)
+        for stale in (self.error_file, self.metrics_file, self.lengths_file):
+            stale.unlink(missing_ok=True)
+        for partial in self.path.glob("**/.*.partial"):  # left by a killed process
+            partial.unlink()
+        versions = {"python": platform.python_version(), **{p: _version(p) for p in _PACKAGES}}
+        self.update(format=FORMAT, command=command, status="running", versions=versions, **facts)
+
+    def save_config(self, config: dict[str, Any]) -> None:
+        write_text(self.config_file, OmegaConf.to_yaml(config))
+
+    def update(self, **facts: Any) -> None:
+        write_json(self.path / _RECORD, self.record() | facts)
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    """The object in a file, or an empty one if there is no file."""
+    if not path.exists():
+        return {}
+    try:
+        value = json.loads(path.read_bytes())
+    except ValueError as error:
+        raise InputError(f"{path} is damaged: {error}") from error
+    if not isinstance(value, dict):
+        raise InputError(f"{path} is damaged: it is not a JSON object")
+    return value
+
+
+def find_runs(root: Path) -> list[RunFolder]:
+    runs = []
+    for directory, subdirectories, files in os.walk(root):
+        subdirectories.sort()
+        if _RECORD in files:
+            runs.append(RunFolder(Path(directory)))
+    return runs
+
+
+def flatten(config: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    """{"data": {"length": 8}} as {"data.length": 8}."""
+    flat = {}
+    for key, value in config.items():
+        if isinstance(value, dict):
+            flat |= flatten(value, f"{prefix}{key}.")
+        else:
+            flat[f"{prefix}{key}"] = value
+    return flat
+
+
+def _version(package: str) -> str | None:
+    try:
+        return metadata.version(package)
+    except metadata.PackageNotFoundError:
+        return None
+
+
+def read_curves(path: Path) -> list[dict[str, float]]:
+    """The rows of a curves file, less empty cells, and less a last row that a kill cut short."""
+    if not path.exists():
+        return []
+    lines = path.read_text(encoding="utf-8-sig", errors="replace").split("\n")[:-1]
+    rows = [row for row in csv.DictReader(lines) if any(row.values())]
+    try:
+        return [
+            {key: float(text) for key, text in row.items() if text} | {"step": int(row["step"])}
+            for row in rows
+        ]
+    except (KeyError, TypeError, ValueError) as error:
+        raise InputError(f"{path} is damaged: {error}") from error

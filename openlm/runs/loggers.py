@@ -1,0 +1,169 @@
+"""Where figures go as a run makes them: always a CSV file, and W&B if asked."""
+
+import csv
+import io
+import logging
+import netrc
+import os
+import secrets
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+from urllib.parse import urlsplit
+
+from lightning.pytorch.loggers import Logger
+from lightning.pytorch.utilities import rank_zero_only
+
+from openlm.errors import InputError, check_choice
+from openlm.runs.atomic import write_text
+from openlm.runs.folder import RunFolder, read_curves
+from openlm.runs.stop import Stopped
+
+if TYPE_CHECKING:
+    from wandb import Run
+
+log = logging.getLogger(__name__)
+
+STEP = "trainer/global_step"  # the name that Lightning's WandbLogger gives the step
+
+
+class CurveLogger(Logger):
+    """One CSV row for each call, on disk at once.
+
+    Lightning's CSVLogger would delete a resumed run's curves. This one keeps them up to
+    `resumed_at`, and drops the later rows, whose steps are about to be run again.
+    """
+
+    name, version = "curves", 0
+
+    def __init__(self, path: Path, resumed_at: int = 0) -> None:
+        super().__init__()
+        self.path = path
+        self._rows = [row for row in read_curves(path) if 0 < row["step"] <= resumed_at]
+        self._columns: list[str] = []
+
+    def log_hyperparams(self, params: Any, *args: Any, **kwargs: Any) -> None:
+        """The run folder has the whole configuration already."""
+
+    @rank_zero_only
+    def log_metrics(self, metrics: Mapping[str, float], step: int | None = None) -> None:
+        row = {"step": step or 0, **metrics}
+        self._rows.append(row)
+        if row.keys() <= set(self._columns):
+            with self.path.open("a", newline="", encoding="utf-8") as file:
+                csv.DictWriter(file, self._columns).writerow(row)
+            return
+        self._columns = list(dict.fromkeys(key for row in self._rows for key in row))
+        text = io.StringIO()
+        writer = csv.DictWriter(text, self._columns)
+        writer.writeheader()
+        writer.writerows(self._rows)
+        write_text(self.path, text.getvalue())
+
+
+@dataclass(frozen=True)
+class Tracking:
+    """The `logger` config group."""
+
+    kind: str = "wandb"
+    project: str = "openlm"
+    entity: str | None = None
+    name: str | None = None
+    group: str | None = None
+    tags: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        check_choice("logger.kind", self.kind, ("wandb", "csv"))
+        if not isinstance(self.tags, list | tuple):
+            raise InputError(f"logger.tags must be a list, as [a,b], not {self.tags!r}")
+
+
+@contextmanager
+def wandb_run(
+    tracking: Tracking, folder: RunFolder, config: dict[str, Any], group: str | None
+) -> Iterator["Run | None"]:
+    """The job's own W&B run, closed with its true exit code. A resumed job keeps its run's id."""
+    if tracking.kind != "wandb":
+        yield None
+        return
+    os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
+    import wandb
+
+    record = folder.record()
+    resumed = record.get("wandb_id") if record["command"] == "train" else None
+    run_id = resumed or secrets.token_hex(6)
+    settings = wandb.setup(wandb.Settings(silent=True)).settings
+    mode = choose_mode(settings.mode, settings.base_url)
+    try:
+        run = wandb.init(
+            id=run_id,
+            resume="allow" if resumed and mode == "online" else None,
+            mode=mode,
+            dir=folder.path,
+            project=str(tracking.project),
+            entity=tracking.entity,
+            name=str(tracking.name or folder.path.name),
+            group=str(tracking.group) if tracking.group else group,
+            tags=[str(tag) for tag in tracking.tags],
+            job_type=record["command"],
+            config=config,
+            settings=wandb.Settings(console="off"),
+        )
+    except (wandb.Error, ValueError) as error:
+        advice = "set WANDB_MODE=offline or logger=csv to go without it"
+        raise InputError(f"W&B did not start ({error}): {advice}") from error
+    exit_code = 1
+    try:
+        folder.update(wandb_id=run_id)
+        log.info("W&B: %s", run.url if mode == "online" else mode)
+        run.define_metric(STEP)
+        run.define_metric("*", step_metric=STEP)
+        yield run
+        exit_code = 0
+    except Stopped as stopped:
+        exit_code = stopped.exit_code
+        raise
+    finally:
+        run.finish(exit_code=exit_code)
+
+
+def choose_mode(configured: str, base_url: str) -> Literal["online", "offline", "disabled"]:
+    """Decide before `wandb.init`, which without a key would raise or prompt for ever."""
+    if configured == "disabled":
+        return "disabled"
+    if configured in ("offline", "dryrun"):
+        return "offline"
+    if _has_key(base_url):
+        return "online"
+    if os.environ.get("WANDB_MODE") == "online":
+        raise InputError("WANDB_MODE=online needs a key: set WANDB_API_KEY, or run `wandb login`")
+    return "offline"
+
+
+def _has_key(base_url: str) -> bool:
+    if os.environ.get("WANDB_API_KEY") or os.environ.get("WANDB_IDENTITY_TOKEN_FILE"):
+        return True
+    try:
+        hosts = netrc.netrc(os.environ.get("NETRC") or Path.home() / ".netrc").hosts
+    except (OSError, RuntimeError, netrc.NetrcParseError):
+        return False
+    return urlsplit(base_url).netloc in hosts
+
+
+def log_results(run: "Run", folder: RunFolder, metrics: Mapping[str, Any], figure: Any) -> None:
+    """The final figures, the picture of a rollout, and the ckpt if the run made one."""
+    import wandb
+
+    results = {key: value for key, value in metrics.items() if value is not None}
+    if figure is not None:
+        picture = folder.path / "rollout.png"
+        figure.savefig(picture, dpi=100)
+        results["rollout"] = wandb.Image(str(picture))
+    run.log(results)
+    if folder.ckpt.exists():
+        artifact = wandb.Artifact(f"policy-{run.id}", type="model")
+        # Not staged in the home folder, so an offline run syncs from its own folder alone.
+        artifact.add_file(str(folder.ckpt), policy="immutable", skip_cache=True)
+        run.log_artifact(artifact)
