@@ -1,0 +1,39 @@
+"""`openlm certify`: prove a policy right at every length, or show where it is wrong."""
+
+import sys
+from argparse import Namespace
+
+from openlm.errors import InputError
+from openlm.runs import ckpt
+from openlm.runs.atomic import json_line, replacing
+from openlm.tasks.openxor.prover import prove
+from openlm.tasks.openxor.task import OpenXOR
+from openlm.tasks.sets import CPU
+
+
+def main(args: Namespace) -> int:
+    path = ckpt.locate(args.ckpt, OpenXOR.name)
+    trained = ckpt.load(path)
+    if not isinstance(trained.task, OpenXOR):
+        raise InputError(f"a policy for task={trained.task.name} cannot be decided: only OpenXOR's")
+    if args.output is not None and args.output.exists() and args.output.samefile(path):
+        raise InputError(f"-o {args.output} would overwrite the ckpt")
+    certificate = prove(trained.task.view, trained.network, CPU)
+    if (instance := certificate.counterexample) is None:
+        print("Proved: the greedy policy solves every satisfiable instance, of any length.")
+        print(
+            f"It is right in all {certificate.situations:,} reachable situations, where its two "
+            f"logits differ by at least {certificate.margin:.2g}."
+        )
+        return 0
+    verdict = (
+        f"Refuted: the greedy policy fails a satisfiable instance of length {len(instance['bits'])}"
+    )
+    if args.output is None:
+        print(f"{verdict}:", file=sys.stderr)
+        sys.stdout.buffer.write(json_line(instance))
+    else:
+        with replacing(args.output) as file:
+            file.write(json_line(instance))
+        print(f"{verdict}, written to {args.output}.")
+    return 1
