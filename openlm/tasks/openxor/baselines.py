@@ -1,0 +1,104 @@
+"""The solvers that use no network: the paper's three baselines, and two exact ones."""
+
+import statistics
+from dataclasses import dataclass, field
+
+import torch
+
+from openlm.errors import check_int
+from openlm.tasks.openxor.exact import solve_exactly
+from openlm.tasks.openxor.instances import Answers, previous
+from openlm.tasks.openxor.search import frontier_search
+from openlm.tasks.openxor.transitions import scan
+from openlm.tasks.solver import Batch, Context, Solver
+
+
+class OpenXORSolver(Solver):
+    task_name = "openxor"
+
+
+class Random(OpenXORSolver):
+    def solve(self, context: Context, batch: Batch) -> Answers:
+        coins = batch.noise.uniform(batch.instances.width) >= 0.5
+        return Answers(coins.view(torch.uint8) & batch.instances.inside())
+
+
+class Greedy(OpenXORSolver):
+    """XOR while the accumulator differs from the target. Checkpoints are ignored."""
+
+    def solve(self, context: Context, batch: Batch) -> Answers:
+        instances = batch.instances
+        on_target = previous(scan(instances.bits)) == instances.targets[:, None]
+        not_yet = on_target.cumsum(1, dtype=torch.int32) == 0
+        return Answers(not_yet.view(torch.uint8) & instances.inside())
+
+
+class Exact(OpenXORSolver):
+    def solve(self, context: Context, batch: Batch) -> Answers:
+        solution = solve_exactly(batch.instances)
+        return Answers(solution.ops, attempted=solution.satisfiable)
+
+
+class Frontier(OpenXORSolver):
+    def solve(self, context: Context, batch: Batch) -> Answers:
+        return frontier_search(batch.instances)
+
+
+@dataclass
+class Backtracking(OpenXORSolver):
+    """Algorithm 3. A search that uses up `max_steps` gives up: it has shown nothing."""
+
+    max_steps: int = 10_000_000
+    nodes: list[int] = field(default_factory=list, init=False)
+
+    def __post_init__(self) -> None:
+        check_int("solver.max_steps", self.max_steps, 1)
+
+    def solve(self, context: Context, batch: Batch) -> Answers:
+        instances = batch.instances
+        ops, found = torch.zeros(instances.bits.shape, dtype=torch.uint8), []
+        columns = instances.positions.tolist(), instances.values.tolist()
+        for row, (positions, values) in enumerate(zip(*columns, strict=True)):
+            words = instances.bits[row, : positions[-1]].cpu().numpy().tobytes()
+            solution, nodes = backtrack(
+                words, list(zip(positions, values, strict=True)), self.max_steps
+            )
+            if solution is not None:
+                ops[row, : len(words)] = torch.frombuffer(solution, dtype=torch.uint8)
+            found.append(solution is not None)
+            self.nodes.append(nodes)
+            context.advance(1)
+        return Answers(ops.to(instances.device), torch.tensor(found, device=instances.device))
+
+    def summary(self) -> dict[str, float | None]:
+        return {"median_nodes": statistics.median(self.nodes), "max_nodes": max(self.nodes)}
+
+
+def backtrack(
+    words: bytes, constraints: list[tuple[int, int]], max_steps: int
+) -> tuple[bytearray | None, int]:
+    """Depth-first search, NOP first: the operators, if found, and the nodes visited.
+
+    The operators so far are the stack, so there is no recursion. Unlike the paper's listing, it
+    prunes before it tests for the end, and so honours a checkpoint at n.
+    """
+    required: dict[int, int] = {}
+    for position, value in constraints:
+        required[position] = value if required.get(position, value) == value else -1
+    ops, length = bytearray(len(words)), len(words)
+    position = accumulator = 0
+    for nodes in range(1, max_steps + 1):
+        if required.get(position, accumulator) == accumulator:
+            if position == length:
+                return ops, nodes
+            ops[position] = 0
+            position += 1
+            continue
+        while position and ops[position - 1]:  # undo the choices that have had both tries
+            position -= 1
+            accumulator ^= words[position]
+        if not position:
+            return None, nodes
+        ops[position - 1] = 1
+        accumulator ^= words[position - 1]
+    return None, max_steps
