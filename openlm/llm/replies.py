@@ -1,0 +1,173 @@
+"""Finding the final answer in a reply, or the kind of failure. docs/llm.md states the rules."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from openlm.tasks.openxor.grading import Given
+
+FAILURES = ("refusal", "length", "unsatisfiable_claim", "format")
+
+_I = re.IGNORECASE
+_THOUGHT = r"(?:think|thinking|thought|reasoning|analysis)"
+_END_OF_REASONING = re.compile(
+    rf"</{_THOUGHT}>|\[/THINK\]|<\|channel\|>final<\|message\|>|assistantfinal", _I
+)
+_START_OF_REASONING = re.compile(rf"<{_THOUGHT}>|\[THINK\]|<\|channel\|>analysis", _I)
+_MARKUP = re.compile(
+    r"\\(?:text\w*|math\w+|boxed|q?quad|[,;! ()\[\]])|<\|\w+\|>|</?[a-z]+>|[*_`${}\"'\u201c\u201d]",
+    _I,
+)
+_FENCE = re.compile(r"^\s*(?:```|~~~)[\w+-]*\s*$")
+
+_OPERATOR = re.compile(r"\b(?:XOR|NOP)\b", _I)
+_NUMBERING = r"(?:(?:step|position|op|operation|bit)\s*)?\d+\s*[.):]"
+_GAP = rf"(?:[\s,;|>\[\]()\u2022\u2192-]|{_NUMBERING}|\band\b)"
+_RUN = re.compile(rf"(?:{_GAP}*+(?:XOR|NOP)\b)++", _I)
+_ONLY_GAPS = re.compile(rf"(?:{_GAP}|[.!#])*+", _I)
+_ANNOTATED_ITEM = re.compile(
+    rf"\s*(?:{_NUMBERING}|[\u2022-])\s*(XOR|NOP)\s*[(:\u2192\u2013\u2014-]", _I
+)
+_GOES_ON = re.compile(r"[\s,]*(?:\.\.\.|\u2026|\w+[\s,]+(?:XOR|NOP)\b|[A-Z]{2,}[\s,\]]*$)")
+_NAMES = r"\b(?:operations?|operators?|ops|answer|solution|sequence)"
+_MARKER = re.compile(rf"{_NAMES}\s*(?:\([^()]*\)\s*)?(?::|=|(?:is|are|would be)\b\s*:?|$)", _I)
+
+_CLAIM = re.compile(
+    r"\b(?:unsatisfiable|unsolvable|infeasible(?! for me| to)|unsat"
+    r"|not (?:satisfiable|solvable|feasible(?! for me| to))"
+    r"|(?:there (?:is|are|exists?)|there's|has|have|admits) no (?:\w+ ){0,2}(?:solution|sequence)s?"
+    r"|no (?:\w+ ){0,2}(?:solution|sequence)s?(?: of \w+)? "
+    r"(?:exists?|is possible|can|could|will|satisf\w+|meets)"
+    r"|^no (?:valid )?solution|solution does(?: not|nt) exist"
+    r"|(?:impossible|not possible|no way) to (?:satisfy|meet|reach|achieve)"
+    r"|(?:task|problem|instance|puzzle|this|it) is impossible(?! for| to)"
+    r"|(?:cannot|can not|cant) (?:all |both )?be (?:\w+ )?(?:satisfied|met)"
+    r"|(?:constraints|checkpoints) "
+    r"(?:conflict|contradict|are (?:contradictory|inconsistent|incompatible)))\b",
+    _I | re.MULTILINE,
+)
+_DOUBT = re.compile(r"\b(?:not|isnt|whether|if|unless)\b(?: \w+){0,4} $", _I)
+_REFUSAL = re.compile(
+    r"\b(?:(?:I|we) (?:\w+ )?(?:cannot|can not|cant|wont|will not|could not|couldnt)"
+    r"|(?:I|we) (?:\w+ )?(?:refuse|decline|give up)"
+    r"|(?:I am|Im|I was|we are) (?:\w+ )?(?:unable|not able|not capable|sorry)"
+    r"|I apologi[sz]e|sorry, |unable to|beyond my|too (?:long|large|complex) (?:for me|to)"
+    r"|(?:impossible|infeasible|not feasible|not possible) (?:for me|to (?:solve|compute|do)))",
+    _I,
+)
+
+
+@dataclass(frozen=True)
+class Reply:
+    content: str  # without any reasoning that the server sent apart
+    cut_off: bool = False  # by the token limit
+    refused: bool = False  # in the server's own field for that
+
+
+@dataclass
+class _Sequence:
+    words: list[str]
+    marked: bool  # it follows "Operations:" or the like
+
+
+def read_reply(text: str, cut_off: bool, length: int) -> Given:
+    return classify(Reply(text, cut_off), length)
+
+
+def classify(reply: Reply, length: int) -> Given:
+    """An attempt of exactly `length` operators, or one of the `FAILURES`."""
+    if reply.refused:
+        return Given(None, "refusal", "is a refusal")
+    text, unfinished = _without_reasoning(reply.content)
+    answer = _final_sequence(text, length)
+    cut_off = reply.cut_off or unfinished
+    ops = np.array([word.upper() == "XOR" for word in answer.words] if answer else [], np.uint8)
+    if answer and len(ops) == length and (answer.marked or not cut_off):
+        return Given.of_ops(ops, length)
+    if cut_off:
+        return Given(None, "length", "was cut off before it gave an answer")
+    if not (answer and answer.marked):
+        prose = re.sub(r"['\u2019*_]", "", text)
+        claims = _CLAIM.finditer(prose)
+        if any(not _DOUBT.search(prose[max(0, m.start() - 60) : m.start()]) for m in claims):
+            return Given(None, "unsatisfiable_claim", "claims that the instance is unsatisfiable")
+        if _REFUSAL.search(prose):
+            return Given(None, "refusal", "is a refusal")
+    return Given.of_ops(ops, length) if answer else Given(None, "format", "holds no operators")
+
+
+def _without_reasoning(content: str) -> tuple[str, bool]:
+    """The text outside think tags, and whether it stops inside one."""
+    text, *unclosed = _START_OF_REASONING.split(_END_OF_REASONING.split(content)[-1], maxsplit=1)
+    return text, bool(unclosed)
+
+
+def _final_sequence(text: str, length: int) -> _Sequence | None:
+    """The last marked sequence, unless a whole one comes later; else the last that stands alone."""
+    final = None
+    for sequence in _sequences(text):
+        whole = len(sequence.words) == length
+        outranked = final is not None and final.marked
+        if sequence.marked or whole or (len(sequence.words) > 1 and not outranked):
+            final = sequence
+    return final
+
+
+def _sequences(text: str) -> list[_Sequence]:
+    """Runs of operators that are set out as a list, not mentioned in a sentence."""
+    found: list[_Sequence] = []
+    current: _Sequence | None = None  # the run that the next line may continue
+    announced = False  # the last words were a marker
+    for raw in text.splitlines():
+        if _FENCE.match(raw):
+            current = None
+            continue
+        line = _MARKUP.sub(" ", raw).strip()
+        if _ONLY_GAPS.fullmatch(line):
+            continue
+        words = _listed(line, annotated=announced or bool(current and current.marked))
+        if words and current:
+            current.words += words
+        elif words:
+            found.append(current := _Sequence(words, announced))
+        else:
+            current, closed = _after_prose(line)
+            found += [current] if current else []
+            current = None if closed else current
+        announced = not words and any(
+            _ONLY_GAPS.fullmatch(line, m.end()) for m in _MARKER.finditer(line)
+        )
+    return found
+
+
+def _listed(line: str, annotated: bool) -> list[str]:
+    """The operators of a line that holds nothing else, or of a list item with a remark."""
+    run = _RUN.match(line)
+    if run and _ONLY_GAPS.fullmatch(line, run.end()):
+        return _OPERATOR.findall(run[0])
+    item = _ANNOTATED_ITEM.match(line) if annotated else None
+    return [item[1]] if item else []
+
+
+def _after_prose(line: str) -> tuple[_Sequence | None, bool]:
+    """The line's last run after a marker or a colon, and whether more text follows it."""
+    starts = {match.end(): False for match in re.finditer("^|:", line)}
+    starts |= {match.end(): True for match in _MARKER.finditer(line)}
+    found, closed, covered = None, True, -1
+    for start in sorted(starts):
+        run = _RUN.match(line, start) if start > covered else None
+        if run is None or _GOES_ON.match(line, run.end()):
+            continue
+        words, ends_line = _OPERATOR.findall(run[0]), _ONLY_GAPS.fullmatch(line, run.end())
+        ends_sentence = re.match(r"[\s\])]*[.!(]", line[run.end() :])
+        marked = starts[start]
+        if (
+            ends_line
+            or (marked and (ends_sentence or len(words) > 1))
+            or (ends_sentence and len(words) > 1)
+        ):
+            if marked or not (found and found.marked):
+                found, closed = _Sequence(words, marked), not ends_line
+            covered = run.end()
+    return found, closed
