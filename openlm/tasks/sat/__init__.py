@@ -1,0 +1,1 @@
+"""SAT by local search: the state is an assignment, and an operator flips one variable."""
