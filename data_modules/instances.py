@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import torch
 from lightning import LightningDataModule, Trainer
 
 from data_modules.loaders import Shard, Stream
@@ -90,11 +89,6 @@ class InstanceDataModule(LightningDataModule):
 
     def loader(self, instances: InstanceSet) -> Shard:
         return Shard(instances, self._trainer)
-
-    def transfer_batch_to_device(
-        self, batch: Any, device: torch.device, dataloader_idx: int
-    ) -> Any:
-        return batch  # it was made there
 
     @property
     def _trainer(self) -> Trainer:

@@ -7,9 +7,9 @@ from torch import Tensor
 
 from openlm.errors import InputError, check_int
 from openlm.noise import Noise
-from openlm.rollout import rollout
 from openlm.runs import ckpt
 from openlm.runs.ckpt import TrainedPolicy
+from openlm.tasks.decoding import rollout
 from openlm.tasks.openxor.instances import Instances
 from openlm.tasks.openxor.task import OpenXOR
 from openlm.tasks.openxor.verifier import is_valid

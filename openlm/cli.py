@@ -36,16 +36,23 @@ def _parser() -> argparse.ArgumentParser:
     generate.add_argument("--count", type=int, default=100, help="instances (%(default)s)")
     generate.add_argument("--seed", type=int, default=0, help="as evaluate's seed (%(default)s)")
     generate.add_argument("--word-bits", type=int, default=1, help="1 to 8 (%(default)s)")
+    generate.add_argument("--prompts", action="store_true", help="add a prompt to each line")
+    generate.add_argument("--template", type=Path, metavar="FILE", help="your own, for --prompts")
     generate.add_argument("-o", "--output", type=Path, metavar="FILE", help="default: stdout")
 
     solve = add(
         "solve",
-        "answer a file's instances with a trained policy",
-        "Exits 0 when all are solved, 1 when some are not, and 2 on bad input.",
+        "solve OpenXOR instances (.jsonl) or a formula (.cnf) with a trained policy",
+        "OpenXOR: exits 0 when all are solved and 1 when some are not. CNF: exits 10 with a "
+        "model and 0 without. Both exit 2 on bad input.",
     )
     solve.add_argument("file", type=Path, metavar="FILE")
     solve.add_argument("--ckpt", default="bundled", help="a path, latest or bundled (the default)")
-    solve.add_argument("--seed", type=int, default=0, help="of a random search (%(default)s)")
+    solve.add_argument("--seed", type=int, default=0, help="CNF: of the search (%(default)s)")
+    solve.add_argument("--max-flips", type=int, metavar="N", help="CNF: for each search")
+    solve.add_argument(
+        "--time-limit", type=float, metavar="SECONDS", help="CNF: 60, unless --max-flips is given"
+    )
 
     verify = add(
         "verify",
@@ -55,6 +62,24 @@ def _parser() -> argparse.ArgumentParser:
     verify.add_argument("instances", type=Path, metavar="INSTANCES")
     verify.add_argument("answers", type=Path, metavar="ANSWERS")
     verify.add_argument("--json", action="store_true", help="print a line for every instance")
+
+    certify = add(
+        "certify",
+        "prove that a policy solves every satisfiable OpenXOR instance, or find one that it fails",
+        "Exits 0 when proved, 1 with a counterexample, and 2 on bad input.",
+    )
+    certify.add_argument("ckpt", metavar="CKPT", help="a path, latest or bundled")
+    certify.add_argument(
+        "-o", "--output", type=Path, metavar="FILE", help="for the counterexample (default: stdout)"
+    )
+
+    report = add("report", "tabulate and plot a folder of runs, as results.csv and report.html")
+    report.add_argument("folder", type=Path, metavar="DIR")
+
+    dashboard = add("dashboard", "create the W&B dashboard of a project")
+    dashboard.add_argument("--entity", required=True, help="your W&B user or team")
+    dashboard.add_argument("--project", default="openlm", help="(%(default)s)")
+    dashboard.add_argument("--dry-run", action="store_true", help="list its panels; send nothing")
     return parser
 
 

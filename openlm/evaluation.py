@@ -2,6 +2,7 @@
 
 import math
 import time
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -23,18 +24,21 @@ class Evaluation:
         self.instances, self.seconds = 0, 0.0
 
     @torch.no_grad()
-    def add(self, batch: Batch) -> tuple[Any, Verdicts]:
-        if not self.instances:
-            self.solver.warm_up(self.context, batch)
+    def add(self, batch: Batch) -> tuple[Any, Any, Verdicts]:
+        """Solve and score a batch: its instances, a row for each try, the answers and verdicts."""
+        task = self.context.task
+        if not self.instances and (brief := task.for_warm_up()) is not None:
+            self.solver.solve(replace(self.context, task=brief), batch)
+        batch = batch.repeat(task, task.attempts())
         started = self._clock()
         answers = self.solver.solve(self.context, batch)
         self.seconds += self._clock() - started
         self.instances += len(batch.ids)
-        verdicts = self.context.task.verify(batch.instances, answers)
+        verdicts = task.verify(batch.instances, answers)
         for metric in self.metrics.values():
             metric.update(verdicts)
         self.solver.account(verdicts)
-        return answers, verdicts
+        return batch.instances, answers, verdicts
 
     def compute(self) -> Figures:
         instances, seconds = int(self._over_ranks(self.instances)), self._over_ranks(self.seconds)
@@ -42,9 +46,9 @@ class Evaluation:
         for name, metric in self.metrics.items():
             value = metric.compute().item()
             figures[name] = None if math.isnan(value) else value
-        figures |= self.solver.summary()
-        figures["seconds_per_instance"] = seconds / instances
-        return figures
+        for name in self.context.task.rates:
+            figures[f"{name}_per_second"] = (figures.pop(name) or 0) / seconds
+        return figures | {"seconds_per_instance": seconds / instances} | self.solver.summary()
 
     def _over_ranks(self, value: float) -> float:
         self.totals.reset()

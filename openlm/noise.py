@@ -67,6 +67,13 @@ class Noise:
         """float32 [rows, count] in [0, 1)."""
         return to_uniform(self.words(count, start))
 
+    def word_at(self, counters: Tensor) -> Tensor:
+        """int64 [rows]: each row's number at a counter of its own."""
+        return mix(self.keys + (counters + 1) * GAMMA)
+
+    def uniform_at(self, counters: Tensor) -> Tensor:
+        return to_uniform(self.word_at(counters))
+
     def below(self, bounds: Tensor) -> Tensor:
         """int64 [rows, len(bounds)]: column j is uniform on 0 to bounds[j] - 1."""
         return _shift_right(self.words(len(bounds)), 1) % bounds

@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
-import torch
 from torch import Tensor
 
 from openlm.errors import check_int
@@ -34,16 +33,17 @@ class Imitation(Objective):
 class Reinforce(Objective):
     """REINFORCE. A try's baseline is the mean reward of the other tries at its instance."""
 
-    tries: int = 8
+    tries: int = 32
 
     def __post_init__(self) -> None:
         check_int("objective.tries", self.tries, 2)
 
     def __call__(self, context: Context, batch: Batch) -> dict[str, Tensor]:
-        noise = batch.noise.repeat(self.tries)
-        rows = torch.arange(len(noise.keys), device=noise.keys.device) // self.tries
-        episodes = explore(context, context.task.select(batch.instances, rows), noise)
+        batch = batch.repeat(context.task, self.tries)
+        episodes = explore(context, batch.instances, batch.noise)
         rewards = episodes.rewards.unflatten(0, (-1, self.tries))
-        others = (rewards.sum(1, keepdim=True) - rewards) / (self.tries - 1)
-        examples = episodes.credit((rewards - others).flatten(0, 1) / len(rows))
+        reached, rewards = ~rewards.isnan(), rewards.nan_to_num()
+        others = (reached.sum(1, keepdim=True) - 1).clamp(min=1)
+        advantages = (rewards - (rewards.sum(1, keepdim=True) - rewards) / others) * reached
+        examples = episodes.credit(advantages.flatten(0, 1) / len(episodes.rewards))
         return {"loss": weighted_loss(context.policy, examples), "reward": rewards.sum(-1).mean()}

@@ -1,6 +1,5 @@
-"""Running a policy over a batch, by the step loop or by the task's faster path."""
+"""Rollouts of a policy: as a solver, and as experience to learn from."""
 
-import logging
 from typing import Any
 
 import torch
@@ -9,44 +8,31 @@ from torch.nn.functional import one_hot, pad
 
 from openlm.noise import Noise
 from openlm.tasks.base import Episodes, Examples, Observation, Policy, Task
-from openlm.tasks.decoding import step_loop
+from openlm.tasks.decoding import rollout, step_loop
 from openlm.tasks.solver import Batch, Context, Solver
-
-log = logging.getLogger(__name__)
-
-
-@torch.no_grad()
-def rollout(context: Context, instances: Any, noise: Noise) -> Any:
-    """The policy's answers."""
-    task, policy = context.task, context.policy
-    if task.rollout_path(context.rollout, instances) != "step":
-        return task.fast_rollout(policy, instances, noise, context.sample)
-    return task.answers(instances, step_loop(task, policy, instances, noise, context.sample))
 
 
 class PolicySolver(Solver):
     """The network alone: one rollout, with no search and no second try."""
 
-    def __init__(self) -> None:
-        self._paths: set[str] = set()
+    @property
+    def label(self) -> str:
+        return "policy"
 
     @property
     def uses_policy(self) -> bool:
         return True
 
     def solve(self, context: Context, batch: Batch) -> Any:
-        path = context.task.rollout_path(context.rollout, batch.instances)
-        if path not in self._paths:
-            self._paths.add(path)
-            log.info("Rollout: %s, %s", path, "sampled" if context.sample else "greedy")
+        self.note_path(context, batch)
         return rollout(context, batch.instances, batch.noise)
 
 
 @torch.no_grad()
 def explore(context: Context, instances: Any, noise: Noise) -> Episodes:
     """Sampled rollouts, with every choice kept for learning."""
-    task, policy = context.task, context.policy
-    fast = task.rollout_path(context.rollout, instances) != "step"
+    task, policy = context.task.for_training(), context.policy
+    fast = task.rollout_path(context.rollout, instances, sample=True) != "step"
     episodes = task.explore(policy, instances, noise) if fast else None
     return episodes or _explore_by_steps(task, policy, instances, noise)
 
@@ -67,9 +53,12 @@ def _explore_by_steps(
     seen = _concatenate(observations)
     count = seen.features.shape[1] if seen.features.dim() == 3 else task.network_shape[1]
     chosen = one_hot(torch.cat(operators), count)
+    parts = [torch.full_like(own, step // task.steps_per_part) for step, own in enumerate(rows)]
     return Episodes(
-        task.reward(instances, state)[:, None],
-        lambda advantages: Examples(seen, chosen * advantages[torch.cat(rows)]),
+        task.reward(instances, state).view(len(all_rows), -1),
+        lambda advantages: Examples(
+            seen, chosen * advantages[torch.cat(rows), torch.cat(parts), None]
+        ),
     )
 
 

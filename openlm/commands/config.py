@@ -1,6 +1,7 @@
 """From Hydra's configuration to plain values and typed objects."""
 
 import inspect
+import re
 from typing import Any, TypeVar
 
 from hydra.core.hydra_config import HydraConfig
@@ -26,7 +27,7 @@ def for_the_record(cfg: DictConfig) -> Settings:
 
     def escape(value: Any) -> Any:
         if isinstance(value, dict):
-            return {key: escape(item) for key, item in value.items()}
+            return {key: escape(_without_secrets(str(key), item)) for key, item in value.items()}
         if isinstance(value, list):
             return [escape(item) for item in value]
         if isinstance(value, str):
@@ -36,6 +37,17 @@ def for_the_record(cfg: DictConfig) -> Settings:
     escaped: Any = OmegaConf.create(escape(OmegaConf.to_container(cfg)))
     OmegaConf.copy_cache(cfg, escaped)
     return dict(OmegaConf.to_container(escaped, resolve=True))  # type: ignore[arg-type]
+
+
+def _without_secrets(key: str, value: Any) -> Any:
+    """A key typed where none belongs is refused, and must not reach the failed run's folder."""
+    if not isinstance(value, str):
+        return value
+    if key == "api_key" or (
+        key == "api_key_env" and not (value.isidentifier() and value.isupper())
+    ):
+        return "hidden"
+    return re.sub(r"(?<=://)[^/]*@|\?.*", "", value) if key == "base_url" else value
 
 
 def check_common(settings: Settings) -> None:

@@ -46,7 +46,9 @@ def run(job: Job) -> float | None:
     )
     _check_folder(job)
 
-    job.begin(task=task.name, headline=task.headline, device=devices.describe(device))
+    job.begin(
+        task=task.name, headline=task.headline, solver=solver.label, device=devices.describe(device)
+    )
     with wandb_run(tracking, job.folder, job.recorded, job.group) as tracked:
         evaluation = Evaluation(context, solver, device)
         bf16 = _PRECISIONS[str(trainer["precision"])]
@@ -139,12 +141,13 @@ def _predict(job: Job, evaluation: Evaluation, instances: InstanceSet, draw: boo
         evaluation.context = dataclasses.replace(evaluation.context, advance=advance)
         for batch in instances.batches(evaluation.device):
             advance(0)
-            answers, verdicts = evaluation.add(batch)
-            lines = task.predictions(batch.instances, answers, verdicts)
-            for name, line in zip(batch.ids, lines, strict=True):
-                file.write(json_line({"id": name, **line}))
+            solved, answers, verdicts = evaluation.add(batch)
+            lines = task.predictions(solved, answers, verdicts)
+            notes = evaluation.solver.notes() or [{}] * len(batch.ids)
+            for name, line, note in zip(batch.ids, lines, notes, strict=True):
+                file.write(json_line({"id": name, **line, **note}))
             if draw and not done:
-                picture = task.draw(batch.instances, answers)
+                picture = task.draw(solved, answers)
             done += len(batch.ids)
             bar.update(row, completed=done)
     return picture

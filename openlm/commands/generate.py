@@ -4,10 +4,11 @@ import sys
 from argparse import Namespace
 from contextlib import nullcontext
 
-from openlm.errors import check_int
+from openlm.errors import InputError, check_int
 from openlm.runs.atomic import json_line, replacing
 from openlm.tasks.openxor.files import instance_lines
 from openlm.tasks.openxor.instances import MAX_WORD_BITS
+from openlm.tasks.openxor.prompt import load_template, write_prompt
 from openlm.tasks.openxor.task import OpenXOR
 from openlm.tasks.sets import GeneratedSet
 
@@ -18,10 +19,14 @@ def main(args: Namespace) -> int:
     task.check_size(args.length, args.density, "--")
     check_int("--count", args.count, 1)
     check_int("--seed", args.seed, 0)
+    if args.template is not None and not args.prompts:
+        raise InputError("--template goes with --prompts")
+    template = load_template(args.template)
     instances = GeneratedSet(task, args.seed, "test", args.length, args.density, args.count)
     to_stdout = args.output is None or str(args.output) == "-"
     with nullcontext(sys.stdout.buffer) if to_stdout else replacing(args.output) as file:
         for batch in instances.batches():
             for name, line in zip(batch.ids, instance_lines(batch.instances), strict=True):
-                file.write(json_line({"id": name, **line}))
+                prompt = {"prompt": write_prompt(line, template)} if args.prompts else {}
+                file.write(json_line({"id": name, **line, **prompt}))
     return 0

@@ -111,6 +111,9 @@ class _Application:
         return Job(self.command, folder, settings, recorded, is_first_rank())
 
     def _run(self, job: Job) -> float | None:
+        from openlm.runs.devices import keep_freed_memory
+
+        keep_freed_memory()
         sys.argv = self.full_argv  # Lightning starts the other ranks from it
         if not job.first_rank:
             logging.getLogger("openlm").setLevel(logging.WARNING)

@@ -7,7 +7,6 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-import torch
 from hydra.utils import instantiate
 from lightning import LightningDataModule, Trainer
 from lightning.pytorch.loggers import Logger, WandbLogger
@@ -19,13 +18,13 @@ from openlm.errors import InputError, check_flag, check_int
 from openlm.module import OpenLM, Optimizer
 from openlm.objectives import Objective
 from openlm.policy import Architecture
-from openlm.rollout import rollout
 from openlm.runs import ckpt, devices, stop
 from openlm.runs.atomic import write_json
 from openlm.runs.callbacks import AtomicCheckpointIO, Curves, SaveAndStop
 from openlm.runs.console import print_figures
 from openlm.runs.loggers import CurveLogger, Tracking, log_results, wandb_run
 from openlm.tasks import Task
+from openlm.tasks.decoding import rollout
 
 log = logging.getLogger(__name__)
 
@@ -67,7 +66,13 @@ def run(job: Job) -> float | None:
         return job.folder.metrics().get(score_key)
 
     device = devices.describe(trainer.strategy.root_device)
-    job.begin(task=task.name, headline=task.headline, device=device, ranks=trainer.world_size)
+    job.begin(
+        task=task.name,
+        headline=task.headline,
+        solver=module.solver.label,
+        device=device,
+        ranks=trainer.world_size,
+    )
     weights = sum(weight.numel() for weight in module.parameters())
     log.info("Training %s parameters on %s", f"{weights:,}", device)
     if resume_from is not None:
@@ -201,8 +206,7 @@ def _score(trainer: Trainer, module: OpenLM, data: Any) -> tuple[dict[str, Any],
 
 
 def _publish(job: Job, module: OpenLM, metrics: dict[str, Any], by_length: dict[int, Any]) -> None:
-    with torch.no_grad():
-        certified = module.context.task.certify(module.policy)
+    certified = module.context.task.certify(module.policy, module.device)
     job.folder.update(certified=certified)
     write_json(job.folder.lengths_file, by_length)
     write_json(job.folder.metrics_file, metrics)

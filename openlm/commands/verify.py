@@ -4,6 +4,7 @@ import json
 import sys
 from argparse import Namespace
 
+from openlm.llm.replies import read_reply
 from openlm.tasks.openxor.grading import grade, read_answers
 from openlm.tasks.openxor.task import OpenXOR
 from openlm.tasks.sets import StoredSet, read_records
@@ -13,7 +14,7 @@ def main(args: Namespace) -> int:
     task = OpenXOR()
     instances = StoredSet(task, read_records(task, args.instances, for_policy=False))
     valid = 0
-    for mark in grade(instances, read_answers(args.answers, instances)):
+    for mark in grade(instances, read_answers(args.answers, instances, read_reply)):
         valid += mark.valid
         if args.json:
             print(json.dumps(vars(mark)))

@@ -1,6 +1,8 @@
-"""Choosing the device, and knowing this process's place among DDP's ranks."""
+"""Choosing and preparing the device, and knowing this process's place among DDP's ranks."""
 
+import ctypes
 import os
+import platform
 from typing import Any
 
 import torch
@@ -30,6 +32,19 @@ def describe(device: torch.device) -> str:
     if device.type == "cuda":
         return f"{device} ({torch.cuda.get_device_name(device)})"
     return f"cpu ({torch.get_num_threads()} threads)"
+
+
+def keep_freed_memory() -> None:
+    """Have glibc reuse the memory of freed tensors, where it would return it and fault it in anew.
+
+    A step's temporaries are megabytes each, and the page faults can cost more than the arithmetic.
+    It changes the whole process, so commands call this and the library never does.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3  # from malloc.h
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(mmap_threshold, 2**27)
+        mallopt(trim_threshold, 2**29)
 
 
 def is_first_rank() -> bool:

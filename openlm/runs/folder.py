@@ -115,7 +115,7 @@ def find_runs(root: Path) -> list[RunFolder]:
 
 def flatten(config: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     """{"data": {"length": 8}} as {"data.length": 8}."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in config.items():
         if isinstance(value, dict):
             flat |= flatten(value, f"{prefix}{key}.")

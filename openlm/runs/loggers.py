@@ -26,6 +26,8 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
+Mode = Literal["online", "offline", "disabled"]
+
 STEP = "trainer/global_step"  # the name that Lightning's WandbLogger gives the step
 
 
@@ -88,14 +90,12 @@ def wandb_run(
     if tracking.kind != "wandb":
         yield None
         return
-    os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
+    mode = wandb_mode()
     import wandb
 
     record = folder.record()
     resumed = record.get("wandb_id") if record["command"] == "train" else None
     run_id = resumed or secrets.token_hex(6)
-    settings = wandb.setup(wandb.Settings(silent=True)).settings
-    mode = choose_mode(settings.mode, settings.base_url)
     try:
         run = wandb.init(
             id=run_id,
@@ -129,8 +129,16 @@ def wandb_run(
         run.finish(exit_code=exit_code)
 
 
-def choose_mode(configured: str, base_url: str) -> Literal["online", "offline", "disabled"]:
+def wandb_mode() -> Mode:
     """Decide before `wandb.init`, which without a key would raise or prompt for ever."""
+    os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
+    import wandb
+
+    settings = wandb.setup(wandb.Settings(silent=True)).settings
+    return choose_mode(settings.mode, settings.base_url)
+
+
+def choose_mode(configured: str, base_url: str) -> Mode:
     if configured == "disabled":
         return "disabled"
     if configured in ("offline", "dryrun"):

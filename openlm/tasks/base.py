@@ -23,7 +23,7 @@ StateT = TypeVar("StateT")
 
 Policy = Callable[[Tensor], Tensor]  # float [..., features] -> logits [..., outputs]
 
-_BUILT_IN = {"openxor": "openlm.tasks.openxor.task"}
+_BUILT_IN = {"openxor": "openlm.tasks.openxor.task", "sat": "openlm.tasks.sat.task"}
 _registered: dict[str, type["Task[Any, Any]"]] = {}
 
 
@@ -55,7 +55,7 @@ class Examples:
 class Episodes:
     """Sampled rollouts. `credit` turns advantages, shaped as `rewards`, into their choices."""
 
-    rewards: Tensor  # float [rows, parts]; a part is whatever the task can reward on its own
+    rewards: Tensor  # float [rows, parts]; a part is what is rewarded on its own; NaN: none
     credit: Callable[[Tensor], Examples]
 
 
@@ -85,6 +85,8 @@ class Task(ABC, Generic[InstancesT, StateT]):
     headline: ClassVar[str] = "solved_rate"  # the metric that reports plot and sweepers maximise
     policy_fields: ClassVar[tuple[str, ...]] = ()  # the fields that a trained policy depends on
     file_suffixes: ClassVar[tuple[str, ...]] = ()  # what to read in a folder
+    rates: ClassVar[tuple[str, ...]] = ()  # metrics to report per second, in place of their totals
+    steps_per_part: ClassVar[int] = 2**62  # see `reward`
     batch_budget: ClassVar[int] = 2**22  # the total `size` of an evaluation batch
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
@@ -143,7 +145,11 @@ class Task(ABC, Generic[InstancesT, StateT]):
         return None
 
     def reward(self, instances: InstancesT, state: StateT) -> Tensor:
-        """float [rows], for `objective=reinforce`."""
+        """For `objective=reinforce`: float [rows], or [rows, parts] to credit steps apart.
+
+        Part p is the return of the `steps_per_part` steps from p x `steps_per_part` on, and NaN
+        for a row that had finished before them.
+        """
         return self.verify(instances, self.answers(instances, state)).solved.float()
 
     def demonstrate(self, instances: InstancesT) -> Examples:
@@ -154,7 +160,7 @@ class Task(ABC, Generic[InstancesT, StateT]):
         """Sampled rollouts by a faster path than the step loop, where the task has one."""
         return None
 
-    def rollout_path(self, requested: str, instances: InstancesT) -> str:
+    def rollout_path(self, requested: str, instances: InstancesT, sample: bool) -> str:
         """The path that `rollout=requested` takes: "step", or one that `fast_rollout` runs."""
         if requested not in ("auto", "step"):
             raise InputError(f"rollout must be auto or step for task={self.name}, not {requested}")
@@ -165,6 +171,14 @@ class Task(ABC, Generic[InstancesT, StateT]):
     ) -> Any:
         """The step loop's answers, sooner."""
         raise NotImplementedError
+
+    def for_training(self) -> "Task[InstancesT, StateT]":
+        """The task that rollouts for learning run on, such as one with a lower step limit."""
+        return self
+
+    def for_warm_up(self) -> "Task[InstancesT, StateT] | None":
+        """A task whose rollouts are over at once, if the first one compiles code. Not timed."""
+        return None
 
     def attempts(self) -> int:
         """How many times evaluation tries each instance."""
@@ -197,7 +211,7 @@ class Task(ABC, Generic[InstancesT, StateT]):
         """A picture of the first row's rollout."""
         return None
 
-    def certify(self, policy: Policy) -> bool | None:
+    def certify(self, policy: Policy, device: torch.device) -> bool | None:
         """Whether the greedy policy solves every satisfiable instance. None: cannot be decided."""
         return None
 

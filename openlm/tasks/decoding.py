@@ -8,6 +8,7 @@ from torch import Tensor
 
 from openlm.noise import Noise
 from openlm.tasks.base import InstancesT, Observation, Policy, StateT, Task
+from openlm.tasks.solver import Context
 
 _NOISE_BLOCK = 64  # steps whose noise is drawn at once
 _CHECK_EVERY = 16  # steps between looks at whether all rows have finished; a look stalls a GPU
@@ -32,17 +33,19 @@ def step_loop(
     noise: Noise,
     sample: bool,
     record: Recorder | None = None,
+    until: Callable[[Tensor], bool] = lambda running: not running.any(),
 ) -> StateT:
     """Observe, choose and apply, a step at a time over the whole batch (Algorithm 2).
 
     Step t of a row is sampled with number t of its noise. `record` is given each step's
-    observation, its operators, and the rows that were running.
+    observation, its operators, and the rows that were running. `until` is given those rows now
+    and then, and ends the loop early.
     """
     state = task.start(instances, noise.fork("task"))
     uniforms = None
     for step in range(task.step_limit(instances)):
         running = task.running(instances, state)
-        if running is not None and step and step % _CHECK_EVERY == 0 and not running.any():
+        if running is not None and step and step % _CHECK_EVERY == 0 and until(running):
             break
         if sample and step % _NOISE_BLOCK == 0:
             uniforms = noise.uniform(_NOISE_BLOCK, step)
@@ -53,3 +56,12 @@ def step_loop(
             record(observation, operator, running)
         state = task.apply(instances, state, operator)
     return state
+
+
+@torch.no_grad()
+def rollout(context: Context, instances: Any, noise: Noise) -> Any:
+    """The policy's answers, by the step loop or by the task's faster path."""
+    task, policy = context.task, context.policy
+    if task.rollout_path(context.rollout, instances, context.sample) != "step":
+        return task.fast_rollout(policy, instances, noise, context.sample)
+    return task.answers(instances, step_loop(task, policy, instances, noise, context.sample))

@@ -59,9 +59,13 @@ def parse_instance(fields: dict[str, Any], default_id: int) -> Record:
     checkpoints = _parse_checkpoints(fields["checkpoints"], len(bits), word_bits)
     flat = np.array([*chain.from_iterable(checkpoints), len(bits), target], np.int32)
     instance = Instance(bits, flat.reshape(-1, 2), word_bits)
-    name = parse_id(fields)
-    name = str(default_id) if name is None else name
-    return Record(name, size(len(bits), len(checkpoints)), instance, kind=word_bits)
+    given_id = parse_id(fields)
+    return Record(
+        str(default_id) if given_id is None else given_id,
+        size(len(bits), len(checkpoints)),
+        instance,
+        kind=word_bits,
+    )
 
 
 def known_fields(fields: dict[str, Any], names: Sequence[str]) -> dict[str, Any]:

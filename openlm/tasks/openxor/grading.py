@@ -1,7 +1,7 @@
 """Matching a file of answers to instances, and marking each."""
 
 from collections import defaultdict, deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -43,10 +43,12 @@ class Mark:
     target_met: bool | None
 
 
+ReplyReader = Callable[[str, bool, int], Given]  # the text, whether it was cut off, and n
+
 _MISSING = Given(None, "missing", "has no answer")
 
 
-def read_answers(path: Path, instances: StoredSet) -> list[Given]:
+def read_answers(path: Path, instances: StoredSet, read_reply: ReplyReader) -> list[Given]:
     """Each instance's answer: matched by id, or by order where answers have none."""
     waiting: dict[str, deque[int]] = defaultdict(deque)
     lengths = []
@@ -57,7 +59,7 @@ def read_answers(path: Path, instances: StoredSet) -> list[Given]:
     answers = [_MISSING] * len(instances)
     for order, (line, raw) in enumerate(read_objects(path, "answers")):
         with located(path, line):
-            fields = files.known_fields(raw, ("id", "ops", "status"))
+            fields = files.known_fields(raw, ("id", "ops", "status", "reply", "finish_reason"))
             name, number = files.parse_id(fields), order
             if name is not None:
                 if str(name) not in waiting:
@@ -69,13 +71,17 @@ def read_answers(path: Path, instances: StoredSet) -> list[Given]:
                 raise InputError(f"there are more answers than the {len(answers)} instances")
             if answers[number] is not _MISSING:
                 raise InputError("two answers are for one instance: give every answer an id")
-            answers[number] = _parse_answer(fields, lengths[number])
+            answers[number] = _parse_answer(fields, lengths[number], read_reply)
     return answers
 
 
-def _parse_answer(fields: dict[str, Any], length: int) -> Given:
+def _parse_answer(fields: dict[str, Any], length: int, read_reply: ReplyReader) -> Given:
     if "ops" not in fields:
-        raise InputError('the field "ops" is missing')
+        if "reply" not in fields:
+            raise InputError('the field "ops" is missing (or "reply", for a model\'s free text)')
+        if not isinstance(fields["reply"], str | None):
+            raise InputError("reply must be text, or null")
+        return read_reply(fields["reply"] or "", fields.get("finish_reason") == "length", length)
     if fields["ops"] is not None:
         return Given.of_ops(files.parse_ops(fields["ops"]), length)
     if str(fields.get("status")).strip().lower() == "unsatisfiable":

@@ -11,7 +11,7 @@ from torch import Tensor
 from openlm.errors import InputError, check_choice, check_flag, check_int, check_number
 from openlm.noise import Noise
 from openlm.tasks.base import Episodes, Examples, Observation, Policy, Record, Task
-from openlm.tasks.openxor import files, generator, teachers, verifier
+from openlm.tasks.openxor import files, generator, prover, teachers, verifier
 from openlm.tasks.openxor.instances import MAX_LENGTH, MAX_WORD_BITS, Answers, Instances
 from openlm.tasks.openxor.observation import View
 from openlm.tasks.openxor.scan import scan_rollout
@@ -121,7 +121,7 @@ class OpenXOR(Task[Instances, State]):
 
         return Episodes(_constraints_met(instances, ops), credit)
 
-    def rollout_path(self, requested: str, instances: Instances) -> str:
+    def rollout_path(self, requested: str, instances: Instances, sample: bool) -> str:
         check_choice("rollout", requested, ("auto", "step", "scan"))
         if requested == "scan" and self.word_bits > 1:
             raise InputError("rollout=scan needs task.word_bits=1: use rollout=auto or step")
@@ -166,10 +166,17 @@ class OpenXOR(Task[Instances, State]):
                 f"for task.word_bits={self.word_bits}"
             )
 
-    def draw(self, instances: Instances, answers: Answers) -> "Figure":
+    def draw(self, instances: Instances, answers: Answers) -> "Figure | None":
+        if answers.attempted is not None and not answers.attempted[0]:
+            return None
         from openlm.tasks.openxor.picture import draw_rollout  # matplotlib is slow
 
         return draw_rollout(instances, answers.ops)
+
+    def certify(self, policy: Policy, device: torch.device) -> bool | None:
+        if prover.obstacle(self.view):
+            return None
+        return prover.prove(self.view, policy, device).counterexample is None
 
 
 def _constraints_met(instances: Instances, ops: Tensor) -> Tensor:

@@ -1,0 +1,1 @@
+"""`make bench`: OpenLM beside its peers, in one run."""

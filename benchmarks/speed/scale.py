@@ -1,0 +1,147 @@
+"""Growth with size, files, and whole commands."""
+
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from benchmarks.speed.harness import Bench, Table, duration, ratio, relative_table, require
+from benchmarks.speed.openxor import solve
+from openlm import generate, load_policy, read_instances
+from openlm.noise import Noise
+from openlm.runs import ckpt
+from openlm.runs.atomic import json_line
+from openlm.tasks.decoding import rollout
+from openlm.tasks.openxor.files import instance_lines
+from openlm.tasks.openxor.task import OpenXOR
+from openlm.tasks.sat.formulas import collate
+from openlm.tasks.sat.generator import uniform_formula
+from openlm.tasks.sat.task import SAT
+from openlm.tasks.sets import GeneratedSet
+from openlm.tasks.solver import Context
+
+
+def growth(bench: Bench) -> Iterator[Table]:
+    context = Context(OpenXOR(), load_policy().network.to(bench.device))
+    searcher = ckpt.load(ckpt.locate("bundled", "sat")).network.to(bench.device)
+
+    def openxor(length: int, count: int) -> Callable[[], Any]:
+        instances = GeneratedSet(context.task, 0, "test", length, 0.01, count)
+        return lambda: all(
+            solve(context, batch)[1].all() for batch in instances.batches(bench.device)
+        )
+
+    def sat(variables: int) -> Callable[[], Any]:
+        # Too many clauses to satisfy, so that both searches make all of their flips.
+        formula = uniform_formula(Noise(torch.tensor([0])), variables, 5 * variables)
+        search = Context(
+            SAT(max_flips=(10 if bench.device.type == "cpu" else 1) * variables), searcher, True
+        )
+        noise = Noise(torch.tensor([0], device=bench.device))
+        return lambda: rollout(search, collate([formula], bench.device), noise)
+
+    n, count, variables = bench.size(1_000_000, 50), bench.size(2000, 2), bench.size(5000, 10)
+    cases = {
+        f"OpenXOR, one instance of length {n:,}": (openxor(n, 1), openxor(10 * n, 1)),
+        f"OpenXOR, {count:,} instances at n=2048": (
+            openxor(2048, count),
+            openxor(2048, 10 * count),
+        ),
+        f"SAT, {variables:,} variables, flips in proportion": (sat(variables), sat(10 * variables)),
+    }
+    table = Table(
+        "At ten times the size",
+        ["", "time", "at ten times", "growth", "peak memory", "at ten times"],
+    )
+    for name, runs in cases.items():
+        small, large = bench.race(dict(zip("ab", runs, strict=True))).values()
+        times = duration(small.median), duration(large.median), ratio(large.median / small.median)
+        table.rows.append([name, *times, small.cells()[2], large.cells()[2]])
+    yield table
+
+
+def files(bench: Bench) -> Iterator[Table]:
+    instances = generate(count=bench.size(5000, 3))
+    objects = list(instance_lines(instances))
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "instances.jsonl")
+        writers = {
+            "json.dumps of ready dicts": lambda: path.write_text(
+                "".join(json.dumps(one) + "\n" for one in objects)
+            ),
+            "OpenLM, from tensors": lambda: path.write_bytes(
+                b"".join(map(json_line, instance_lines(instances)))
+            ),
+        }
+        readers: dict[str, Any] = {
+            "json.loads": lambda: [json.loads(line) for line in path.read_text().splitlines()],
+            "OpenLM, checked, to tensors": partial(read_instances, path),
+        }
+
+        def same(results: dict[str, Any]) -> None:
+            plain, ours = results.values()
+            require(plain == list(instance_lines(ours)), "the file's contents")
+
+        size = f"{len(objects):,} instances at n=2048"
+        yield relative_table(f"Writing {size}", bench.race(writers))
+        yield relative_table(f"Reading {size}", bench.race(readers, same))
+
+
+def commands(bench: Bench) -> Iterator[Table]:
+    openlm = ["-m", "openlm"]
+    lines = {
+        "import torch, lightning, wandb": ["-c", "import torch, lightning, wandb"],
+        "openlm --help": [*openlm, "--help"],
+        "openlm generate": [*openlm, "generate", "-o", "in.jsonl"],
+        "openlm solve": [*openlm, "solve", "in.jsonl"],
+        "openlm train model=mlp_128": [*openlm, "train", "model=mlp_128"],
+        "openlm train task=sat": [*openlm, "train", "task=sat"],
+    }
+    if bench.quick:
+        lines = dict(list(lines.items())[:2])
+    measured: dict[str, list[tuple[float, int]]] = {name: [] for name in lines}
+    with tempfile.TemporaryDirectory() as folder:
+        for _ in range(min(3, bench.repeats)):
+            for name, words in lines.items():
+                measured[name].append(_run(words, folder))
+    table = Table("Whole commands", ["", "median", "range", "peak memory", "relative time"])
+    unit = statistics.median(seconds for seconds, _ in next(iter(measured.values())))
+    for name, runs in measured.items():
+        seconds, peaks = np.array(runs).T
+        spread, median = (
+            f"{duration(seconds.min())} to {duration(seconds.max())}",
+            np.median(seconds),
+        )
+        table.rows.append(
+            [name, duration(median), spread, f"{peaks.max() / 1e6:,.0f} MB", ratio(median / unit)]
+        )
+    yield table
+
+
+# A child inherits its parent's peak memory as its own, so a small process starts the command.
+_LAUNCHER = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
+unit = 1 if sys.platform == "darwin" else 1024
+print(unit * resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
+
+
+def _run(words: list[str], folder: str) -> tuple[float, int]:
+    started = time.perf_counter()
+    command = [sys.executable, "-S", "-c", _LAUNCHER, sys.executable, *words]
+    environment = os.environ | {"WANDB_MODE": "offline"}
+    done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(done.stderr)
+    return time.perf_counter() - started, int(done.stdout)

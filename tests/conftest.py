@@ -1,0 +1,49 @@
+import logging
+import os
+import signal
+
+# Before torch and wandb are imported. One thread, since tests run side by side.
+os.environ |= {"WANDB_MODE": "offline", "WANDB_ERROR_REPORTING": "false", "OMP_NUM_THREADS": "1"}
+os.environ |= {"NO_PROXY": "127.0.0.1", "no_proxy": "127.0.0.1"}
+for name in ("WANDB_API_KEY", "WANDB_PROJECT", "FORCE_COLOR"):
+    os.environ.pop(name, None)
+
+import pytest  # noqa: E402
+import torch  # noqa: E402
+from hypothesis import settings  # noqa: E402
+
+from openlm import cli  # noqa: E402
+from tests.helpers import Result  # noqa: E402
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.get_closest_marker("cuda") and not torch.cuda.is_available():
+            item.add_marker(pytest.mark.skip(reason="no CUDA device"))
+
+
+@pytest.fixture
+def openlm(tmp_path, monkeypatch, capfd):
+    """Runs the command in this process, in an empty folder. An uncaught error fails the test."""
+    monkeypatch.chdir(tmp_path)
+    handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
+    root_handlers = logging.root.handlers[:]
+
+    def run(*arguments):
+        capfd.readouterr()
+        try:
+            code = cli.main([str(argument) for argument in arguments])
+        except SystemExit as exit:
+            code = exit.code
+        finally:
+            for handler in set(logging.root.handlers) - set(root_handlers):
+                handler.close()
+            logging.root.handlers[:] = root_handlers
+        return Result(code, *capfd.readouterr())
+
+    yield run
+    for number, handler in handlers.items():
+        signal.signal(number, handler)

@@ -1,0 +1,55 @@
+"""The benchmarks at tiny sizes: that they run and that their contenders agree, never how fast."""
+
+import pytest
+from scipy.stats import binomtest
+
+from benchmarks.paper.intervals import wilson
+from benchmarks.speed.harness import require
+from tests.helpers import ROOT, python
+
+FROM_CHECKOUT = {"PYTHONPATH": str(ROOT)}
+
+
+def test_the_speed_benchmarks_run(tmp_path):
+    python(tmp_path, "-m", "benchmarks.speed", "--quick", "--repeats=1", env=FROM_CHECKOUT).ok()
+    (results,) = tmp_path.rglob("results.md")
+    assert results.read_text().count("### ") == 12
+    with pytest.raises(SystemExit, match="disagree"):
+        require(False, "anything")
+
+
+@pytest.mark.parametrize("solved", [0, 37, 1487, 2000])
+def test_wilsons_interval_equals_scipys(solved):
+    expected = binomtest(solved, 2000).proportion_ci(method="wilson")
+    assert wilson(solved / 2000, 2000) == pytest.approx(tuple(expected), abs=1e-6)
+
+
+def test_reproduce_prints_its_tables_and_plots(openlm, monkeypatch, capfd, tmp_path):
+    from benchmarks.paper import __main__ as paper
+    from openlm.runs.folder import RunFolder
+
+    def run(command, folder, *overrides, threads=None):  # in this process, to save the imports
+        openlm(command, *overrides, "logger=csv", f"hydra.run.dir={folder}").ok()
+        return RunFolder(folder)
+
+    tiny = [
+        "trainer.max_steps=2",
+        "data.length=32",
+        "data.curve_lengths=[512]",
+        "data.curve_size=4",
+    ]
+    monkeypatch.setattr(paper, "run", run)
+    monkeypatch.setattr(
+        paper,
+        "train_policies",
+        lambda folder, extra: {
+            name: run("train", folder / name, *own, *extra) for name, own in paper.POLICIES.items()
+        },
+    )
+    monkeypatch.setattr("sys.argv", ["paper", "--size=20", "--length=32", *tiny])
+    paper.main()
+    out = capfd.readouterr().out
+    assert out.count("paper; not run") == 2
+    assert "+ two hidden layers (= default)" in out
+    assert "proved for every length" in out
+    assert {path.name for path in tmp_path.rglob("*.png")} == {"ablation.png", "length.png"}
