@@ -63,6 +63,7 @@ class OpenLM(LightningModule):
         recipe: dict[str, Any] | None = None,
     ) -> None:
         super().__init__()
+        objective.check(task)
         self.policy = PolicyNetwork(*task.network_shape, architecture, seed)
         self.context = Context(task, self.policy, sample, rollout)
         self.objective, self.optimizer, self.recipe = objective, optimizer, recipe or {}

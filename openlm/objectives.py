@@ -2,12 +2,13 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from typing import Any
 
 from torch import Tensor
 
-from openlm.errors import check_int
+from openlm.errors import InputError, check_int
 from openlm.rollout import explore
-from openlm.tasks.base import Examples, Policy
+from openlm.tasks.base import Examples, Policy, Task
 from openlm.tasks.solver import Batch, Context
 
 
@@ -16,6 +17,10 @@ def weighted_loss(policy: Policy, examples: Examples) -> Tensor:
 
 
 class Objective(ABC):
+    def check(self, task: Task[Any, Any]) -> None:
+        """Refuse a task that cannot be learned this way."""
+        return
+
     @abstractmethod
     def __call__(self, context: Context, batch: Batch) -> dict[str, Tensor]:
         """The batch's "loss", and any other scalars worth a curve."""
@@ -24,6 +29,10 @@ class Objective(ABC):
 @dataclass(frozen=True)
 class Imitation(Objective):
     """Cross-entropy against the task's teacher (Algorithm 1)."""
+
+    def check(self, task: Task[Any, Any]) -> None:
+        if type(task).demonstrate is Task.demonstrate:
+            raise InputError(f"task={task.name} has no teacher: use objective=reinforce")
 
     def __call__(self, context: Context, batch: Batch) -> dict[str, Tensor]:
         return {"loss": weighted_loss(context.policy, context.task.demonstrate(batch.instances))}

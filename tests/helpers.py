@@ -122,6 +122,11 @@ def lively_network(task, seed=0, depth=2):
     with torch.no_grad():
         for name, weight in network.named_parameters():
             weight *= 3 if name.endswith("weight") else 0.1
+        if task.name == "openxor":  # so that neither operator wins everywhere
+            instances = task.generate(noise_for(8), 50, 0.02)
+            index, accumulator = torch.arange(50).expand(8, -1), instances.bits.flip(1)
+            sight = task.view.look_at_columns(instances, index, accumulator)
+            network.layers[-1].bias -= network(task.view.features(sight)).mean((0, 1))
     return network
 
 

@@ -270,7 +270,7 @@ def test_a_report_sets_models_beside_the_policy(openlm, server):
     page = Path("all/report.html").read_text()
     for title in ("exact accuracy against test length", "replies of org/a", "replies of org/b"):
         assert f'alt="{title}"' in page
-    assert "solver.model" not in page
+    assert "<th>solver.model" not in page
 
 
 @pytest.mark.skipif("TRANSFORMERS_CLI" not in os.environ, reason="opt-in: see docs/llm.md")

@@ -55,7 +55,7 @@ class _Application:
             raise
 
     def run_in_sweep(self, cfg: DictConfig) -> float | None:
-        """Never raises, so the other jobs run. The score is what a sweeper maximises."""
+        """A failure is only reported, so the other jobs run. Sweepers maximise the result."""
         sweep, hydra_config = self.sweep, HydraConfig.get()
         if os.getpid() != self.pid:
             stop.install()
@@ -81,6 +81,9 @@ class _Application:
             report("stopped")
             return None
         except (Exception, SystemExit) as error:
+            if isinstance(error, SystemExit) and stop.requested():
+                report("stopped", "requeued")
+                raise  # submitit must exit without a result, to wait for the job's next turn
             log.error("error: %s", explain(error))
             report("failed", explain(error))
             return None
@@ -117,7 +120,9 @@ class _Application:
         sys.argv = self.full_argv  # Lightning starts the other ranks from it
         if not job.first_rank:
             logging.getLogger("openlm").setLevel(logging.WARNING)
-        return supervise(job, importlib.import_module(f"openlm.commands.{self.command}").run)
+        run = importlib.import_module(f"openlm.commands.{self.command}").run
+        with stop.saving_before_requeue():
+            return supervise(job, run)
 
 
 def main(command: str, arguments: list[str]) -> int:

@@ -55,6 +55,8 @@ def run(job: Job) -> float | None:
         rollout=settings["rollout"],
         recipe=_recipe(job.recorded),
     )
+    example = data.val_set.batch(range(1)).instances
+    task.rollout_path(settings["rollout"], example, sample=True)  # refused now, not after training
     saver = SaveAndStop(job.folder.ckpt, settings["ckpt_every"], job.relay)
     trainer = _trainer(job, task, saver)
     resume_from, step = _resume_point(job, module.recipe)
@@ -78,7 +80,6 @@ def run(job: Job) -> float | None:
     if resume_from is not None:
         log.info("Resuming from step %d of %s", step, resume_from)
     with ExitStack() as stack:
-        stack.enter_context(stop.saving_before_requeue())
         stack.enter_context(stop.deferring())
         loggers: list[Logger] = [CurveLogger(job.folder.curves_file, step)]
         tracked = None

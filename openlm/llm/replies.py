@@ -24,12 +24,13 @@ _FENCE = re.compile(r"^\s*(?:```|~~~)[\w+-]*\s*$")
 _OPERATOR = re.compile(r"\b(?:XOR|NOP)\b", _I)
 _NUMBERING = r"(?:(?:step|position|op|operation|bit)\s*)?\d+\s*[.):]"
 _GAP = rf"(?:[\s,;|>\[\]()\u2022\u2192-]|{_NUMBERING}|\band\b)"
-_RUN = re.compile(rf"(?:{_GAP}*+(?:XOR|NOP)\b)++", _I)
+_RUN = re.compile(rf"(?:{_GAP}{{0,24}}+(?:XOR|NOP)\b)++", _I)
 _ONLY_GAPS = re.compile(rf"(?:{_GAP}|[.!#])*+", _I)
 _ANNOTATED_ITEM = re.compile(
     rf"\s*(?:{_NUMBERING}|[\u2022-])\s*(XOR|NOP)\s*[(:\u2192\u2013\u2014-]", _I
 )
 _GOES_ON = re.compile(r"[\s,]*(?:\.\.\.|\u2026|\w+[\s,]+(?:XOR|NOP)\b|[A-Z]{2,}[\s,\]]*$)")
+_END_OF_SENTENCE = re.compile(r"[\s\])]*[.!(]")
 _NAMES = r"\b(?:operations?|operators?|ops|answer|solution|sequence)"
 _MARKER = re.compile(rf"{_NAMES}\s*(?:\([^()]*\)\s*)?(?::|=|(?:is|are|would be)\b\s*:?|$)", _I)
 
@@ -69,6 +70,7 @@ class Reply:
 class _Sequence:
     words: list[str]
     marked: bool  # it follows "Operations:" or the like
+    line: int = 0  # where it starts
 
 
 def read_reply(text: str, cut_off: bool, length: int) -> Given:
@@ -83,18 +85,23 @@ def classify(reply: Reply, length: int) -> Given:
     answer = _final_sequence(text, length)
     cut_off = reply.cut_off or unfinished
     ops = np.array([word.upper() == "XOR" for word in answer.words] if answer else [], np.uint8)
-    if answer and len(ops) == length and (answer.marked or not cut_off):
-        return Given.of_ops(ops, length)
+    if answer and len(ops) == length:
+        withdrawn = cut_off or _excuse("\n".join(text.splitlines()[answer.line + 1 :]))
+        if answer.marked or not withdrawn:
+            return Given.of_ops(ops, length)
     if cut_off:
         return Given(None, "length", "was cut off before it gave an answer")
-    if not (answer and answer.marked):
-        prose = re.sub(r"['\u2019*_]", "", text)
-        claims = _CLAIM.finditer(prose)
-        if any(not _DOUBT.search(prose[max(0, m.start() - 60) : m.start()]) for m in claims):
-            return Given(None, "unsatisfiable_claim", "claims that the instance is unsatisfiable")
-        if _REFUSAL.search(prose):
-            return Given(None, "refusal", "is a refusal")
-    return Given.of_ops(ops, length) if answer else Given(None, "format", "holds no operators")
+    if not (answer and answer.marked) and (excuse := _excuse(text)):
+        return excuse
+    return Given.of_ops(ops, length) if len(ops) else Given(None, "format", "holds no clear answer")
+
+
+def _excuse(text: str) -> Given | None:
+    prose = re.sub(r"['\u2019*_]", "", text)
+    claims = (claim.start() for claim in _CLAIM.finditer(prose))
+    if any(not _DOUBT.search(prose[max(0, start - 60) : start]) for start in claims):
+        return Given(None, "unsatisfiable_claim", "claims that the instance is unsatisfiable")
+    return Given(None, "refusal", "is a refusal") if _REFUSAL.search(prose) else None
 
 
 def _without_reasoning(content: str) -> tuple[str, bool]:
@@ -119,21 +126,23 @@ def _sequences(text: str) -> list[_Sequence]:
     found: list[_Sequence] = []
     current: _Sequence | None = None  # the run that the next line may continue
     announced = False  # the last words were a marker
-    for raw in text.splitlines():
+    for number, raw in enumerate(text.splitlines()):
         if _FENCE.match(raw):
             current = None
             continue
-        line = _MARKUP.sub(" ", raw).strip()
+        line = " ".join(_MARKUP.sub(" ", raw).split())
         if _ONLY_GAPS.fullmatch(line):
             continue
         words = _listed(line, annotated=announced or bool(current and current.marked))
         if words and current:
             current.words += words
         elif words:
-            found.append(current := _Sequence(words, announced))
+            found.append(current := _Sequence(words, announced, number))
         else:
             current, closed = _after_prose(line)
-            found += [current] if current else []
+            if current:
+                current.line = number
+                found.append(current)
             current = None if closed else current
         announced = not words and any(
             _ONLY_GAPS.fullmatch(line, m.end()) for m in _MARKER.finditer(line)
@@ -151,23 +160,22 @@ def _listed(line: str, annotated: bool) -> list[str]:
 
 
 def _after_prose(line: str) -> tuple[_Sequence | None, bool]:
-    """The line's last run after a marker or a colon, and whether more text follows it."""
-    starts = {match.end(): False for match in re.finditer("^|:", line)}
-    starts |= {match.end(): True for match in _MARKER.finditer(line)}
+    """The line's last list of operators, and whether the next line cannot continue it."""
+    starts = {match.start(): "sentence" for match in _OPERATOR.finditer(line)}
+    starts |= {match.end(): "colon" for match in re.finditer(":", line)}
+    starts |= {match.end(): "marker" for match in _MARKER.finditer(line)}
     found, closed, covered = None, True, -1
-    for start in sorted(starts):
-        run = _RUN.match(line, start) if start > covered else None
-        if run is None or _GOES_ON.match(line, run.end()):
+    for start, after in sorted(starts.items()):
+        if start < covered or not (run := _RUN.match(line, start)):
             continue
-        words, ends_line = _OPERATOR.findall(run[0]), _ONLY_GAPS.fullmatch(line, run.end())
-        ends_sentence = re.match(r"[\s\])]*[.!(]", line[run.end() :])
-        marked = starts[start]
-        if (
-            ends_line
-            or (marked and (ends_sentence or len(words) > 1))
-            or (ends_sentence and len(words) > 1)
-        ):
-            if marked or not (found and found.marked):
-                found, closed = _Sequence(words, marked), not ends_line
-            covered = run.end()
+        covered, marked = run.end(), after == "marker"
+        if _GOES_ON.match(line, covered):  # an unknown word or an ellipsis in the list
+            return (_Sequence([], marked) if marked else found), True
+        words, ends_line = _OPERATOR.findall(run[0]), _ONLY_GAPS.fullmatch(line, covered)
+        ends = ends_line or _END_OF_SENTENCE.match(line, covered)
+        listed = (
+            (ends or len(words) > 1) if marked else ends and (after == "colon" or len(words) > 2)
+        )
+        if listed and (marked or not (found and found.marked)):
+            found, closed = _Sequence(words, marked), not ends_line or after == "sentence"
     return found, closed

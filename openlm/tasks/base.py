@@ -154,7 +154,7 @@ class Task(ABC, Generic[InstancesT, StateT]):
 
     def demonstrate(self, instances: InstancesT) -> Examples:
         """A teacher's choices, for `objective=imitation`."""
-        raise InputError(f"task={self.name} has no teacher: use objective=reinforce")
+        raise NotImplementedError
 
     def explore(self, policy: Policy, instances: InstancesT, noise: Noise) -> Episodes | None:
         """Sampled rollouts by a faster path than the step loop, where the task has one."""

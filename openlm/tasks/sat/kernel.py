@@ -151,11 +151,11 @@ def advance(
             assignment[variable] ^= 1
             last_flip[variable] = flips
             flip_counts[variable] += 1
-            for side in range(2):  # the clauses that gain a true literal, then those that lose one
-                begin, end = lists[u32(literal ^ side)], lists[u32((literal ^ side) + 1)]
-                changed = _update(s, occurrences[begin:end], worth, variable, side)
-                unsatisfied += (2 * side - 1) * changed
-                _settle(s, changed, starts, literals, worth, variable, side, keeps_makes)
+            repaired = _update(s, occurrences, lists, u32(literal), worth, 0)
+            _settle(s, repaired, starts, literals, worth, variable, 0, keeps_makes)
+            broken = _update(s, occurrences, lists, u32(literal ^ 1), worth, 1)
+            _settle(s, broken, starts, literals, worth, variable, 1, keeps_makes)
+            unsatisfied += broken - repaired
 
             if flips == forget_at:
                 forget_at += period
@@ -213,10 +213,11 @@ def _nth_unsatisfied(s: Scratch, rank: Any) -> Any:
 
 
 @_inlined
-def _update(s: Scratch, clauses: Any, worth: Any, variable: Any, loses: int) -> int:
+def _update(s: Scratch, occurrences: Any, lists: Any, literal: Any, worth: Any, loses: int) -> int:
     """Count a literal in or out, without a branch. Clauses whose truth changes are listed."""
-    changed = 0
-    for clause in clauses:
+    changed, variable = 0, u32(literal >> 1)
+    for at in range(lists[literal], lists[u32(literal + 1)]):
+        clause = occurrences[at]
         before, old_xor = np.int64(s.true_counts[clause]), s.true_xor[clause]
         others = before - loses  # true literals besides this one
         s.true_counts[clause] = others + 1 - loses
@@ -246,8 +247,9 @@ def _settle(
         s.bit_set[clause >> 6] ^= u64(1) << u64(clause & 63)
         s.block_counts[clause >> _BLOCK] += sign
         if keeps_makes:
-            for literal in literals[starts[clause] : starts[u32(clause + 1)]]:
-                s.makes[literal >> 1] += sign * worth[clause]
+            change = sign * worth[clause]
+            for at in range(starts[clause], starts[u32(clause + 1)]):
+                s.makes[literals[at] >> 1] += change
             worth[clause] += _REPAIR * (1 - broken)
         s.breaks[variable] -= sign * worth[clause]
 
