@@ -159,3 +159,17 @@ def test_folding_the_embedding_changes_nothing():
     first, second, last = network.layers
     plain = last(second(first(network.embedding(features)).relu()).relu())
     torch.testing.assert_close(network(features), plain, atol=1e-4, rtol=1e-4)
+
+
+@given(ragged(word_bits=(1, 2, 3, 8)), st.sampled_from(VIEWS))
+def test_the_step_loop_sees_what_the_teachers_see(lines, view):
+    instances = batch_of(*lines)
+    task = OpenXOR(word_bits=instances.word_bits, **view)
+    state = task.start(instances, noise_for(len(lines)))
+    for position in range(instances.width):
+        index = torch.full((len(lines), 1), position)
+        sight = task.view.look_at_columns(instances, index, state.accumulator[:, None])
+        inside = position < instances.lengths
+        seen = task.observe(instances, state).features
+        assert torch.equal(seen[inside], task.view.features(sight)[inside, 0])
+        state = task.apply(instances, state, torch.ones(len(lines), dtype=torch.int64))

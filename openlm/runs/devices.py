@@ -43,7 +43,7 @@ def keep_freed_memory() -> None:
     if platform.libc_ver()[0] == "glibc":
         trim_threshold, mmap_threshold = -1, -3  # from malloc.h
         mallopt = ctypes.CDLL(None).mallopt
-        mallopt(mmap_threshold, 2**27)
+        mallopt(mmap_threshold, 2**25)  # the most that it accepts
         mallopt(trim_threshold, 2**29)
 
 

@@ -19,7 +19,10 @@ Recorder = Callable[[Observation, Tensor, Tensor | None], Any]
 def choose(logits: Tensor, uniform: Tensor | None) -> Tensor:
     """int64 [rows]: the first best operator, or the one whose share of [0, 1) holds `uniform`."""
     if uniform is None:
-        return logits.argmax(-1)
+        # Over just two, a comparison is many times quicker than argmax.
+        return (
+            (logits[..., 1] > logits[..., 0]).long() if logits.shape[-1] == 2 else logits.argmax(-1)
+        )
     bounds = logits.softmax(-1).cumsum(-1)
     # Dividing by the total keeps rounding from ever reaching an operator of probability zero.
     return (bounds[..., :-1] / bounds[..., -1:] <= uniform[..., None]).sum(-1)

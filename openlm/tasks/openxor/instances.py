@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor
-from torch.nn.functional import pad
 
 NOP, XOR = 0, 1
 MAX_LENGTH = 16_777_216
@@ -55,6 +54,13 @@ class Instances:
         index = torch.arange(self.width, dtype=torch.int32, device=self.device)
         return (index < self.lengths[:, None]).view(torch.uint8)
 
+    def trim(self, ops: Tensor) -> Tensor:
+        """`ops`, set in place to NOP past each row's length."""
+        # Only a CPU can see that there is nothing to do without a stall.
+        if ops.is_cpu and (self.lengths == self.width).all():
+            return ops
+        return ops.bitwise_and_(self.inside())
+
     def spread(self, per_stretch: Tensor) -> Tensor:
         """[rows, width]: each stretch's integer at all of its operators.
 
@@ -74,4 +80,12 @@ class Answers:
 
 def previous(x: Tensor) -> Tensor:
     """Each column replaced by the one before it, and the first by zero."""
-    return pad(x[:, :-1], (1, 0))
+    return padded(x[:, :-1], 1, 0)
+
+
+def padded(x: Tensor, before: int, after: int) -> Tensor:
+    """A contiguous copy between columns of zeros. On bytes, torch's own copy is not vectorised."""
+    result = x.new_empty(len(x), before + x.shape[1] + after)
+    result[:, :before], result[:, before + x.shape[1] :] = 0, 0
+    torch.bitwise_or(x, x, out=result[:, before : before + x.shape[1]])
+    return result

@@ -5,9 +5,8 @@ from functools import lru_cache
 
 import torch
 from torch import Tensor
-from torch.nn.functional import pad
 
-from openlm.tasks.openxor.instances import Instances
+from openlm.tasks.openxor.instances import Instances, padded
 
 MAX_TABLE = 2**16  # observations; past this, running the network on the states is cheaper
 
@@ -122,24 +121,31 @@ class View:
         """The features of every observation, in the order of their codes."""
         return _table(self, device)
 
+    @property
+    def local_size(self) -> int:
+        """The number of table rows that share an accumulator and a required value."""
+        return self.table_size >> self.word_bits * (1 + self.see_constraint)
+
     def codes(self, instances: Instances) -> Tensor:
         """int32 [rows, width]: `code` at every position, with the accumulator at 0."""
-        window_bits = self.window * self.word_bits
-        narrow = torch.uint8 if window_bits <= 8 else torch.int32
-        padded = pad(instances.bits, (0, self.window - 1)).to(narrow)
-        window = padded[:, : instances.width].clone()
-        for offset in range(1, self.window):
-            ahead = padded[:, offset : offset + instances.width]
-            window.add_(ahead, alpha=2 ** (offset * self.word_bits))
-        codes = window.int()
-        if not self.see_constraint:
-            return codes
-        # Within a table's size, the required value and the distance fit in a byte together.
-        situation = instances.spread(instances.values * (self.window + 1))
-        situation += self._distances(instances)
-        return codes.add_(situation, alpha=2**window_bits)
+        codes = self.local_codes(instances).int()
+        if self.see_constraint:
+            codes.add_(instances.spread(instances.values), alpha=self.local_size)
+        return codes
 
-    def _distances(self, instances: Instances) -> Tensor:
+    def local_codes(self, instances: Instances) -> Tensor:
+        """[rows, width]: the distance and the window alone, as uint8 where that holds them."""
+        narrow = torch.uint8 if self.local_size <= 256 else torch.int32
+        words, width = padded(instances.bits, 0, self.window - 1).to(narrow), instances.width
+        top = self.distances(instances) if self.see_constraint else instances.bits.new_zeros(())
+        codes = torch.add(
+            words[:, -width:], top.to(narrow), alpha=2**self.word_bits * self.see_constraint
+        )
+        for offset in reversed(range(self.window - 1)):
+            torch.add(words[:, offset : offset + width], codes, alpha=2**self.word_bits, out=codes)
+        return codes
+
+    def distances(self, instances: Instances) -> Tensor:
         """uint8 [rows, width]: the distance less 1. Nearer constraints are written last."""
         shape = len(instances), self.window + instances.width
         distances = instances.bits.new_full(shape, self.window)

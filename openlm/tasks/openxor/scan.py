@@ -6,6 +6,7 @@ observations are few. Each position is then a map from {0, 1} to itself, and a s
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from openlm.noise import Noise
 from openlm.tasks.base import Policy
@@ -25,26 +26,37 @@ def scan_rollout(view: View, policy: Policy, instances: Instances, noise: Noise 
     differs = at_zero ^ at_one
     after = scan(flip=instances.bits & at_zero, keep=(instances.bits & differs).bitwise_xor_(1))
     ops = differs.bitwise_and_(previous(after)).bitwise_xor_(at_zero)
-    return ops.bitwise_and_(instances.inside())
+    return instances.trim(ops)
 
 
 def _from_table(
     view: View, policy: Policy, instances: Instances, noise: Noise | None
 ) -> tuple[Tensor, Tensor]:
     logits = policy(view.table(instances.device)).unflatten(0, (2, -1))
-    codes = view.codes(instances)
-
-    def look_up(table: Tensor) -> Tensor:
-        return table.index_select(0, codes.flatten()).view(codes.shape)
-
     if noise is None:
-        best = choose(logits, None).byte()
-        both = look_up(best[0] + 2 * best[1])
-        return both & 1, both.bitwise_right_shift_(1)
-    uniform = noise.uniform(instances.width)
+        # One byte holds the choices for both accumulators and both required values.
+        best = choose(logits, None).byte().view(2, -1, view.local_size)
+        pairs = best[0] + 2 * best[1]
+        both = _look_up_bytes(pairs[0] + 4 * pairs[-1], view.local_codes(instances))
+        both >>= instances.spread(2 * instances.values)
+        return both & 1, both.bitwise_right_shift_(1).bitwise_and_(1)
+    codes, uniform = view.codes(instances), noise.uniform(instances.width)
     shares = logits.softmax(-1)
-    at_zero, at_one = (look_up(nop) <= uniform for nop in shares[..., 0] / shares.sum(-1))
+    at_zero, at_one = (_look_up(nop, codes) <= uniform for nop in shares[..., 0] / shares.sum(-1))
     return at_zero.view(torch.uint8), at_one.view(torch.uint8)
+
+
+def _look_up(table: Tensor, codes: Tensor) -> Tensor:
+    return table.index_select(0, codes.int().flatten()).view(codes.shape)
+
+
+def _look_up_bytes(table: Tensor, codes: Tensor) -> Tensor:
+    """Where codes are bytes too, two at a time, in a table of all pairs."""
+    if codes.dtype != torch.uint8 or codes.shape[1] % 2:
+        return _look_up(table, codes)
+    single = pad(table, (0, 256 - len(table))).short()
+    pairs = (256 * single[:, None] + single).flatten()
+    return _look_up(pairs, codes.view(torch.int16).int().bitwise_and_(0xFFFF)).view(torch.uint8)
 
 
 def _from_network(

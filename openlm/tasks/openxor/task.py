@@ -15,6 +15,7 @@ from openlm.tasks.openxor import files, generator, prover, teachers, verifier
 from openlm.tasks.openxor.instances import MAX_LENGTH, MAX_WORD_BITS, Answers, Instances
 from openlm.tasks.openxor.observation import View
 from openlm.tasks.openxor.scan import scan_rollout
+from openlm.tasks.openxor.timeline import Timeline
 from openlm.tasks.openxor.transitions import apply_operator
 
 if TYPE_CHECKING:
@@ -35,6 +36,7 @@ class State:
     accumulator: Tensor  # uint8 [rows]
     position: int
     ops: Tensor  # uint8 [width, rows]: those applied so far
+    timeline: Timeline
 
 
 @dataclass(frozen=True)
@@ -81,25 +83,24 @@ class OpenXOR(Task[Instances, State]):
 
     def start(self, instances: Instances, noise: Noise) -> State:
         ops = instances.bits.new_zeros(instances.width, len(instances))
-        return State(instances.bits.new_zeros(len(instances)), 0, ops)
+        return State(
+            instances.bits.new_zeros(len(instances)), 0, ops, Timeline(self.view, instances)
+        )
 
     def observe(self, instances: Instances, state: State) -> Observation:
-        view = self.view
-        index = torch.full((len(instances), 1), state.position, device=instances.device)
-        sight = view.look_at_columns(instances, index, state.accumulator[:, None])
-        return Observation(view.features(sight)[:, 0])
+        return Observation(state.timeline.features(state.position, state.accumulator))
 
     def apply(self, instances: Instances, state: State, operator: Tensor) -> State:
         state.ops[state.position] = operator
-        word, applied = instances.bits[:, state.position], state.ops[state.position]
+        word, applied = state.timeline.words[state.position], state.ops[state.position]
         accumulator = apply_operator(state.accumulator, word, applied)
-        return State(accumulator, state.position + 1, state.ops)
+        return State(accumulator, state.position + 1, state.ops, state.timeline)
 
     def step_limit(self, instances: Instances) -> int:
         return instances.width
 
     def answers(self, instances: Instances, state: State) -> Answers:
-        return Answers(instances.inside().bitwise_and_(state.ops.T))
+        return Answers(instances.trim(state.ops.T.contiguous()))
 
     def verify(self, instances: Instances, answers: Answers) -> verifier.Verdicts:
         return verifier.verify(instances, answers, self.stop_at_violation)

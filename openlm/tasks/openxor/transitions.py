@@ -2,9 +2,8 @@
 
 import torch
 from torch import Tensor
-from torch.nn.functional import pad
 
-from openlm.tasks.openxor.instances import previous
+from openlm.tasks.openxor.instances import padded, previous
 
 EVERY_BYTE = 0x0101010101010101
 
@@ -44,7 +43,7 @@ def scan(flip: Tensor, keep: Tensor | None = None) -> Tensor:
 
 def _in_groups(x: Tensor) -> Tensor:
     """A fresh int64 [rows, ceil(width / 8)] with the bytes of x."""
-    return pad(x, (0, -x.shape[1] % 8)).contiguous().view(torch.int64)
+    return padded(x, 0, -x.shape[1] % 8).view(torch.int64)
 
 
 def _last_of_group(groups: Tensor) -> Tensor:

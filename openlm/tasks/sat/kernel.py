@@ -130,18 +130,12 @@ def advance(
             rank = np.int64((_random(clause_key, flips) & u64(_LOW)) * u64(unsatisfied) >> u64(32))
             clause = _nth_unsatisfied(s, rank)
             candidates = literals[starts[clause] : starts[u32(clause + 1)]]
-            if rule.kind == POLICY:
-                _describe(s, rule.table, candidates, last_flip, flip_counts, flips)
-                _policy(s, rule, len(candidates))
-            elif rule.kind == PROBSAT:
-                for i in range(len(candidates)):
-                    s.weights[i] = rule.table[u32(s.breaks[candidates[i] >> 1] & _LOW)]
-            elif rule.kind == WALKSAT:
-                _walksat(s, candidates, rule.first)
-            else:
-                _novelty(s, candidates, last_flip, rule.first, rule.second)
             uniform = f32(np.int64(_random(choice_key, flips) >> u64(40))) * f32(2.0**-24)
-            slot = _sample(s.weights, len(candidates), uniform)
+            if len(candidates) == 3:  # as a constant, so that the usual case has no loops
+                slot = _choose(s, rule, candidates, 3, last_flip, flip_counts, flips, uniform)
+            else:
+                count = len(candidates)
+                slot = _choose(s, rule, candidates, count, last_flip, flip_counts, flips, uniform)
             if len(tape.offsets):
                 _record(tape, tape.offsets[row] + flips, s.seen, len(candidates), slot)
 
@@ -248,10 +242,39 @@ def _settle(
         s.block_counts[clause >> _BLOCK] += sign
         if keeps_makes:
             change = sign * worth[clause]
-            for at in range(starts[clause], starts[u32(clause + 1)]):
-                s.makes[literals[at] >> 1] += change
+            begin, end = starts[clause], starts[u32(clause + 1)]
+            if end - begin == 3:
+                for offset in range(3):
+                    s.makes[literals[begin + u64(offset)] >> 1] += change
+            else:
+                for at in range(begin, end):
+                    s.makes[literals[at] >> 1] += change
             worth[clause] += _REPAIR * (1 - broken)
         s.breaks[variable] -= sign * worth[clause]
+
+
+@_inlined
+def _choose(
+    s: Scratch,
+    rule: Rule,
+    candidates: Any,
+    count: int,
+    last_flip: Any,
+    flip_counts: Any,
+    flips: int,
+    uniform: Any,
+) -> Any:
+    if rule.kind == POLICY:
+        _describe(s, rule.table, candidates, count, last_flip, flip_counts, flips)
+        _policy(s, rule, count)
+    elif rule.kind == PROBSAT:
+        for i in range(count):
+            s.weights[i] = rule.table[u32(s.breaks[candidates[i] >> 1] & _LOW)]
+    elif rule.kind == WALKSAT:
+        _walksat(s, candidates, count, rule.first)
+    else:
+        _novelty(s, candidates, count, last_flip, rule.first, rule.second)
+    return _sample(s.weights, count, uniform)
 
 
 @_inlined
@@ -267,23 +290,25 @@ def _sample(weights: Any, count: int, uniform: Any) -> Any:
 
 
 @_inlined
-def _walksat(s: Scratch, candidates: Any, noise: float) -> None:
+def _walksat(s: Scratch, candidates: Any, count: int, noise: float) -> None:
     least, ties = _LOW, 0
-    for literal in candidates:
-        least = min(least, s.breaks[literal >> 1] & _LOW)
-    for literal in candidates:
-        ties += s.breaks[literal >> 1] & _LOW == least
+    for i in range(count):
+        least = min(least, s.breaks[candidates[i] >> 1] & _LOW)
+    for i in range(count):
+        ties += s.breaks[candidates[i] >> 1] & _LOW == least
     walk = noise * (least > 0)
-    for i in range(len(candidates)):
+    for i in range(count):
         is_least = s.breaks[candidates[i] >> 1] & _LOW == least
-        s.weights[i] = walk * ties + (1 - walk) * len(candidates) * is_least
+        s.weights[i] = walk * ties + (1 - walk) * count * is_least
 
 
 @_inlined
-def _novelty(s: Scratch, candidates: Any, last_flip: Any, noise: float, walk: float) -> None:
+def _novelty(
+    s: Scratch, candidates: Any, count: int, last_flip: Any, noise: float, walk: float
+) -> None:
     best = second = newest = 0
     top = runner_up = -(2**62)
-    for i in range(len(candidates)):
+    for i in range(count):
         v = candidates[i] >> 1
         merit = ((s.makes[v] & _LOW) - (s.breaks[v] & _LOW) << 36) - last_flip[v]
         second = best if merit > top else (i if merit > runner_up else second)
@@ -291,19 +316,19 @@ def _novelty(s: Scratch, candidates: Any, last_flip: Any, noise: float, walk: fl
         top, runner_up = max(top, merit), max(runner_up, min(top, merit))
         newest = max(newest, last_flip[v])
     switch = noise * ((newest > 0) & (last_flip[candidates[u32(best)] >> 1] == newest))
-    for i in range(len(candidates)):
+    for i in range(count):
         greedy = (1 - switch) * (i == best) + switch * (i == second)
-        s.weights[i] = walk + (1 - walk) * len(candidates) * greedy
+        s.weights[i] = walk + (1 - walk) * count * greedy
 
 
 @_inlined
 def _describe(
-    s: Scratch, logs: Any, candidates: Any, last_flip: Any, flip_counts: Any, flips: int
+    s: Scratch, logs: Any, candidates: Any, count: int, last_flip: Any, flip_counts: Any, flips: int
 ) -> None:
     """`features.features`, into `s.seen`."""
     cap, seen, newest = len(logs) - 1, s.seen, 1
     sum_breaks = sum_waits = sum_flips = sum_broken = sum_made = f32(0)
-    for i in range(len(candidates)):
+    for i in range(count):
         v = candidates[i] >> 1
         breaks, makes = s.breaks[v], s.makes[v]
         waited = min(flips - last_flip[v], cap) if last_flip[v] else cap
@@ -321,8 +346,8 @@ def _describe(
             sum_broken + broken,
             sum_made + made,
         )
-    share = f32(1) / f32(len(candidates))
-    for i in range(len(candidates)):
+    share = f32(1) / f32(count)
+    for i in range(count):
         seen[i, 6] = last_flip[candidates[i] >> 1] == newest
         seen[i, 2] -= sum_breaks * share
         seen[i, 7] -= sum_waits * share
@@ -338,7 +363,18 @@ def _policy(s: Scratch, rule: Rule, count: int) -> None:
         logit = _deep_logit(s, rule, i) if len(rule.hidden) else _logit(s.seen, rule, i)
         s.weights[i], top = logit, max(top, logit)
     for i in range(count):
-        s.weights[i] = math.exp(s.weights[i] - top)
+        s.weights[i] = _exp(s.weights[i] - top)
+
+
+@_inlined
+def _exp(x: Any) -> Any:
+    """e^x for x <= 0, to float32's precision. A call of the library's would spill every register."""
+    x = max(x, f32(-80)) * f32(1 / math.log(2))
+    whole = np.int32(x - f32(0.5))
+    y = (x - f32(whole)) * f32(math.log(2))
+    series = f32(1 / 24) + y * (f32(1 / 120) + y * f32(1 / 720))
+    series = f32(1) + y * (f32(1) + y * (f32(1 / 2) + y * (f32(1 / 6) + y * series)))
+    return series * np.int32((whole + 127) << 23).view(np.float32)
 
 
 @_inlined
