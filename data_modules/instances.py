@@ -60,6 +60,8 @@ class InstanceDataModule(LightningDataModule):
         def from_file(path: str | Path | None, split: str) -> InstanceSet | None:
             if path is None:
                 return None
+            if path == "":
+                raise InputError(f"data.{split}_path is empty: give a file or a folder")
             records = read_records(task, Path(str(path)).expanduser(), for_policy)
             return StoredSet(task, records, seed, split)
 

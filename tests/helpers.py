@@ -49,6 +49,7 @@ class Result:
     def refused(self, *parts):
         assert self.code == 2, self
         assert "Traceback" not in self.err
+        assert "Error executing job" not in self.err
         message = self.err[self.err.index("error: ") :]
         for part in parts:
             assert part in message, message

@@ -3,6 +3,7 @@
 import csv
 import pickle
 import re
+import shutil
 from pathlib import Path
 
 import pytest
@@ -136,6 +137,11 @@ def test_training_on_a_users_files(openlm):
         ("train task=sat objective=imitation", ["objective=reinforce"]),
         ("train optimizer.lr=-1", ["optimizer.lr"]),
         ("train trainer.precision=7", ["trainer"]),
+        ("train trainer.precision=16-true", ["bf16-mixed"]),
+        ("train trainer.max_time=60", ["DD:HH:MM:SS"]),
+        ("train trainer.limit_val_batches=0.5", ["data.val_size"]),
+        ("train +trainer.limit_test_batches=0", ["data.test_size"]),
+        ("evaluate solver=exact data.test_path=", ["data.test_path is empty"]),
         ("train +trainer.max_epochs=3", ["trainer.max_steps"]),
         ("train ckpt_path=absent.ckpt", ["absent.ckpt"]),
         ("train ckpt_path=epoch=0-step=4.ckpt", ["quotes"]),
@@ -150,6 +156,23 @@ def test_training_on_a_users_files(openlm):
 def test_a_mistake_is_refused_before_any_work(openlm, arguments, parts):
     openlm(*arguments.split()).refused(*parts)
     assert not [path for path in Path().rglob("*") if path.name in ("wandb", "curves.csv")]
+
+
+def test_a_lone_process_ignores_a_schedulers_rank(openlm, monkeypatch):
+    slurm = {"RANK": "1", "SLURM_PROCID": "1", "SLURM_NTASKS": "4", "SLURM_JOB_NAME": "job"}
+    for name, value in slurm.items():
+        monkeypatch.setenv(name, value)
+    openlm("train", *QUICK, 'seed="${oc.decode:${oc.env:RANK}}"', "hydra.run.dir=outputs/run").ok()
+    assert "\nseed: 1\n" in Path("outputs/run/config.yaml").read_text()
+    shutil.copytree("outputs/run", "outputs/torn")
+    Path("outputs/torn/run.json").write_text("{")
+    assert "Passing over" in openlm(*EVALUATE, *SMALL_TEST).ok().err
+    assert read_json("e/run.json")["status"] == "finished"
+    openlm(*EVALUATE, *SMALL_TEST, "solver=random").refused("holds another run")
+
+
+def test_a_batch_that_cannot_fit_is_reported(openlm):
+    openlm("train", *QUICK, f"data.batch_size={2**57}").refused("out of memory")
 
 
 def test_divergence_is_reported(openlm):
@@ -214,6 +237,9 @@ def test_a_folder_that_holds_a_run_is_left_untouched(openlm):
     before = contents()
     openlm("train", *QUICK, "seed=1", "hydra.run.dir=run").refused("holds a run", "ckpt_path=auto")
     openlm("train", *QUICK, "seed=1", "hydra.run.dir=run", "ckpt_path=auto").refused("seed was 0")
+    again = ["train", *QUICK, "hydra.run.dir=run", "ckpt_path=auto"]
+    openlm(*again, "trainer.gradient_clip_val=1").refused("gradient_clip_val was None")
+    openlm(*again, "trainer.max_steps=0").refused("at step 20")
     openlm("train", "data.length=0", "hydra.run.dir=run").refused("data.length")
     openlm("evaluate", "solver=exact", "hydra.run.dir=run").refused("holds another run")
     assert "Skipping" in openlm("train", *QUICK, "hydra.run.dir=run", "ckpt_path=auto").ok().err

@@ -20,6 +20,9 @@ def items(form):
 
 
 ANSWERS = [
+    f"Operations: {OPS}\nThe last operation is XOR.",
+    f"Operations: {OPS}\nThe first two operations are XOR XOR, which meet the checkpoint.",
+    f"Operations: {OPS}\nThe operations:\n- XOR: flips it\n- NOP: does nothing",
     OPS,
     OPS.lower() + ".",
     f"Operations: {OPS}",
@@ -71,6 +74,13 @@ def test_the_final_answer_is_found(text):
     ("reply", "kind"),
     [
         (Reply(""), "format"),
+        (
+            Reply("The operations are XOR and NOP. There is no valid solution."),
+            "unsatisfiable_claim",
+        ),
+        (Reply("Allowed operations: XOR and NOP. I cannot solve this."), "refusal"),
+        (Reply("Operations: XOR, NOP\nI cannot solve this."), "refusal"),
+        (Reply("I cannot be sure.\nOperations: XOR NOP"), "format"),
         (Reply("The accumulator ends at 1."), "format"),
         (Reply(f"Operations: {OPS} NOP"), "format"),
         (Reply(f"Operations: {OPS[:-4]}"), "format"),

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from pysat.solvers import Cadical153
 from scipy.stats import chisquare
 
+from openlm import InputError
 from openlm.noise import Noise
 from openlm.objectives import weighted_loss
 from openlm.rollout import PolicySolver, explore
@@ -112,6 +113,15 @@ def test_the_kernel_records_what_the_tensors_see():
     assert_same_loss_and_gradient(
         network, *(weighted_loss(network, e.credit(advantages)) for e in both)
     )
+
+
+def test_training_refuses_to_pad_without_bound():
+    long = Formula(
+        9000, np.array([1, -1, *range(2, 9001)], np.int32), np.array([1, 1, 8999], np.int32)
+    )
+    task, batch = SAT(), batch_of([long]).repeat(SAT(), 8)
+    with pytest.raises(InputError, match="longest clause, here 8,999"):
+        explore(Context(task, lively_network(task, depth=1), True), batch.instances, batch.noise)
 
 
 def chances(rule, parameters, breaks, makes=(1, 1, 1), last_flip=(0, 0, 0)):

@@ -14,7 +14,7 @@ from openlm.runs.folder import flatten
 T = TypeVar("T")
 Settings = dict[str, Any]
 
-_FROM_ENVIRONMENT = "${oc.env:"
+_MASK = "\ue000"  # a private-use character, which stands for "${" while the rest is resolved
 
 
 def resolve(cfg: DictConfig) -> Settings:
@@ -23,37 +23,52 @@ def resolve(cfg: DictConfig) -> Settings:
 
 
 def for_the_record(cfg: DictConfig) -> Settings:
-    """Resolved, except that environment variables stay unexpanded: one may hold a key."""
+    """Resolved, except that text from environment variables stays unexpanded: it may be a key."""
 
-    def escape(value: Any) -> Any:
+    def mask(value: Any) -> Any:
         if isinstance(value, dict):
-            return {key: escape(_without_secrets(str(key), item)) for key, item in value.items()}
+            return {key: mask(item) for key, item in value.items()}
         if isinstance(value, list):
-            return [escape(item) for item in value]
-        if isinstance(value, str):
-            return value.replace(_FROM_ENVIRONMENT, "\\" + _FROM_ENVIRONMENT)
-        return value
+            return [mask(item) for item in value]
+        from_environment = isinstance(value, str) and "oc.env" in value
+        return value.replace("${", _MASK) if from_environment else value
 
-    escaped: Any = OmegaConf.create(escape(OmegaConf.to_container(cfg)))
-    OmegaConf.copy_cache(cfg, escaped)
-    return dict(OmegaConf.to_container(escaped, resolve=True))  # type: ignore[arg-type]
+    def unmask(masked: Any, resolved: Any) -> Any:
+        if isinstance(masked, dict):
+            return {key: unmask(item, resolved[key]) for key, item in masked.items()}
+        if isinstance(masked, list):
+            return list(map(unmask, masked, resolved))
+        is_number = isinstance(resolved, int | float)
+        return (
+            masked.replace(_MASK, "${") if isinstance(masked, str) and not is_number else resolved
+        )
+
+    masked: Any = OmegaConf.create(mask(OmegaConf.to_container(cfg)))
+    OmegaConf.copy_cache(cfg, masked)
+    return dict(unmask(resolve(masked), resolve(cfg)))
 
 
-def _without_secrets(key: str, value: Any) -> Any:
-    """A key typed where none belongs is refused, and must not reach the failed run's folder."""
-    if not isinstance(value, str):
-        return value
-    if key == "api_key" or (
-        key == "api_key_env" and not (value.isidentifier() and value.isupper())
-    ):
-        return "hidden"
-    return re.sub(r"(?<=://)[^/]*@|\?.*", "", value) if key == "base_url" else value
+def refuse_secret(override: str) -> None:
+    """Refuse a key on the command line before Hydra logs it. The message does not repeat it."""
+    key, value = override_key(override), override.partition("=")[2]
+    name = key.rpartition(".")[2]
+    names_variables = value == "null" or re.fullmatch(r"[A-Z0-9_,'\"]+", value)
+    if name == "api_key" or (name == "api_key_env" and not names_variables):
+        raise InputError(
+            f"{key}: give no key, but in api_key_env a variable's name, as OPENAI_API_KEY"
+        )
+    if name == "base_url" and re.search(r"://[^/]*@|\?", value):
+        raise InputError(
+            f"{key} may hold no login or query: name the key's variable in api_key_env"
+        )
 
 
 def check_common(settings: Settings) -> None:
     check_int("seed", settings["seed"], 0)
     check_choice("rollout", settings["rollout"], ("auto", "step", "scan"))
     check_choice("decoding", settings["decoding"], ("greedy", "sample"))
+    precisions = ("32-true", "32", "bf16-mixed", "bf16")
+    check_choice("trainer.precision", str(settings["trainer"]["precision"]), precisions)
 
 
 def build(kind: type[T], settings: Settings, group: str, **extra: Any) -> T:

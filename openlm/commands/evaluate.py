@@ -9,7 +9,7 @@ from lightning import LightningDataModule
 
 from openlm.commands import config
 from openlm.commands.job import Job
-from openlm.errors import InputError, check_choice
+from openlm.errors import InputError
 from openlm.evaluation import Evaluation
 from openlm.runs import ckpt, devices, stop
 from openlm.runs.atomic import json_line, replacing, write_json
@@ -22,7 +22,6 @@ from openlm.tasks.solver import Context, Solver
 log = logging.getLogger(__name__)
 
 _TRAINER_KEYS = ("accelerator", "devices", "precision", "enable_progress_bar")
-_PRECISIONS = {"32-true": False, "32": False, "bf16-mixed": True, "bf16": True}
 
 
 def run(job: Job) -> float | None:
@@ -30,7 +29,6 @@ def run(job: Job) -> float | None:
     settings, trainer = job.settings, job.settings["trainer"]
     _drop_training_keys(job.recorded)
     config.check_common(settings)
-    check_choice("trainer.precision", str(trainer["precision"]), _PRECISIONS)
     device = devices.single_device(trainer["accelerator"], trainer["devices"])
     tracking = config.build(Tracking, settings, "logger")
     solver = config.build(Solver, settings, "solver")  # type: ignore[type-abstract]
@@ -44,14 +42,14 @@ def run(job: Job) -> float | None:
         seed=settings["seed"],
         for_policy=solver.uses_policy,
     )
-    _check_folder(job)
+    _check_folder(job, solver)
 
     job.begin(
         task=task.name, headline=task.headline, solver=solver.label, device=devices.describe(device)
     )
     with wandb_run(tracking, job.folder, job.recorded, job.group) as tracked:
         evaluation = Evaluation(context, solver, device)
-        bf16 = _PRECISIONS[str(trainer["precision"])]
+        bf16 = str(trainer["precision"]).startswith("bf16")
         with torch.autocast(device.type, torch.bfloat16, enabled=bf16):
             picture = _predict(job, evaluation, data.test_set, draw=tracked is not None)
         metrics = {f"test/{name}": value for name, value in evaluation.compute().items()}
@@ -118,10 +116,14 @@ def _as_trained(task: Any, trained: Task[Any, Any]) -> Task[Any, Any]:
     return adopted
 
 
-def _check_folder(job: Job) -> None:
+def _check_folder(job: Job, solver: Solver) -> None:
     """An evaluation may be repeated in its folder, but replaces no other run's results."""
     folder = job.folder
-    if folder.ckpt.exists() or (folder.finished and folder.config() != job.recorded):
+    same = not job.holds_results() or folder.config() == job.recorded
+    if not (same or folder.finished):  # a run that fell short may be retried with more patience
+        same_data = folder.config().get("data") == job.recorded["data"]
+        same = same_data and folder.record().get("solver") == solver.label
+    if folder.ckpt.exists() or not same:
         raise InputError(f"{folder.path} holds another run already: choose another folder")
 
 

@@ -50,7 +50,8 @@ class _Application:
             if not job.first_rank:
                 return  # Lightning kills rank 0, mid-save, if another rank exits non-zero
             if self.command == "train":
-                resume_from = job.folder.ckpt if job.folder.ckpt.exists() else "auto"
+                source = job.settings["ckpt_path"] or "auto"
+                resume_from = job.folder.ckpt if job.folder.ckpt.exists() else source
                 self.say_how_to_resume("hydra.run.dir", job.folder.path, resume_from)
             raise
 
@@ -59,10 +60,9 @@ class _Application:
         sweep, hydra_config = self.sweep, HydraConfig.get()
         if os.getpid() != self.pid:
             stop.install()
-        from openlm.runs.devices import is_first_rank
 
         def report(status: str, message: str = "") -> None:
-            if is_first_rank():
+            if self._is_first_rank(cfg):
                 name = Path(hydra_config.runtime.output_dir).name
                 sweep.report(hydra_config.job.num, name, status, message)
 
@@ -106,12 +106,17 @@ class _Application:
             return [sys.executable, script]
         return [sys.executable, "-m", "openlm", self.command]
 
-    def _job(self, cfg: DictConfig) -> Job:
-        from openlm.runs.devices import is_first_rank
+    def _is_first_rank(self, cfg: DictConfig) -> bool:
+        """A lone process is, whatever rank a scheduler's variables give it."""
+        from openlm.runs import devices
 
+        distributed = self.command == "train" and devices.may_have_ranks(cfg.trainer)
+        return not distributed or devices.is_first_rank()
+
+    def _job(self, cfg: DictConfig) -> Job:
         folder = RunFolder(Path(HydraConfig.get().runtime.output_dir))
         settings, recorded = config.resolve(cfg), config.for_the_record(cfg)
-        return Job(self.command, folder, settings, recorded, is_first_rank())
+        return Job(self.command, folder, settings, recorded, self._is_first_rank(cfg))
 
     def _run(self, job: Job) -> float | None:
         from openlm.runs.devices import keep_freed_memory
@@ -126,21 +131,30 @@ class _Application:
 
 
 def main(command: str, arguments: list[str]) -> int:
+    for argument in filter(_is_override, arguments):
+        config.refuse_secret(argument)
     sweep = SweepStart.sweep = Sweep()
     app = _Application(command, arguments, sys.argv, os.getpid(), sweep)
     OmegaConf.register_new_resolver("job_name", sweep.job_name, replace=True)
     os.environ["HYDRA_FULL_ERROR"] = "1"  # raise errors to here, instead of printing them
 
+    mistakes: list[Exception] = []
+
     def task(cfg: DictConfig) -> float | None:
         if app.sweep.path is not None:
             return app.run_in_sweep(cfg)
-        app.run_single(cfg)
+        try:
+            app.run_single(cfg)
+        except (InputError, OSError, OmegaConfBaseException) as error:
+            mistakes.append(error)  # raised below: Hydra would print a line of its own first
         return None
 
     sys.argv = [sys.argv[0], *arguments]
     outcomes = []
     try:
         hydra.main(str(conf_folder()), command, version_base="1.3")(task)()
+        if mistakes:
+            raise mistakes[0]
     except HydraException as error:
         raise InputError(_hydra_message(error)) from error
     except OmegaConfBaseException as error:

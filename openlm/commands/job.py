@@ -1,6 +1,7 @@
 """Running one Hydra job, so that its folder says how it ended."""
 
 import logging
+import re
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
@@ -43,7 +44,7 @@ class Job:
 def supervise(job: Job, run: Callable[[Job], float | None]) -> float | None:
     """Call `run`, and note its end. A job that was refused leaves earlier results untouched."""
     try:
-        score = run(job)
+        score = _within_memory(job, run)
     except Stopped:
         if job.begun:
             job.folder.update(status="stopped")
@@ -55,6 +56,15 @@ def supervise(job: Job, run: Callable[[Job], float | None]) -> float | None:
     if job.begun:
         job.folder.update(status="finished")
     return score
+
+
+def _within_memory(job: Job, run: Callable[[Job], float | None]) -> float | None:
+    try:
+        return run(job)
+    except (MemoryError, RuntimeError) as error:
+        if isinstance(error, MemoryError) or re.search("allocate memory|out of memory", str(error)):
+            raise InputError("out of memory: lower data.batch_size or the length") from error
+        raise
 
 
 def _note_failure(job: Job, error: BaseException) -> None:

@@ -10,6 +10,8 @@ from typing import Any
 from hydra.utils import instantiate
 from lightning import LightningDataModule, Trainer
 from lightning.pytorch.loggers import Logger, WandbLogger
+from lightning.pytorch.plugins.environments import LightningEnvironment
+from lightning.pytorch.utilities import rank_zero_only
 from lightning.pytorch.utilities.exceptions import MisconfigurationException
 
 from openlm.commands import config
@@ -29,6 +31,7 @@ from openlm.tasks.decoding import rollout
 log = logging.getLogger(__name__)
 
 _TRAINING_DATA = ("length", "density", "batch_size", "train_size", "train_path")
+_TRAINING_LOOP = ("accumulate_grad_batches", "gradient_clip_val", "precision")
 _VERDICTS = {
     True: "Certified: the greedy policy solves every satisfiable instance, of any length.",
     False: "Not certified: the greedy policy fails on some instance; `openlm certify` shows one.",
@@ -59,7 +62,12 @@ def run(job: Job) -> float | None:
     task.rollout_path(settings["rollout"], example, sample=True)  # refused now, not after training
     saver = SaveAndStop(job.folder.ckpt, settings["ckpt_every"], job.relay)
     trainer = _trainer(job, task, saver)
+    module.recipe["trainer"]["ranks"] = trainer.world_size  # it decides the stream's offset
     resume_from, step = _resume_point(job, module.recipe)
+    if 0 <= trainer.max_steps < step:
+        raise InputError(
+            f"{resume_from} is at step {step}, past trainer.max_steps={trainer.max_steps}"
+        )
     score_key = f"val/{task.headline}"
     if _finished_already(job, resume_from):
         log.info("Skipping %s: it has finished", job.folder.path)
@@ -102,7 +110,7 @@ def _recipe(recorded: config.Settings) -> config.Settings:
     """The settings that decide the weights at a given step."""
     recipe = {key: recorded[key] for key in ("seed", "task", "model", "objective", "optimizer")}
     recipe["data"] = {key: recorded["data"].get(key) for key in _TRAINING_DATA}
-    recipe["trainer"] = {"accumulate_grad_batches": recorded["trainer"]["accumulate_grad_batches"]}
+    recipe["trainer"] = {key: recorded["trainer"][key] for key in _TRAINING_LOOP}
     return recipe
 
 
@@ -123,10 +131,18 @@ def _trainer(job: Job, task: Task[Any, Any], saver: SaveAndStop) -> Trainer:
         check_int(f"trainer.{key}", arguments[key], 1)
     if "max_epochs" in arguments:
         raise InputError("the training stream has no epochs: set trainer.max_steps")
+    if arguments["limit_val_batches"] not in (None, 0) or "limit_test_batches" in arguments:
+        raise InputError("to limit validation or testing, set data.val_size or data.test_size")
+    if not isinstance(arguments["max_time"], str | dict | None):
+        raise InputError("trainer.max_time must be DD:HH:MM:SS, as 00:01:30:00")
+    plugins: list[Any] = [AtomicCheckpointIO()]
+    if not devices.may_have_ranks(arguments):  # then a scheduler's variables are not about this run
+        plugins.append(LightningEnvironment())
+        rank_zero_only.rank = 0
     arguments["accelerator"] = devices.accelerator(arguments["accelerator"])
     own = {
         "callbacks": [Curves(task.headline, show_bar), saver, *arguments.pop("callbacks", [])],
-        "plugins": [AtomicCheckpointIO()],
+        "plugins": plugins,
         "logger": False,
         "default_root_dir": job.folder.path,
         "check_val_every_n_epoch": None,
@@ -137,7 +153,7 @@ def _trainer(job: Job, task: Task[Any, Any], saver: SaveAndStop) -> Trainer:
     }
     try:
         trainer = Trainer(**arguments, **own)  # type: ignore[arg-type]
-    except (MisconfigurationException, TypeError, ValueError) as error:
+    except (MisconfigurationException, RuntimeError, TypeError, ValueError) as error:
         raise InputError(f"trainer: {error}") from error
     # Lightning's handlers would exit 0 on SIGTERM without saving, and can hang under DDP.
     trainer._signal_connector.register_signal_handlers = lambda: None  # type: ignore[method-assign]

@@ -27,12 +27,16 @@ _GAP = rf"(?:[\s,;|>\[\]()\u2022\u2192-]|{_NUMBERING}|\band\b)"
 _RUN = re.compile(rf"(?:{_GAP}{{0,24}}+(?:XOR|NOP)\b)++", _I)
 _ONLY_GAPS = re.compile(rf"(?:{_GAP}|[.!#])*+", _I)
 _ANNOTATED_ITEM = re.compile(
-    rf"\s*(?:{_NUMBERING}|[\u2022-])\s*(XOR|NOP)\s*[(:\u2192\u2013\u2014-]", _I
+    rf"\s*(?:{_NUMBERING}|[\u2022-](?!\s*\w+\s*:))\s*(XOR|NOP)\s*[(:\u2192\u2013\u2014-]", _I
 )
 _GOES_ON = re.compile(r"[\s,]*(?:\.\.\.|\u2026|\w+[\s,]+(?:XOR|NOP)\b|[A-Z]{2,}[\s,\]]*$)")
 _END_OF_SENTENCE = re.compile(r"[\s\])]*[.!(]")
 _NAMES = r"\b(?:operations?|operators?|ops|answer|solution|sequence)"
 _MARKER = re.compile(rf"{_NAMES}\s*(?:\([^()]*\)\s*)?(?::|=|(?:is|are|would be)\b\s*:?|$)", _I)
+_HEADING = re.compile(rf"\W*(?:\w+ ){{0,2}}{_NAMES}\s*(?:\([^()]*\)\s*)?(?::|=|$)", _I)
+_THE_RULES = re.compile(
+    r"(?<!XOR,\s)(?<!NOP,\s)(?<!XOR\s)(?<!NOP\s)\b(?:XOR (?:and|or) NOP|NOP (?:and|or) XOR)\b", _I
+)
 
 _CLAIM = re.compile(
     r"\b(?:unsatisfiable|unsolvable|infeasible(?! for me| to)|unsat"
@@ -71,6 +75,7 @@ class _Sequence:
     words: list[str]
     marked: bool  # it follows "Operations:" or the like
     line: int = 0  # where it starts
+    headed: bool = False  # the marker opens a line, and is no part of a sentence
 
 
 def read_reply(text: str, cut_off: bool, length: int) -> Given:
@@ -85,13 +90,13 @@ def classify(reply: Reply, length: int) -> Given:
     answer = _final_sequence(text, length)
     cut_off = reply.cut_off or unfinished
     ops = np.array([word.upper() == "XOR" for word in answer.words] if answer else [], np.uint8)
-    if answer and len(ops) == length:
-        withdrawn = cut_off or _excuse("\n".join(text.splitlines()[answer.line + 1 :]))
-        if answer.marked or not withdrawn:
-            return Given.of_ops(ops, length)
+    afterwards = "\n".join(text.splitlines()[answer.line + 1 :]) if answer else ""
+    marked = answer is not None and answer.marked
+    if len(ops) == length and (marked or not (cut_off or _excuse(afterwards))):
+        return Given.of_ops(ops, length)
     if cut_off:
         return Given(None, "length", "was cut off before it gave an answer")
-    if not (answer and answer.marked) and (excuse := _excuse(text)):
+    if excuse := _excuse(afterwards if marked else text):
         return excuse
     return Given.of_ops(ops, length) if len(ops) else Given(None, "format", "holds no clear answer")
 
@@ -115,6 +120,7 @@ def _final_sequence(text: str, length: int) -> _Sequence | None:
     final = None
     for sequence in _sequences(text):
         whole = len(sequence.words) == length
+        sequence.marked &= whole or sequence.headed  # "the last operation is NOP" is a remark
         outranked = final is not None and final.marked
         if sequence.marked or whole or (len(sequence.words) > 1 and not outranked):
             final = sequence
@@ -125,7 +131,7 @@ def _sequences(text: str) -> list[_Sequence]:
     """Runs of operators that are set out as a list, not mentioned in a sentence."""
     found: list[_Sequence] = []
     current: _Sequence | None = None  # the run that the next line may continue
-    announced = False  # the last words were a marker
+    announced = headed = False  # the last words were a marker; and it opened their line
     for number, raw in enumerate(text.splitlines()):
         if _FENCE.match(raw):
             current = None
@@ -137,11 +143,12 @@ def _sequences(text: str) -> list[_Sequence]:
         if words and current:
             current.words += words
         elif words:
-            found.append(current := _Sequence(words, announced, number))
+            found.append(current := _Sequence(words, announced, number, headed))
         else:
-            current, closed = _after_prose(line)
+            headed = bool(_HEADING.match(line))
+            current, closed = _after_prose(_THE_RULES.sub("the two", line))
             if current:
-                current.line = number
+                current.line, current.headed = number, headed
                 found.append(current)
             current = None if closed else current
         announced = not words and any(

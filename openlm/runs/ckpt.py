@@ -107,11 +107,13 @@ def locate(choice: str | Path, task_name: str) -> Path:
 
 
 def _latest(task_name: str) -> Path:
-    runs = [
-        run
-        for run in folder.find_runs(folder.OUTPUTS)
-        if run.ckpt.is_file() and run.record().get("task") == task_name
-    ]
+    runs = []
+    for run in folder.find_runs(folder.OUTPUTS):
+        try:
+            if run.ckpt.is_file() and run.record().get("task") == task_name:
+                runs.append(run)
+        except InputError as error:
+            log.warning("Passing over a run: %s", error)
     if not runs:
         raise InputError(
             f"found no trained run of task={task_name} under {folder.OUTPUTS.resolve()}: train "

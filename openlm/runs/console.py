@@ -49,7 +49,7 @@ def format_figure(name: str, value: Any) -> str:
     if is_share(name):
         text = f"{value:.1%}"
         rounds_to_an_end = text in ("0.0%", "100.0%") and value not in (0, 1)
-        return f"{value:.4%}" if rounds_to_an_end else text
+        return f"{100 * value:.6g}%" if rounds_to_an_end else text
     return f"{value:,.0f}" if abs(value) >= 100 or value == int(value) else f"{value:.3g}"
 
 

@@ -3,6 +3,7 @@
 import ctypes
 import os
 import platform
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -45,6 +46,13 @@ def keep_freed_memory() -> None:
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(mmap_threshold, 2**25)  # the most that it accepts
         mallopt(trim_threshold, 2**29)
+
+
+def may_have_ranks(trainer: Any) -> bool:
+    """Whether the `trainer` settings allow more than one process."""
+    devices = trainer["devices"]
+    one = devices == 1 or (isinstance(devices, Sequence) and len(devices) == 1)
+    return not one or trainer["num_nodes"] != 1 or trainer["strategy"] != "auto"
 
 
 def is_first_rank() -> bool:

@@ -73,7 +73,7 @@ def known_fields(fields: dict[str, Any], names: Sequence[str]) -> dict[str, Any]
     known: dict[str, Any] = {}
     for key, value in fields.pairs if isinstance(fields, RepeatedKeys) else fields.items():
         name = str(key).strip().lower()
-        if name in names and known.setdefault(name, value) != value:
+        if name in names and known.setdefault(name, value) not in (value,):
             raise InputError(f'the field "{name}" is given twice, with different values')
     return known
 

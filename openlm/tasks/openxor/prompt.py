@@ -57,7 +57,8 @@ def load_template(path: Path | None) -> str:
         raise InputError(f"{path}: {{{unknown[0]}}} is not one of {', '.join(_NAMES)}")
     if "task" not in used and not used.issuperset(_FACTS):
         raise InputError(f"{path} must hold {{task}}, or {{bits}}, {{checkpoints}} and {{target}}")
-    return template
+    # Editors differ in the blanks that they leave, and a changed prompt misses the cache.
+    return re.sub(r"[ \t]+$", "", template.rstrip(), flags=re.MULTILINE)
 
 
 def write_prompt(instance: dict[str, Any], template: str = TEMPLATE) -> str:

@@ -12,6 +12,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from openlm.errors import InputError
 from openlm.noise import Noise
 from openlm.policy import PolicyNetwork
 from openlm.tasks.base import Observation
@@ -22,6 +23,7 @@ from openlm.tasks.sat.heuristics import Heuristic, Kind
 from openlm.tasks.sat.search import MEMORY, Answers, first_assignment
 
 _SLICE = 2**17  # flips of a row between looks at the clock and at stop signals
+_MOST_CANDIDATES = 2**24  # several gigabytes, with the activations that training keeps
 _PARTS_PER_THREAD = 16  # rows differ in length, so threads take them a few at a time
 
 
@@ -73,6 +75,11 @@ def search_and_record(
     """
     answers = search(formulas, network, noise, max_flips)
     most = _longest(formulas.clauses.starts)
+    if int(answers.flips.sum()) * most > _MOST_CANDIDATES:
+        raise InputError(
+            f"a training step keeps at most {_MOST_CANDIDATES:,} candidates (flips x the longest "
+            f"clause, here {most:,}): lower data.batch_size, objective.tries or task.train_flips"
+        )
     tape = _tape((answers.flips.cumsum(0) - answers.flips).numpy(), int(answers.flips.sum()), most)
     search(formulas, network, noise, max_flips, tape=tape)
     available = torch.arange(most) < torch.from_numpy(tape.sizes)[:, None]

@@ -368,7 +368,7 @@ def _policy(s: Scratch, rule: Rule, count: int) -> None:
 
 @_inlined
 def _exp(x: Any) -> Any:
-    """e^x for x <= 0, to float32's precision. A call of the library's would spill every register."""
+    """e^x for x <= 0, to float32's precision. Calling libm would spill every register."""
     x = max(x, f32(-80)) * f32(1 / math.log(2))
     whole = np.int32(x - f32(0.5))
     y = (x - f32(whole)) * f32(math.log(2))
