@@ -99,3 +99,12 @@ def test_users_text_stays_text(openlm):
 def test_a_folder_without_runs_is_refused(openlm):
     openlm("report", ".").refused("no runs")
     openlm("report", "absent").refused("not a folder")
+
+
+def test_axis_labels_are_plain_text(tmp_path):
+    made_up_run(tmp_path, 1.0).curves_file.write_text("step,train/loss\n10,0.5\n20,0.002\n")
+    (curves,) = plots(load_runs(tmp_path))
+    curves.figure.draw_without_rendering()
+    labels = [label.get_text() for label in curves.figure.axes[0].get_yticklabels(which="both")]
+    assert any(labels)
+    assert not any("$" in label for label in labels)

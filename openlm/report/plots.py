@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogFormatter
 
 from openlm.report.runs import TEST_LENGTH, Run, group, order, swept_keys
 
@@ -148,6 +149,8 @@ def _learning_curves(runs: list[Run], keys: list[str], metric: str) -> Plot:
     losses = [row[objective] for run in runs for row in run.curves if objective in row]
     scale_name = "log" if not rewarded and losses and min(losses) > 0 else "linear"
     left.set(xlabel="step", ylabel=objective.replace("train/", "training "), yscale=scale_name)
+    if scale_name == "log":  # the default labels are mathtext, which the page turns off
+        left.yaxis.set(major_formatter=LogFormatter(), minor_formatter=LogFormatter())
     right.set(xlabel="step", ylabel=f"validation {metric}, %", ylim=(-3, 103))
     _legend(figure, lines)
     return Plot("learning curves", "One line for each run; seeds share a colour.", figure)
