@@ -61,7 +61,7 @@ def searches(bench: Bench) -> Iterator[Table]:
         runs = {label: partial(solver.solve, context, batch) for label, solver in SOLVERS.items()}
         timings = bench.race(dict(runs), claims_hold)
         flips = {label: int(timing.result.flips.sum()) for label, timing in timings.items()}
-        timings["CaDiCaL, one thread, each formula once"] = _cadical(batch.instances.sources)
+        timings |= _cadical(batch.instances.sources)
         title = f"SAT on {name}: {len(formulas)} formulas, {task.tries} tries each"
         yield _with_rates(relative_table(title, timings), timings, flips)
     if bench.device.type == "cpu":
@@ -75,13 +75,16 @@ def _with_rates(table: Table, timings: dict[str, Timing], flips: dict[str, int])
     return table
 
 
-def _cadical(formulas: tuple[Formula, ...]) -> Timing:
-    """Timed once: it is deterministic, and slow on the larger sets."""
-    started = time.perf_counter()
-    for formula in formulas:
-        with Cadical153(bootstrap_with=formula.literals.reshape(-1, 3).tolist()) as solver:
+def _cadical(formulas: tuple[Formula, ...]) -> dict[str, Timing]:
+    """Timed once, and for about half a minute: it is deterministic, and slow on the larger sets."""
+    started, done = time.perf_counter(), 0
+    while done < len(formulas) and time.perf_counter() - started < 30:
+        with Cadical153(bootstrap_with=formulas[done].literals.reshape(-1, 3).tolist()) as solver:
             require(solver.solve(), "whether a formula is satisfiable")
-    return Timing([time.perf_counter() - started], None, None)
+        done += 1
+    seconds = (time.perf_counter() - started) * len(formulas) / done
+    scaled = f" ({done} timed, scaled up)" if done < len(formulas) else ""
+    return {f"CaDiCaL, one thread, each formula once{scaled}": Timing([seconds], None, None)}
 
 
 def _one_core(bench: Bench, context: Context, name: str, formulas: InstanceSet) -> Table:
