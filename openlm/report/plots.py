@@ -32,7 +32,7 @@ def plots(runs: list[Run]) -> Iterator[Plot]:
     scored = [run for run in runs if run.score is not None]
     seeded = "seed" in swept_keys(scored)
     plotted = [key for key in swept_keys(scored) if key != "seed"] or ["seed"] * seeded
-    for key in plotted:
+    for key in (key for key in plotted if key != TEST_LENGTH):  # which has a plot of its own
         yield _against_key([run for run in scored if key in run.settings], key, plotted, metric)
     for pair in islice(combinations(plotted, 2), _MOST_HEAT_MAPS):
         if both := [run for run in scored if all(key in run.settings for key in pair)]:
