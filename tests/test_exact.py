@@ -11,7 +11,8 @@ from openlm.tasks.openxor.exact import solve_exactly
 from openlm.tasks.openxor.files import parse_ops
 from openlm.tasks.openxor.instances import Answers
 from openlm.tasks.openxor.task import OpenXOR
-from openlm.tasks.openxor.transitions import scan, trace
+from openlm.tasks.openxor.packed import pack, scan_before, unpack
+from openlm.tasks.openxor.transitions import trace, trace_at
 from openlm.tasks.openxor.verifier import verify
 from tests.helpers import (
     EDGES,
@@ -31,19 +32,29 @@ def test_figure_1():
     assert verify(instances, Answers(ops)).solved.all()
 
 
-@pytest.mark.parametrize("width", [1, 7, 8, 9, 63, 64, 65, 513, 5000])
-def test_scan_equals_a_loop(width):
+WIDTHS = [1, 7, 8, 9, 63, 64, 65, 513, 4096, 9000]
+
+
+@pytest.mark.parametrize("width", WIDTHS)
+@pytest.mark.parametrize("kept", [0.5, 0.999])
+def test_scan_equals_a_loop(width, kept):
     generator = torch.Generator().manual_seed(width)
-    flip = torch.randint(256, (2, width), generator=generator, dtype=torch.uint8)
-    keep = (torch.rand(2, width, generator=generator) < 0.99).byte() * 255
-    original = flip.clone(), keep.clone()
-    for row, result in enumerate(scan(flip, keep).tolist()):
-        value, expected = 0, []
+    flip, keep = (torch.rand(4, width, generator=generator).lt(p).byte() for p in (0.5, kept))
+    for row, result in enumerate(unpack(scan_before(pack(flip), pack(keep)), width).tolist()):
+        expected = [0]
         for f, k in zip(flip[row].tolist(), keep[row].tolist(), strict=True):
-            expected.append(value := (value & k) ^ f)
-        assert result == expected
-    assert torch.equal(flip, original[0])
-    assert torch.equal(keep, original[1])
+            expected.append((expected[-1] & k) ^ f)
+        assert result == expected[:-1]
+
+
+@pytest.mark.parametrize("width", WIDTHS)
+@pytest.mark.parametrize("word_bits", [1, 8])
+def test_trace_equals_a_loop(width, word_bits):
+    generator = torch.Generator().manual_seed(width)
+    bits, ops = (torch.randint(n, (2, width), generator=generator).byte() for n in (2**word_bits, 2))
+    expected = [accumulators({"bits": bits[r].tolist()}, ops[r].tolist())[1:] for r in range(2)]
+    assert trace(bits, ops).tolist() == expected
+    assert trace_at(bits, ops, torch.arange(width).expand(2, -1), word_bits).tolist() == expected
 
 
 @given(ragged(word_bits=(1, 1, 2, 3, 8)))

@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from openlm.objectives import weighted_loss
 from openlm.rollout import explore
 from openlm.tasks.decoding import choose, rollout
-from openlm.tasks.openxor import teachers
+from openlm.tasks.openxor import blocks, teachers
+from openlm.tasks.openxor.packed import pack, unpack
 from openlm.tasks.openxor.task import OpenXOR
 from openlm.tasks.sets import GeneratedSet
 from openlm.tasks.solver import Context
@@ -26,6 +27,7 @@ from tests.helpers import (
 VIEWS = [
     {},
     {"window": 1},
+    {"window": 8},
     {"window": 9},
     {"window": 12},
     {"mask_window": True},
@@ -47,11 +49,25 @@ def test_scan_equals_the_step_loop(lines, view, sample, seed):
     assert torch.equal(step.ops, scan.ops)
 
 
-@pytest.mark.parametrize("view", [{}, {"see_position": True}])
-@pytest.mark.parametrize("sample", [False, True])
-def test_scan_equals_the_step_loop_on_long_instances(view, sample):
+@given(ragged(longest=140), st.integers(1, 8), st.booleans(), st.integers(0, 99))
+@example(EDGES, 5, True, 0)
+def test_blocks_equal_a_look_up_at_every_position(lines, window, see_constraint, seed):
+    view, instances = OpenXOR(window, see_constraint=see_constraint).view, batch_of(*lines)
+    table = torch.randint(2, (view.table_size,), generator=torch.Generator().manual_seed(seed))
+    shaped = table.byte().view(2, 1 + see_constraint, -1, 2**window)
+    found = blocks.choices(shaped, instances, pack(instances.bits))
+    for plane, half in zip(found, table.view(2, -1), strict=True):
+        expected = half[view.codes(instances)].byte()
+        assert torch.equal(instances.trim(unpack(plane, instances.width)), instances.trim(expected))
+
+
+@pytest.mark.parametrize("view", VIEWS)
+@pytest.mark.parametrize(
+    ("sample", "length", "density"), [(True, 700, 0.02), (False, 700, 0.02), (False, 256, 0.4)]
+)
+def test_scan_equals_the_step_loop_on_long_instances(view, sample, length, density):
     task = OpenXOR(**view)
-    batch = GeneratedSet(task, 0, "test", 1100, 0.02, 9).batch(range(9))
+    batch = GeneratedSet(task, 0, "test", length, density, 9).batch(range(9))
     step, scan = (
         rollout(Context(task, lively_network(task), sample, path), batch.instances, batch.noise).ops
         for path in ("step", "scan")

@@ -138,7 +138,7 @@ def _trainer(job: Job, task: Task[Any, Any], saver: SaveAndStop) -> Trainer:
     plugins: list[Any] = [AtomicCheckpointIO()]
     if not devices.may_have_ranks(arguments):  # then a scheduler's variables are not about this run
         plugins.append(LightningEnvironment())
-        rank_zero_only.rank = 0
+        rank_zero_only.rank = 0  # type: ignore[attr-defined]
     arguments["accelerator"] = devices.accelerator(arguments["accelerator"])
     own = {
         "callbacks": [Curves(task.headline, show_bar), saver, *arguments.pop("callbacks", [])],

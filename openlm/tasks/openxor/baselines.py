@@ -9,7 +9,7 @@ from openlm.errors import check_int
 from openlm.tasks.openxor.exact import solve_exactly
 from openlm.tasks.openxor.instances import Answers, previous
 from openlm.tasks.openxor.search import frontier_search
-from openlm.tasks.openxor.transitions import scan
+from openlm.tasks.openxor.transitions import running_xor
 from openlm.tasks.solver import Batch, Context, Solver
 
 
@@ -28,7 +28,7 @@ class Greedy(OpenXORSolver):
 
     def solve(self, context: Context, batch: Batch) -> Answers:
         instances = batch.instances
-        on_target = previous(scan(instances.bits)) == instances.targets[:, None]
+        on_target = previous(running_xor(instances.bits)) == instances.targets[:, None]
         not_yet = on_target.cumsum(1, dtype=torch.int32) == 0
         return Answers(not_yet.view(torch.uint8) & instances.inside())
 

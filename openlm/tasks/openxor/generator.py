@@ -6,7 +6,7 @@ from torch.nn.functional import pad
 
 from openlm.noise import Noise
 from openlm.tasks.openxor.instances import Instances
-from openlm.tasks.openxor.transitions import EVERY_BYTE, trace
+from openlm.tasks.openxor.transitions import EVERY_BYTE, trace_at
 
 
 def checkpoint_count(length: int, density: float) -> int:
@@ -21,7 +21,7 @@ def generate(noise: Noise, length: int, density: float, word_bits: int = 1) -> I
     return Instances(
         bits=bits,
         positions=index.int() + 1,
-        values=trace(bits, ops).gather(1, index),
+        values=trace_at(bits, ops, index, word_bits),
         checkpoint_counts=torch.full((len(bits),), count, dtype=torch.int32, device=bits.device),
         word_bits=word_bits,
     )

@@ -121,28 +121,18 @@ class View:
         """The features of every observation, in the order of their codes."""
         return _table(self, device)
 
-    @property
-    def local_size(self) -> int:
-        """The number of table rows that share an accumulator and a required value."""
-        return self.table_size >> self.word_bits * (1 + self.see_constraint)
-
     def codes(self, instances: Instances) -> Tensor:
         """int32 [rows, width]: `code` at every position, with the accumulator at 0."""
-        codes = self.local_codes(instances).int()
-        if self.see_constraint:
-            codes.add_(instances.spread(instances.values), alpha=self.local_size)
-        return codes
-
-    def local_codes(self, instances: Instances) -> Tensor:
-        """[rows, width]: the distance and the window alone, as uint8 where that holds them."""
-        narrow = torch.uint8 if self.local_size <= 256 else torch.int32
+        stride = self.table_size >> self.word_bits * (1 + self.see_constraint)  # of required values
+        narrow = torch.uint8 if stride <= 256 else torch.int32
         words, width = padded(instances.bits, 0, self.window - 1).to(narrow), instances.width
         top = self.distances(instances) if self.see_constraint else instances.bits.new_zeros(())
-        codes = torch.add(
-            words[:, -width:], top.to(narrow), alpha=2**self.word_bits * self.see_constraint
-        )
+        codes = torch.add(words[:, -width:], top.to(narrow), alpha=2**self.word_bits)
         for offset in reversed(range(self.window - 1)):
             torch.add(words[:, offset : offset + width], codes, alpha=2**self.word_bits, out=codes)
+        codes = codes.int()
+        if self.see_constraint:
+            codes.add_(instances.spread(instances.values), alpha=stride)
         return codes
 
     def distances(self, instances: Instances) -> Tensor:

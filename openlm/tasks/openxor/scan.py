@@ -4,16 +4,18 @@ The policy's choice is found for both accumulator values at every position, from
 observations are few. Each position is then a map from {0, 1} to itself, and a scan composes them.
 """
 
+from collections.abc import Iterable
+
 import torch
 from torch import Tensor
-from torch.nn.functional import pad
 
 from openlm.noise import Noise
 from openlm.tasks.base import Policy
 from openlm.tasks.decoding import choose
-from openlm.tasks.openxor.instances import Instances, previous
+from openlm.tasks.openxor import blocks
+from openlm.tasks.openxor.instances import Instances
 from openlm.tasks.openxor.observation import View
-from openlm.tasks.openxor.transitions import scan
+from openlm.tasks.openxor.packed import look_up, pack, scan_before, unpack
 
 # States in one forward pass. A CPU is fastest when the activations stay in its cache.
 _CPU_STATES, _GPU_STATES = 2**13, 2**20
@@ -21,42 +23,32 @@ _CPU_STATES, _GPU_STATES = 2**13, 2**20
 
 def scan_rollout(view: View, policy: Policy, instances: Instances, noise: Noise | None) -> Tensor:
     """uint8 [rows, width]: the step loop's operators, sampled with `noise` or else greedy."""
-    choices = _from_table if view.tabulable else _from_network
-    at_zero, at_one = choices(view, policy, instances, noise)
+    bits = pack(instances.bits)
+    if view.tabulable:
+        at_zero, at_one = _from_table(view, policy, instances, bits, noise)
+    else:
+        at_zero, at_one = map(pack, _from_network(view, policy, instances, noise))
     differs = at_zero ^ at_one
-    after = scan(flip=instances.bits & at_zero, keep=(instances.bits & differs).bitwise_xor_(1))
-    ops = differs.bitwise_and_(previous(after)).bitwise_xor_(at_zero)
-    return instances.trim(ops)
+    accumulators = scan_before(flip=bits & at_zero, keep=~(bits & differs))
+    return instances.trim(unpack(at_zero ^ (differs & accumulators), instances.width))
 
 
 def _from_table(
-    view: View, policy: Policy, instances: Instances, noise: Noise | None
-) -> tuple[Tensor, Tensor]:
+    view: View, policy: Policy, instances: Instances, bits: Tensor, noise: Noise | None
+) -> Iterable[Tensor]:
+    """The packed choices with the accumulator at 0, and at 1."""
     logits = policy(view.table(instances.device)).unflatten(0, (2, -1))
-    if noise is None:
-        # One byte holds the choices for both accumulators and both required values.
-        best = choose(logits, None).byte().view(2, -1, view.local_size)
-        pairs = best[0] + 2 * best[1]
-        both = _look_up_bytes(pairs[0] + 4 * pairs[-1], view.local_codes(instances))
-        both >>= instances.spread(2 * instances.values)
-        return both & 1, both.bitwise_right_shift_(1).bitwise_and_(1)
-    codes, uniform = view.codes(instances), noise.uniform(instances.width)
-    shares = logits.softmax(-1)
-    at_zero, at_one = (_look_up(nop, codes) <= uniform for nop in shares[..., 0] / shares.sum(-1))
-    return at_zero.view(torch.uint8), at_one.view(torch.uint8)
-
-
-def _look_up(table: Tensor, codes: Tensor) -> Tensor:
-    return table.index_select(0, codes.int().flatten()).view(codes.shape)
-
-
-def _look_up_bytes(table: Tensor, codes: Tensor) -> Tensor:
-    """Where codes are bytes too, two at a time, in a table of all pairs."""
-    if codes.dtype != torch.uint8 or codes.shape[1] % 2:
-        return _look_up(table, codes)
-    single = pad(table, (0, 256 - len(table))).short()
-    pairs = (256 * single[:, None] + single).flatten()
-    return _look_up(pairs, codes.view(torch.int16).int().bitwise_and_(0xFFFF)).view(torch.uint8)
+    if noise is not None:
+        codes, uniform = view.codes(instances), noise.uniform(instances.width)
+        shares = logits.softmax(-1)
+        nops = shares[..., 0] / shares.sum(-1)
+        return (pack((look_up(nop, codes) <= uniform).view(torch.uint8)) for nop in nops)
+    best = choose(logits, None).byte()
+    if blocks.suit(view.window, instances):
+        table = best.view(2, 1 + view.see_constraint, -1, 2**view.window)
+        return blocks.choices(table, instances, bits)
+    both = look_up(best[0] + 2 * best[1], view.codes(instances))
+    return pack(both & 1), pack(both >> 1)
 
 
 def _from_network(

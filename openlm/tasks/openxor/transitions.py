@@ -14,37 +14,32 @@ def apply_operator(accumulator: Tensor, word: Tensor, operator: Tensor) -> Tenso
 
 def trace(bits: Tensor, ops: Tensor) -> Tensor:
     """uint8 [rows, width]: the accumulator after each operator."""
-    return scan(bits * ops)
+    return running_xor(bits * ops)
 
 
-def scan(flip: Tensor, keep: Tensor | None = None) -> Tensor:
-    """The values of a, from 0, under a -> (a & keep) ^ flip at each position; all are uint8.
+def trace_at(bits: Tensor, ops: Tensor, index: Tensor, word_bits: int) -> Tensor:
+    """`trace` at int64 `index` [rows, any] alone."""
+    if word_bits > 1:
+        return trace(bits, ops).gather(1, index)
+    # A product with EVERY_BYTE holds running sums of the bytes, and a sum's lowest bit is the XOR.
+    sums = in_groups(bits * ops, 8).mul_(EVERY_BYTE).view(torch.uint8)
+    totals = sums[:, 7::8]
+    by_end = totals.cumsum(1, dtype=torch.uint8).gather(1, index >> 3)
+    return (by_end - sums.gather(1, index | 7) + sums.gather(1, index)).bitwise_and_(1)
 
-    Such maps compose into one of the same form. Eight positions are composed inside one
-    (little-endian) int64 by doubling, and the groups of eight by the same scan, so the work is
-    linear and the depth logarithmic. With no `keep`, every bit is kept: a running XOR.
-    """
-    width = flip.shape[1]
-    flips = _in_groups(flip)
-    keeps = None if keep is None else _in_groups(keep)
-    moved = torch.empty_like(flips)
+
+def running_xor(words: Tensor) -> Tensor:
+    """Along the rows of uint8 `words`: by doubling within each int64, then across the int64s."""
+    width, groups = words.shape[1], in_groups(words, 8)
     for shift in (8, 16, 32):
-        torch.bitwise_left_shift(flips, shift, out=moved)
-        flips ^= moved if keeps is None else moved.bitwise_and_(keeps)
-        if keeps is not None:
-            torch.bitwise_left_shift(keeps, shift, out=moved)
-            keeps &= moved.bitwise_or_((1 << shift) - 1)
+        groups = (groups << shift).bitwise_xor_(groups)
     if width > 8:
-        after = scan(_last_of_group(flips), None if keeps is None else _last_of_group(keeps))
-        moved.copy_(previous(after)).mul_(EVERY_BYTE)
-        flips ^= moved if keeps is None else moved.bitwise_and_(keeps)
-    return flips.view(torch.uint8)[:, :width]
+        groups ^= previous(running_xor(groups.view(torch.uint8)[:, 7::8])).long().mul_(EVERY_BYTE)
+    return groups.view(torch.uint8)[:, :width]
 
 
-def _in_groups(x: Tensor) -> Tensor:
-    """A fresh int64 [rows, ceil(width / 8)] with the bytes of x."""
-    return padded(x, 0, -x.shape[1] % 8).view(torch.int64)
-
-
-def _last_of_group(groups: Tensor) -> Tensor:
-    return groups.view(torch.uint8)[:, 7::8]
+def in_groups(x: Tensor, multiple: int) -> Tensor:
+    """The bytes of x as (little-endian) int64s, padded to a `multiple` of bytes. May be a view."""
+    missing = -x.shape[1] % multiple
+    fits = not missing and x.stride() == (x.shape[1], 1) and x.storage_offset() % 8 == 0
+    return (x if fits else padded(x, 0, missing)).view(torch.int64)

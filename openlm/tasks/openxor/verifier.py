@@ -8,7 +8,7 @@ from torch import Tensor
 from openlm.tasks import base
 from openlm.tasks.openxor.exact import solve_exactly
 from openlm.tasks.openxor.instances import Answers, Instances
-from openlm.tasks.openxor.transitions import trace
+from openlm.tasks.openxor.transitions import trace_at
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Verdicts(base.Verdicts):
 
 def reached_values(instances: Instances, ops: Tensor) -> Tensor:
     """uint8 [rows, constraints]: the accumulator at each constraint."""
-    return trace(instances.bits, ops).gather(1, instances.positions.long() - 1)
+    return trace_at(instances.bits, ops, instances.positions.long() - 1, instances.word_bits)
 
 
 def is_valid(instances: Instances, ops: Tensor) -> Tensor:

@@ -18,7 +18,7 @@ from openlm.policy import PolicyNetwork
 from openlm.tasks.base import Observation
 from openlm.tasks.sat import kernel
 from openlm.tasks.sat.features import FEATURES, LOGS
-from openlm.tasks.sat.formulas import Formulas
+from openlm.tasks.sat.formulas import Formulas, ranges
 from openlm.tasks.sat.heuristics import Heuristic, Kind
 from openlm.tasks.sat.search import MEMORY, Answers, first_assignment
 
@@ -40,7 +40,7 @@ def search(
     problem, rule = _problem(formulas), _rule(chooser, formulas)
     rows = _rows(formulas, noise)
     tape = _tape(np.zeros(0, np.int64), 0, 0) if tape is None else tape
-    scratch, local = _scratch_maker(formulas, rows, rule), threading.local()
+    scratch, local = _scratch_maker(formulas, rule), threading.local()
 
     def run(todo: NDArray[np.int64], until: int) -> None:
         if not hasattr(local, "scratch"):
@@ -100,33 +100,54 @@ def _tape(offsets: NDArray[np.int64], decisions: int, most: int) -> kernel.Tape:
 
 
 def _problem(formulas: Formulas) -> kernel.Problem:
-    arrays = [formulas.formula.numpy()]
-    for lists in (formulas.clauses, formulas.occurrences):
-        starts, items = lists.starts.numpy().view(np.uint64), lists.items.numpy().view(np.uint32)
-        arrays += [lists.first.numpy(), starts, items]
-    return kernel.Problem(*arrays)
+    return kernel.Problem(
+        formula=formulas.formula.numpy(),
+        first_clause=formulas.clauses.first.numpy(),
+        clause_starts=formulas.clauses.starts.numpy().view(np.uint64),
+        literals=formulas.clauses.items.numpy().view(np.uint32),
+        first_literal=formulas.occurrences.first.numpy(),
+        chunks=_chunks(formulas),
+    )
+
+
+def _chunks(formulas: Formulas) -> NDArray[np.uint32]:
+    """The occurrences. Every literal's first chunk, in order, is followed by all further ones."""
+    literal, place = (x.numpy() for x in ranges(formulas.occurrences.starts.diff()))
+    literals, slot = len(formulas.occurrences.starts) - 1, place % kernel.CHUNK
+    opens = (slot == 0) & (place > 0)
+    chunk = np.where(place < kernel.CHUNK, literal, literals - 1 + np.cumsum(opens))
+    chunks = np.zeros((literals + opens.sum(), kernel.CHUNK + 1), np.uint32)
+    chunks[:, :-1] = _most_clauses(formulas) + np.arange(kernel.CHUNK)
+    chunks[chunk, slot] = formulas.occurrences.items.numpy()
+    chunks[chunk[:-1][opens[1:]], -1] = chunk[opens]
+    return chunks.ravel()
+
+
+def _most_clauses(formulas: Formulas) -> int:
+    return _longest(formulas.clauses.first)
 
 
 def _rows(formulas: Formulas, noise: Noise) -> kernel.Rows:
     own = noise.fork("task")  # as the step loop gives it to the task
     assignment = first_assignment(formulas, own).numpy()
-    clauses = max(1, int(formulas.clauses.counts(formulas.formula).max()))
+    states = np.zeros((len(formulas), _most_clauses(formulas) + kernel.CHUNK), np.int64)
+    states[:, -kernel.CHUNK :] = 2**31  # the padding's clauses: too true for any flips to break
     return kernel.Rows(
         choice_keys=noise.keys.numpy(),
         clause_keys=own.fork("clause").keys.numpy(),
         assignment=assignment,
         last_flip=np.zeros(assignment.shape, np.int64),
         flip_counts=np.zeros(assignment.shape, np.int32),
-        worth=np.ones((len(formulas), clauses), np.int64),
+        states=states,
         flips=np.zeros(len(formulas), np.int64),
         unsatisfied=np.ones(len(formulas), np.int64),
     )
 
 
 def _scratch_maker(
-    formulas: Formulas, rows: kernel.Rows, rule: kernel.Rule
+    formulas: Formulas, rule: kernel.Rule
 ) -> Callable[[], kernel.Scratch]:
-    variables, clauses = rows.assignment.shape[1], rows.worth.shape[1]
+    regions = _most_clauses(formulas) // (64 * kernel.FAN**2) + 1
     candidates, occurrences = (
         _longest(formulas.clauses.starts),
         _longest(formulas.occurrences.starts),
@@ -138,13 +159,11 @@ def _scratch_maker(
         return np.zeros(count + 64, dtype)[32 : 32 + count].reshape(shape)
 
     return lambda: kernel.Scratch(
-        true_counts=own_lines(clauses, np.uint32),
-        true_xor=own_lines(clauses, np.uint32),
-        breaks=own_lines(1 << variables.bit_length(), np.int64),
-        makes=own_lines(variables, np.int64),
-        bit_set=own_lines(clauses // 64 + 1, np.uint64),
-        block_counts=own_lines(clauses // 4096 + 1, np.int64),
-        changed=own_lines(occurrences + 1, np.uint32),
+        bit_set=own_lines(regions * kernel.FAN**2, np.uint64),
+        block_counts=own_lines(regions * kernel.FAN, np.int64),
+        region_counts=own_lines(regions, np.int64),
+        changed=own_lines(2 * occurrences + 1, np.uint32),
+        tallies=own_lines(candidates, np.int64),
         seen=own_lines((candidates, FEATURES), np.float32),
         weights=own_lines(candidates, np.float32),
         activations=own_lines((2, len(rule.outputs)), np.float32),
@@ -159,7 +178,7 @@ def _rule(chooser: PolicyNetwork | Heuristic, formulas: Formulas) -> kernel.Rule
         table = (first + counts) ** -second if chooser.kind == Kind.PROBSAT else counts
         none = np.zeros((0, 0, 0), np.float32)
         weights = table.astype(np.float32)
-        return kernel.Rule(int(chooser.kind), first, second, weights, 0, none, none, none.ravel())
+        return kernel.Rule(int(chooser.kind), first, second, weights, 0, none.ravel(), none, none.ravel())
 
     with torch.autocast("cpu", enabled=False):
         first_map, *hidden_maps, (outputs, _) = chooser.affine_maps()
@@ -179,7 +198,7 @@ def _rule(chooser: PolicyNetwork | Heuristic, formulas: Formulas) -> kernel.Rule
         second=0.0,
         table=LOGS.numpy(),
         memory=MEMORY,
-        inputs=np.ascontiguousarray(inputs),
+        inputs=torch.tensor(inputs.ravel()).numpy(),  # torch aligns it to a cache line
         hidden=hidden.reshape(-1, width + 1, width),
         outputs=np.pad(outputs[0].detach().numpy(), (0, width - outputs.shape[1])),
     )

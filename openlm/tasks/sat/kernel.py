@@ -1,9 +1,9 @@
 """The search fused into one Numba loop, which makes the flips that `search.py` makes.
 
-Where the tensors count a candidate's breaks and makes on demand, the loop keeps them for every
-variable. A clause's *worth* is 1 + (its repairs << 32), so one int64 sum of worths holds both a
-number of clauses and their repairs. Unsatisfied clauses are a bit set, so that the r-th can be
-found in the order of the formula, as the tensors find it.
+A clause's *state* is its true literals + (its repairs << 32), so one int64 sum of states holds both
+a number of clauses and their repairs. Unsatisfied clauses are a bit set, so that the r-th can be
+found in the order of the formula, as the tensors find it. A mispredicted branch costs as much as
+dozens of instructions, so the usual case runs through loops of fixed length.
 
 Numba's cache does not notice a change in another file, so constants come in as arguments.
 """
@@ -18,8 +18,9 @@ from numba.extending import intrinsic
 POLICY, WALKSAT, PROBSAT, NOVELTY = range(4)  # heuristics.Kind
 FEATURES = 12
 LANES = 32  # hidden units are padded to a multiple of this, so that their loop vectorises
-_LOW, _REPAIR = 0xFFFFFFFF, 1 << 32
-_BLOCK = 12  # a count of unsatisfied clauses is kept for every 2^12, so large sets are skipped
+CHUNK = 12  # a literal's clauses are listed this many at a time, padded with ones that stay true
+FAN = 32  # a count of unsatisfied clauses is kept for every FAN words, and every FAN^2
+_LOW = 0xFFFFFFFF
 
 # Nothing here allocates, so reference counting, which would double the time, is turned off.
 _OPTIONS = {
@@ -39,8 +40,7 @@ class Problem(NamedTuple):
     clause_starts: Any
     literals: Any
     first_literal: Any
-    occurrence_starts: Any
-    occurrences: Any
+    chunks: Any  # uint32, flat: CHUNK clauses, then the next chunk or 0. Literal i starts at chunk i
 
 
 class Rule(NamedTuple):
@@ -49,7 +49,7 @@ class Rule(NamedTuple):
     second: float
     table: Any  # by count: probSAT's weights, or the logarithms of the policy's features
     memory: int
-    inputs: Any  # float32 [blocks, FEATURES + 1, LANES]: the first layer, its bias last
+    inputs: Any  # float32 [blocks x (FEATURES + 1) x LANES], flat: the first layer, its bias last
     hidden: Any  # float32 [layers, width + 1, width]: any further ones
     outputs: Any  # float32 [width]
 
@@ -62,7 +62,7 @@ class Rows(NamedTuple):
     assignment: Any
     last_flip: Any
     flip_counts: Any
-    worth: Any
+    states: Any
     flips: Any
     unsatisfied: Any
 
@@ -70,13 +70,11 @@ class Rows(NamedTuple):
 class Scratch(NamedTuple):
     """One thread's working memory."""
 
-    true_counts: Any
-    true_xor: Any  # the XOR of a clause's true variables: with only one, that variable
-    breaks: Any  # its size is a power of two, so that any such XOR is an index
-    makes: Any
     bit_set: Any
     block_counts: Any
+    region_counts: Any
     changed: Any
+    tallies: Any  # int64 [candidates]
     seen: Any  # float32 [candidates, FEATURES]
     weights: Any  # float32 [candidates]: in proportion to their probabilities
     activations: Any  # float32 [2, width]
@@ -89,6 +87,16 @@ class Tape(NamedTuple):
     seen: Any
     sizes: Any
     chosen: Any
+
+
+class _Search(NamedTuple):
+    """One row, and its formula's occurrences."""
+
+    states: Any
+    last_flip: Any
+    flip_counts: Any
+    first_literal: Any
+    chunks: Any
 
 
 @intrinsic
@@ -110,32 +118,30 @@ def advance(
     problem: Problem, rule: Rule, rows: Rows, s: Scratch, tape: Tape, todo: Any, until: int
 ) -> None:
     """Run each row of `todo` until it is solved or has made `until` flips in all."""
-    literals, occurrences = problem.literals, problem.occurrences
-    keeps_makes = rule.kind in (POLICY, NOVELTY)
+    literals = problem.literals
     for row in todo:
         f = problem.formula[row]
         starts = problem.clause_starts[problem.first_clause[f] : problem.first_clause[f + 1] + 1]
-        lists = problem.occurrence_starts[
-            problem.first_literal[f] : problem.first_literal[f + 1] + 1
-        ]
-        assignment, worth = rows.assignment[row], rows.worth[row]
-        last_flip, flip_counts = rows.last_flip[row], rows.flip_counts[row]
+        first = problem.first_literal[f]
+        variables = (problem.first_literal[f + 1] - first) // 2
+        now = _Search(
+            rows.states[row], rows.last_flip[row], rows.flip_counts[row], u64(first), problem.chunks
+        )
+        assignment, clauses = rows.assignment[row], len(starts) - 1
         choice_key, clause_key = rows.choice_keys[row], rows.clause_keys[row]
-        flips, period = rows.flips[row], rule.memory * (len(lists) // 2)
+        flips, period = rows.flips[row], rule.memory * variables
         forget_at = (flips // max(1, period) + 1) * period if rule.kind == POLICY else -1
-        unsatisfied = _count(s, starts, literals, assignment)
-        _sum_worths(s, starts, literals, worth)
+        unsatisfied = _count(s, now.states, starts, literals, assignment)
 
         while unsatisfied and flips < until:
             rank = np.int64((_random(clause_key, flips) & u64(_LOW)) * u64(unsatisfied) >> u64(32))
-            clause = _nth_unsatisfied(s, rank)
+            clause = _nth_unsatisfied(s, rank, clauses)
             candidates = literals[starts[clause] : starts[u32(clause + 1)]]
             uniform = f32(np.int64(_random(choice_key, flips) >> u64(40))) * f32(2.0**-24)
             if len(candidates) == 3:  # as a constant, so that the usual case has no loops
-                slot = _choose(s, rule, candidates, 3, last_flip, flip_counts, flips, uniform)
+                slot = _choose(s, rule, now, candidates, 3, flips, uniform)
             else:
-                count = len(candidates)
-                slot = _choose(s, rule, candidates, count, last_flip, flip_counts, flips, uniform)
+                slot = _choose(s, rule, now, candidates, len(candidates), flips, uniform)
             if len(tape.offsets):
                 _record(tape, tape.offsets[row] + flips, s.seen, len(candidates), slot)
 
@@ -143,137 +149,126 @@ def advance(
             variable = u32(literal >> 1)
             flips += 1
             assignment[variable] ^= 1
-            last_flip[variable] = flips
-            flip_counts[variable] += 1
-            repaired = _update(s, occurrences, lists, u32(literal), worth, 0)
-            _settle(s, repaired, starts, literals, worth, variable, 0, keeps_makes)
-            broken = _update(s, occurrences, lists, u32(literal ^ 1), worth, 1)
-            _settle(s, broken, starts, literals, worth, variable, 1, keeps_makes)
-            unsatisfied += broken - repaired
+            now.last_flip[variable] = flips
+            now.flip_counts[variable] += 1
+            repaired = _update(s, now, u32(literal), 0, 0)
+            changed = _update(s, now, u32(literal ^ 1), 1, repaired)
+            for i in range(changed):
+                _toggle(s, s.changed[i], 1 if i >= repaired else -1, clauses)
+            unsatisfied += changed - 2 * repaired
 
             if flips == forget_at:
                 forget_at += period
-                for c in range(len(starts) - 1):
-                    worth[c] = (worth[c] >> 33 << 32) + 1
-                for v in range(len(lists) // 2):
-                    flip_counts[v] >>= 1
-                _sum_worths(s, starts, literals, worth)
+                for c in range(clauses):
+                    now.states[c] = (now.states[c] >> 33 << 32) + (now.states[c] & _LOW)
+                for v in range(variables):
+                    now.flip_counts[v] >>= 1
         rows.flips[row], rows.unsatisfied[row] = flips, unsatisfied
 
 
 @njit(**_OPTIONS)
-def _count(s: Scratch, starts: Any, literals: Any, assignment: Any) -> int:
+def _count(s: Scratch, states: Any, starts: Any, literals: Any, assignment: Any) -> int:
     s.bit_set.fill(0)
     s.block_counts.fill(0)
-    unsatisfied = 0
-    for clause in range(len(starts) - 1):
-        count = true_xor = 0
+    s.region_counts.fill(0)
+    unsatisfied, clauses = 0, len(starts) - 1
+    for clause in range(clauses):
+        count = 0
         for literal in literals[starts[clause] : starts[clause + 1]]:
-            true = assignment[literal >> 1] != (literal & 1)
-            count += true
-            true_xor ^= (literal >> 1) * true
-        s.true_counts[clause], s.true_xor[clause] = count, true_xor
-        s.bit_set[clause >> 6] |= u64(count == 0) << u64(clause & 63)
-        s.block_counts[clause >> _BLOCK] += count == 0
-        unsatisfied += count == 0
+            count += assignment[literal >> 1] != (literal & 1)
+        states[clause] = (states[clause] & ~_LOW) + count
+        if count == 0:
+            _toggle(s, u32(clause), 1, clauses)
+            unsatisfied += 1
     return unsatisfied
 
 
-@njit(**_OPTIONS)
-def _sum_worths(s: Scratch, starts: Any, literals: Any, worth: Any) -> None:
-    s.breaks.fill(0)
-    s.makes.fill(0)
-    for clause in range(len(starts) - 1):
-        s.breaks[s.true_xor[clause]] += worth[clause] * (s.true_counts[clause] == 1)
-        if s.true_counts[clause] == 0:
-            for literal in literals[starts[clause] : starts[clause + 1]]:
-                s.makes[literal >> 1] += worth[clause]
+@_inlined
+def _toggle(s: Scratch, clause: Any, change: int, clauses: int) -> None:
+    s.bit_set[clause >> 6] ^= u64(1) << u64(clause & 63)
+    if clauses > 64 * FAN:
+        s.block_counts[clause // u32(64 * FAN)] += change
+        s.region_counts[clause // u32(64 * FAN * FAN)] += change
 
 
 @_inlined
-def _nth_unsatisfied(s: Scratch, rank: Any) -> Any:
-    block = 0
-    while rank >= s.block_counts[u32(block)]:
-        rank -= s.block_counts[u32(block)]
-        block += 1
-    at = block << (_BLOCK - 6)
-    while rank >= np.int64(_ones(s.bit_set[u32(at)])):
-        rank -= np.int64(_ones(s.bit_set[u32(at)]))
-        at += 1
+def _nth_unsatisfied(s: Scratch, rank: Any, clauses: int) -> Any:
+    first, words = 0, (clauses + 63) >> 6
+    if words > FAN:
+        region, rank = _find(s.region_counts, 0, (words - 1) // FAN**2 + 1, rank, False)
+        block, rank = _find(s.block_counts, region * FAN, FAN, rank, False)
+        first, words = block * FAN, FAN
+    at, rank = _find(s.bit_set, first, words, rank, True)
     word = s.bit_set[u32(at)]
-    for _ in range(rank):
+    for skipped in range(3):
+        word &= word - u64(rank > skipped)
+    for _ in range(3, rank):
         word &= word - u64(1)
     return u32(64 * at + np.int64(_ones(~word & (word - u64(1)))))
 
 
 @_inlined
-def _update(s: Scratch, occurrences: Any, lists: Any, literal: Any, worth: Any, loses: int) -> int:
-    """Count a literal in or out, without a branch. Clauses whose truth changes are listed."""
-    changed, variable = 0, u32(literal >> 1)
-    for at in range(lists[literal], lists[u32(literal + 1)]):
-        clause = occurrences[at]
-        before, old_xor = np.int64(s.true_counts[clause]), s.true_xor[clause]
-        others = before - loses  # true literals besides this one
-        s.true_counts[clause] = others + 1 - loses
-        s.true_xor[clause] = old_xor ^ variable
-        other = u32(old_xor ^ (variable * loses))
-        s.breaks[other] += (2 * loses - 1) * (worth[clause] & -np.int64(others == 1))
-        s.changed[u32(changed)] = clause
-        changed += others == 0
-    return changed
+def _find(counts: Any, first: int, size: int, rank: Any, as_bits: bool) -> tuple[int, Any]:
+    """Which of `size` groups holds item number `rank`, and the item's number within that group."""
+    at, left, within = first, rank, u64(rank)
+    for i in range(first, first + size):
+        left -= np.int64(_ones(counts[u32(i)])) if as_bits else np.int64(counts[u32(i)])
+        at += left >= 0
+        within = min(within, u64(left))
+    return at, np.int64(within)
 
 
 @_inlined
-def _settle(
-    s: Scratch,
-    changed: int,
-    starts: Any,
-    literals: Any,
-    worth: Any,
-    variable: Any,
-    broken: int,
-    keeps_makes: bool,
-) -> None:
-    """Note the clauses that the flip has just repaired, or just broken."""
-    sign = 2 * broken - 1
-    for i in range(changed):
-        clause = s.changed[i]
-        s.bit_set[clause >> 6] ^= u64(1) << u64(clause & 63)
-        s.block_counts[clause >> _BLOCK] += sign
-        if keeps_makes:
-            change = sign * worth[clause]
-            begin, end = starts[clause], starts[u32(clause + 1)]
-            if end - begin == 3:
-                for offset in range(3):
-                    s.makes[literals[begin + u64(offset)] >> 1] += change
-            else:
-                for at in range(begin, end):
-                    s.makes[literals[at] >> 1] += change
-            worth[clause] += _REPAIR * (1 - broken)
-        s.breaks[variable] -= sign * worth[clause]
+def _update(s: Scratch, now: Any, literal: Any, loses: int, changed: int) -> int:
+    """Count a literal in or out. Clauses whose truth changes are listed, from `changed` on."""
+    chunk = now.first_literal + u64(literal)
+    while True:
+        at = chunk * u64(CHUNK + 1)
+        for i in range(CHUNK):
+            clause = now.chunks[at + u64(i)]
+            state = now.states[clause]
+            changes = np.int64(u32(state) == loses)
+            now.states[clause] = state - 1 if loses else state + 1 + (changes << 32)
+            s.changed[u32(changed)] = clause
+            changed += changes
+        chunk = u64(now.chunks[at + u64(CHUNK)])
+        if not chunk:
+            return changed
+
+
+@_inlined
+def _tally(now: Any, literal: Any, true_count: int) -> Any:
+    """The number + (the repairs << 32) of the literal's clauses with this many true literals."""
+    chunk, total = now.first_literal + u64(literal), 0
+    while True:
+        at = chunk * u64(CHUNK + 1)
+        for i in range(CHUNK):
+            state = now.states[now.chunks[at + u64(i)]]
+            total += state + 1 - true_count if u32(state) == true_count else 0
+        chunk = u64(now.chunks[at + u64(CHUNK)])
+        if not chunk:
+            return total
+
+
+@_inlined
+def _breaks(now: Any, literal: Any) -> Any:
+    return _tally(now, u32(literal ^ 1), 1) & _LOW
 
 
 @_inlined
 def _choose(
-    s: Scratch,
-    rule: Rule,
-    candidates: Any,
-    count: int,
-    last_flip: Any,
-    flip_counts: Any,
-    flips: int,
-    uniform: Any,
+    s: Scratch, rule: Rule, now: Any, candidates: Any, count: int, flips: int, uniform: Any
 ) -> Any:
     if rule.kind == POLICY:
-        _describe(s, rule.table, candidates, count, last_flip, flip_counts, flips)
+        _describe(s, rule.table, now, candidates, count, flips)
         _policy(s, rule, count)
     elif rule.kind == PROBSAT:
         for i in range(count):
-            s.weights[i] = rule.table[u32(s.breaks[candidates[i] >> 1] & _LOW)]
+            s.weights[i] = rule.table[u32(_breaks(now, candidates[i]))]
     elif rule.kind == WALKSAT:
-        _walksat(s, candidates, count, rule.first)
+        _walksat(s, now, candidates, count, rule.first)
     else:
-        _novelty(s, candidates, count, last_flip, rule.first, rule.second)
+        _novelty(s, now, candidates, count, rule.first, rule.second)
     return _sample(s.weights, count, uniform)
 
 
@@ -290,27 +285,28 @@ def _sample(weights: Any, count: int, uniform: Any) -> Any:
 
 
 @_inlined
-def _walksat(s: Scratch, candidates: Any, count: int, noise: float) -> None:
+def _walksat(s: Scratch, now: Any, candidates: Any, count: int, noise: float) -> None:
     least, ties = _LOW, 0
     for i in range(count):
-        least = min(least, s.breaks[candidates[i] >> 1] & _LOW)
+        s.tallies[i] = _breaks(now, candidates[i])
+        least = min(least, s.tallies[i])
     for i in range(count):
-        ties += s.breaks[candidates[i] >> 1] & _LOW == least
+        ties += s.tallies[i] == least
     walk = noise * (least > 0)
     for i in range(count):
-        is_least = s.breaks[candidates[i] >> 1] & _LOW == least
-        s.weights[i] = walk * ties + (1 - walk) * count * is_least
+        s.weights[i] = walk * ties + (1 - walk) * count * (s.tallies[i] == least)
 
 
 @_inlined
 def _novelty(
-    s: Scratch, candidates: Any, count: int, last_flip: Any, noise: float, walk: float
+    s: Scratch, now: Any, candidates: Any, count: int, noise: float, walk: float
 ) -> None:
+    last_flip = now.last_flip
     best = second = newest = 0
     top = runner_up = -(2**62)
     for i in range(count):
         v = candidates[i] >> 1
-        merit = ((s.makes[v] & _LOW) - (s.breaks[v] & _LOW) << 36) - last_flip[v]
+        merit = ((_tally(now, candidates[i], 0) & _LOW) - _breaks(now, candidates[i]) << 36) - last_flip[v]
         second = best if merit > top else (i if merit > runner_up else second)
         best = i if merit > top else best
         top, runner_up = max(top, merit), max(runner_up, min(top, merit))
@@ -323,14 +319,15 @@ def _novelty(
 
 @_inlined
 def _describe(
-    s: Scratch, logs: Any, candidates: Any, count: int, last_flip: Any, flip_counts: Any, flips: int
+    s: Scratch, logs: Any, now: Any, candidates: Any, count: int, flips: int
 ) -> None:
     """`features.features`, into `s.seen`."""
     cap, seen, newest = len(logs) - 1, s.seen, 1
+    last_flip, flip_counts = now.last_flip, now.flip_counts
     sum_breaks = sum_waits = sum_flips = sum_broken = sum_made = f32(0)
     for i in range(count):
         v = candidates[i] >> 1
-        breaks, makes = s.breaks[v], s.makes[v]
+        breaks, makes = _tally(now, u32(candidates[i] ^ 1), 1), _tally(now, candidates[i], 0)
         waited = min(flips - last_flip[v], cap) if last_flip[v] else cap
         newest = max(newest, last_flip[v])
         log_breaks, log_wait = logs[u32(min(breaks & _LOW, cap))], logs[u32(waited)] * f32(0.5)
@@ -379,16 +376,17 @@ def _exp(x: Any) -> Any:
 
 @_inlined
 def _unit(seen: Any, inputs: Any, i: int, block: int, lane: int) -> Any:
-    total = inputs[block, FEATURES, lane]
+    at = u64(block * (FEATURES + 1) * LANES + lane)
+    total = inputs[at + u64(FEATURES * LANES)]
     for feature in range(FEATURES):
-        total += inputs[block, feature, lane] * seen[i, feature]
+        total += inputs[at + u64(feature * LANES)] * seen[i, feature]
     return total if total > 0 else f32(0)
 
 
 @_inlined
 def _logit(seen: Any, rule: Rule, i: int) -> Any:
     logit = f32(0)
-    for block in range(len(rule.inputs)):
+    for block in range(len(rule.outputs) // LANES):
         for lane in range(LANES):
             logit += _unit(seen, rule.inputs, i, block, lane) * rule.outputs[block * LANES + lane]
     return logit
