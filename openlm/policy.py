@@ -1,6 +1,8 @@
 """The operator policy of the paper's section 6.1: a state embedding, then an MLP."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 from torch import Tensor, nn
@@ -8,6 +10,8 @@ from torch.nn.functional import linear
 
 from openlm.errors import check_int
 from openlm.noise import digest
+
+_HAS_ONEDNN = hasattr(torch.ops.mkldnn, "_linear_pointwise")
 
 
 @dataclass(frozen=True)
@@ -51,8 +55,28 @@ class PolicyNetwork(nn.Module):
         return [folded, *((layer.weight, layer.bias) for layer in rest)]
 
     def forward(self, features: Tensor) -> Tensor:
-        *hidden, last = self.affine_maps()
-        x = features.flatten(0, -2)
-        for weight, bias in hidden:
+        return _run(self.affine_maps(), features)
+
+
+def frozen(policy: Callable[[Tensor], Tensor]) -> Callable[[Tensor], Tensor]:
+    """For many calls while the weights stay as they are: a network is folded only once."""
+    return partial(_run, policy.affine_maps()) if type(policy) is PolicyNetwork else policy
+
+
+def _run(maps: list[tuple[Tensor, Tensor]], features: Tensor) -> Tensor:
+    *hidden, last = maps
+    x = features.flatten(0, -2)
+    fused = _suits_onednn(x)
+    for weight, bias in hidden:
+        if fused:
+            x = torch.ops.mkldnn._linear_pointwise(x, weight, bias, "relu", [], "")
+        else:
             x = linear(x, weight, bias).relu_()
-        return linear(x, *last).float().unflatten(0, features.shape[:-1])
+    logits = linear(x, *last).float()
+    return logits if features.dim() == 2 else logits.unflatten(0, features.shape[:-1])
+
+
+def _suits_onednn(x: Tensor) -> bool:
+    """Its fused layer, which torch.compile also uses, has no gradient and is slow to start."""
+    plain = x.is_cpu and x.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
+    return _HAS_ONEDNN and plain and len(x) >= 256 and not torch.is_grad_enabled()

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from openlm.tasks.openxor.exact import solve_exactly
 from openlm.tasks.openxor.files import parse_ops
 from openlm.tasks.openxor.instances import Answers
-from openlm.tasks.openxor.task import OpenXOR
 from openlm.tasks.openxor.packed import pack, scan_before, unpack
+from openlm.tasks.openxor.task import OpenXOR
 from openlm.tasks.openxor.transitions import trace, trace_at
 from openlm.tasks.openxor.verifier import verify
 from tests.helpers import (
@@ -51,7 +51,9 @@ def test_scan_equals_a_loop(width, kept):
 @pytest.mark.parametrize("word_bits", [1, 8])
 def test_trace_equals_a_loop(width, word_bits):
     generator = torch.Generator().manual_seed(width)
-    bits, ops = (torch.randint(n, (2, width), generator=generator).byte() for n in (2**word_bits, 2))
+    bits, ops = (
+        torch.randint(n, (2, width), generator=generator).byte() for n in (2**word_bits, 2)
+    )
     expected = [accumulators({"bits": bits[r].tolist()}, ops[r].tolist())[1:] for r in range(2)]
     assert trace(bits, ops).tolist() == expected
     assert trace_at(bits, ops, torch.arange(width).expand(2, -1), word_bits).tolist() == expected

@@ -1,11 +1,14 @@
 """Each fast path against its plain twin."""
 
+from unittest import mock
+
 import pytest
 import torch
 from hypothesis import example, given
 from hypothesis import strategies as st
 
 from openlm.objectives import weighted_loss
+from openlm.policy import frozen
 from openlm.rollout import explore
 from openlm.tasks.decoding import choose, rollout
 from openlm.tasks.openxor import blocks, teachers
@@ -175,6 +178,8 @@ def test_folding_the_embedding_changes_nothing():
     first, second, last = network.layers
     plain = last(second(first(network.embedding(features)).relu()).relu())
     torch.testing.assert_close(network(features), plain, atol=1e-4, rtol=1e-4)
+    with torch.no_grad():  # where a CPU takes oneDNN's fused layers
+        torch.testing.assert_close(frozen(network)(features), plain, atol=1e-4, rtol=1e-4)
 
 
 @given(ragged(word_bits=(1, 2, 3, 8)), st.sampled_from(VIEWS))
@@ -186,6 +191,7 @@ def test_the_step_loop_sees_what_the_teachers_see(lines, view):
         index = torch.full((len(lines), 1), position)
         sight = task.view.look_at_columns(instances, index, state.accumulator[:, None])
         inside = position < instances.lengths
-        seen = task.observe(instances, state).features
+        with mock.patch("openlm.tasks.openxor.timeline._STATES", 7):
+            seen = task.observe(instances, state).features
         assert torch.equal(seen[inside], task.view.features(sight)[inside, 0])
         state = task.apply(instances, state, torch.ones(len(lines), dtype=torch.int64))

@@ -100,6 +100,13 @@ def test_the_kernel_makes_the_flips_of_the_tensors_on_long_searches(solver, dept
     assert_same_flips(solver, depth, batch_of(formulas), 400)
 
 
+@pytest.mark.parametrize(("solver", "depth"), SEARCHES[1:4])
+def test_the_kernel_makes_the_flips_of_the_tensors_on_large_formulas(solver, depth):
+    """The first spans regions of the bit set, and the second's literals fill many chunks."""
+    formulas = [uniform_formula(noise_for(1), *size) for size in [(40_000, 140_000), (12, 900)]]
+    assert_same_flips(solver, depth, batch_of(formulas), 60)
+
+
 def test_the_kernel_records_what_the_tensors_see():
     task = SAT(train_flips=150)
     network = lively_network(task, depth=1)

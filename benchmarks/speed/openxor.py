@@ -148,7 +148,7 @@ def training(bench: Bench) -> Iterator[Table]:
         return step
 
     counted, dense = "counted, the same labels", "dense teacher forcing"
-    for rows in (bench.size(64, 4), bench.size(1024, 8)):
+    for rows in (bench.size(64, 4), bench.size(256, 8)):
         timings = bench.race(
             {
                 "counted, the default teacher": stepper(teachers.reachable, True, rows),

@@ -106,7 +106,7 @@ def _one_core(bench: Bench, context: Context, name: str, formulas: InstanceSet) 
         ),
     }
     if shutil.which("cc"):
-        runs["probSAT, plain C"] = _in_c(sources, task)
+        runs["probSAT, plain C"] = in_c(sources, task)
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
     try:
@@ -124,7 +124,7 @@ def _one_core(bench: Bench, context: Context, name: str, formulas: InstanceSet) 
     return _with_rates(table, timings, flips)
 
 
-def _in_c(sources: tuple[Formula, ...], task: SAT) -> Callable[[], int]:
+def in_c(sources: tuple[Formula, ...], task: SAT) -> Callable[[], int]:
     with tempfile.TemporaryDirectory() as folder:
         library, source = Path(folder, "probsat.so"), Path(__file__).with_name("probsat.c")
         flags = ["-O3", "-march=native", "-shared", "-fPIC"]

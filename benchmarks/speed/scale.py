@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import statistics
 import subprocess
 import sys
@@ -17,6 +18,7 @@ import torch
 
 from benchmarks.speed.harness import Bench, Table, duration, ratio, relative_table, require
 from benchmarks.speed.openxor import solve
+from benchmarks.speed.sat import in_c
 from openlm import generate, load_policy, read_instances
 from openlm.noise import Noise
 from openlm.runs import ckpt
@@ -41,13 +43,13 @@ def growth(bench: Bench) -> Iterator[Table]:
             solve(context, batch)[1].all() for batch in instances.batches(bench.device)
         )
 
-    def sat(variables: int) -> Callable[[], Any]:
+    def sat(variables: int, plain_c: bool = False) -> Callable[[], Any]:
         # Too many clauses to satisfy, so that both searches make all of their flips.
         formula = uniform_formula(Noise(torch.tensor([0])), variables, 5 * variables)
-        search = Context(
-            SAT(max_flips=(10 if bench.device.type == "cpu" else 1) * variables), searcher, True
-        )
-        noise = Noise(torch.tensor([0], device=bench.device))
+        task = SAT(tries=1, max_flips=(10 if bench.device.type == "cpu" else 1) * variables)
+        if plain_c:
+            return in_c((formula,), task)
+        search, noise = Context(task, searcher, True), Noise(torch.tensor([0], device=bench.device))
         return lambda: rollout(search, collate([formula], bench.device), noise)
 
     n, count, variables = bench.size(1_000_000, 50), bench.size(2000, 2), bench.size(5000, 10)
@@ -59,6 +61,8 @@ def growth(bench: Bench) -> Iterator[Table]:
         ),
         f"SAT, {variables:,} variables, flips in proportion": (sat(variables), sat(10 * variables)),
     }
+    if shutil.which("cc"):
+        cases["the same, probSAT in plain C"] = sat(variables, True), sat(10 * variables, True)
     table = Table(
         "At ten times the size",
         ["", "time", "at ten times", "growth", "peak memory", "at ten times"],

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from openlm.noise import Noise
+from openlm.policy import frozen
 from openlm.tasks.base import InstancesT, Observation, Policy, StateT, Task
 from openlm.tasks.solver import Context
 
@@ -20,9 +21,7 @@ def choose(logits: Tensor, uniform: Tensor | None) -> Tensor:
     """int64 [rows]: the first best operator, or the one whose share of [0, 1) holds `uniform`."""
     if uniform is None:
         # Over just two, a comparison is many times quicker than argmax.
-        return (
-            (logits[..., 1] > logits[..., 0]).long() if logits.shape[-1] == 2 else logits.argmax(-1)
-        )
+        return torch.lt(*logits.unbind(-1)).long() if logits.shape[-1] == 2 else logits.argmax(-1)
     bounds = logits.softmax(-1).cumsum(-1)
     # Dividing by the total keeps rounding from ever reaching an operator of probability zero.
     return (bounds[..., :-1] / bounds[..., -1:] <= uniform[..., None]).sum(-1)
@@ -45,7 +44,7 @@ def step_loop(
     and then, and ends the loop early.
     """
     state = task.start(instances, noise.fork("task"))
-    uniforms = None
+    policy, uniforms = frozen(policy), None
     for step in range(task.step_limit(instances)):
         running = task.running(instances, state)
         if running is not None and step and step % _CHECK_EVERY == 0 and until(running):

@@ -38,8 +38,10 @@ def choices(table: Tensor, instances: Instances, bits: Tensor) -> Tensor:
     required = packed.spread(instances.values, instances.starts.long(), bits.shape[1])
     corrections = _side_by_side((table[:, :, :-1] ^ far[:, :, None]).unbind(2)[::-1])
     at_zero, at_one = chosen.unbind(1)
-    return (at_zero ^ at_one).bitwise_and_(required) ^ at_zero ^ _near(
-        corrections, window, instances, stream, bits.shape[1]
+    return (
+        (at_zero ^ at_one).bitwise_and_(required)
+        ^ at_zero
+        ^ _near(corrections, window, instances, stream, bits.shape[1])
     )
 
 

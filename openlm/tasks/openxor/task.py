@@ -91,8 +91,8 @@ class OpenXOR(Task[Instances, State]):
         return Observation(state.timeline.features(state.position, state.accumulator))
 
     def apply(self, instances: Instances, state: State, operator: Tensor) -> State:
-        state.ops[state.position] = operator
-        word, applied = state.timeline.words[state.position], state.ops[state.position]
+        applied = state.ops.select(0, state.position).copy_(operator)
+        word = state.timeline.words.select(0, state.position)
         accumulator = apply_operator(state.accumulator, word, applied)
         return State(accumulator, state.position + 1, state.ops, state.timeline)
 

@@ -6,6 +6,8 @@ from torch import Tensor
 from openlm.tasks.openxor.instances import Instances, padded
 from openlm.tasks.openxor.observation import View
 
+_STATES = 2**15  # whose features are made at once
+
 
 class Timeline:
     """Gives what `View.features` gives, for all rows at one position."""
@@ -19,21 +21,39 @@ class Timeline:
         count = torch.arange(max(view.window + 1, view.word_bits), device=instances.device)
         self._offsets = count[: view.window + 1, None].byte()
         self._shifts = count[: view.word_bits, None].byte()
+        self._positions = range(0)
+        self._ahead: tuple[Tensor, ...] = ()
 
     def features(self, position: int, accumulator: Tensor) -> Tensor:
-        view, distance = self.view, self.distances[position]
-        words = self.words[position : position + view.window]
+        if position not in self._positions:
+            stop = position + max(1, _STATES // len(accumulator))
+            self._positions = range(position, min(stop, len(self.required)))
+            self._ahead = self._with_zero_accumulator(self._positions).unbind()
+        features = self._ahead[position - self._positions.start].clone()
+        if self.view.word_bits == 1:
+            features.select(1, 0).add_(accumulator, alpha=2)
+        else:
+            features.T[: self.view.word_bits].add_(accumulator >> self._shifts & 1, alpha=2)
+        return features
+
+    def _with_zero_accumulator(self, positions: range) -> Tensor:
+        """float32 [positions, rows, features]. Rows are innermost until the end, to vectorise."""
+        view, start, stop = self.view, positions.start, positions.stop
+        distance, required = self.distances[start:stop, None], self.required[start:stop, None]
+        words = self.words[start : stop + view.window - 1].unfold(0, view.window, 1).mT
         if view.mask_window:
             words = words * (self._offsets[:-1] <= distance)
-        bits = torch.cat(
-            [accumulator[None], words, *[self.required[position, None]] * view.see_constraint]
-        )
+        bits = torch.cat([torch.zeros_like(required), words, *[required] * view.see_constraint], 1)
         if view.word_bits > 1:
-            bits = (bits[:, None] >> self._shifts & 1).flatten(0, 1)
-        features = bits.new_empty(view.feature_count, len(accumulator), dtype=torch.float32)
-        features[: len(bits)].copy_(bits).mul_(2).sub_(1)
+            bits = (bits[:, :, None] >> self._shifts & 1).flatten(1, 2)
+        parts = [bits.view(torch.int8).mul_(2).sub_(1)]
         if view.see_constraint:
-            features[len(bits) : len(bits) + view.window + 1] = self._offsets == distance
+            parts.append((self._offsets == distance).view(torch.int8))
+        whole = torch.cat(parts, 1).mT
+        features = whole.new_empty(*whole.shape[:2], view.feature_count, dtype=torch.float32)
+        features[..., : whole.shape[2]] = whole
         if view.see_position:
-            features[-1] = torch.full_like(self.lengths, position) / self.lengths
-        return features.T
+            features[..., -1] = (
+                torch.arange(start, stop, device=bits.device)[:, None] / self.lengths
+            )
+        return features

@@ -144,9 +144,7 @@ def _rows(formulas: Formulas, noise: Noise) -> kernel.Rows:
     )
 
 
-def _scratch_maker(
-    formulas: Formulas, rule: kernel.Rule
-) -> Callable[[], kernel.Scratch]:
+def _scratch_maker(formulas: Formulas, rule: kernel.Rule) -> Callable[[], kernel.Scratch]:
     regions = _most_clauses(formulas) // (64 * kernel.FAN**2) + 1
     candidates, occurrences = (
         _longest(formulas.clauses.starts),
@@ -159,11 +157,12 @@ def _scratch_maker(
         return np.zeros(count + 64, dtype)[32 : 32 + count].reshape(shape)
 
     return lambda: kernel.Scratch(
+        makes=own_lines(_longest(formulas.occurrences.first), np.int64),
         bit_set=own_lines(regions * kernel.FAN**2, np.uint64),
         block_counts=own_lines(regions * kernel.FAN, np.int64),
         region_counts=own_lines(regions, np.int64),
         changed=own_lines(2 * occurrences + 1, np.uint32),
-        tallies=own_lines(candidates, np.int64),
+        breaks=own_lines(candidates, np.int64),
         seen=own_lines((candidates, FEATURES), np.float32),
         weights=own_lines(candidates, np.float32),
         activations=own_lines((2, len(rule.outputs)), np.float32),
@@ -178,7 +177,9 @@ def _rule(chooser: PolicyNetwork | Heuristic, formulas: Formulas) -> kernel.Rule
         table = (first + counts) ** -second if chooser.kind == Kind.PROBSAT else counts
         none = np.zeros((0, 0, 0), np.float32)
         weights = table.astype(np.float32)
-        return kernel.Rule(int(chooser.kind), first, second, weights, 0, none.ravel(), none, none.ravel())
+        return kernel.Rule(
+            int(chooser.kind), first, second, weights, 0, none.ravel(), none, none.ravel()
+        )
 
     with torch.autocast("cpu", enabled=False):
         first_map, *hidden_maps, (outputs, _) = chooser.affine_maps()

@@ -20,7 +20,7 @@ FEATURES = 12
 LANES = 32  # hidden units are padded to a multiple of this, so that their loop vectorises
 CHUNK = 12  # a literal's clauses are listed this many at a time, padded with ones that stay true
 FAN = 32  # a count of unsatisfied clauses is kept for every FAN words, and every FAN^2
-_LOW = 0xFFFFFFFF
+_LOW, _REPAIR = 0xFFFFFFFF, 1 << 32
 
 # Nothing here allocates, so reference counting, which would double the time, is turned off.
 _OPTIONS = {
@@ -33,14 +33,14 @@ u32, u64, f32 = np.uint32, np.uint64, np.float32  # unsigned indices skip the ch
 
 
 class Problem(NamedTuple):
-    """The arrays of `Formulas`."""
+    """The arrays of `Formulas`, with the occurrences in chunks."""
 
     formula: Any
     first_clause: Any
     clause_starts: Any
     literals: Any
     first_literal: Any
-    chunks: Any  # uint32, flat: CHUNK clauses, then the next chunk or 0. Literal i starts at chunk i
+    chunks: Any  # flat: CHUNK clauses, then the next chunk or 0. Literal i starts at chunk i
 
 
 class Rule(NamedTuple):
@@ -70,11 +70,12 @@ class Rows(NamedTuple):
 class Scratch(NamedTuple):
     """One thread's working memory."""
 
+    makes: Any  # for each variable, a sum over its unsatisfied clauses, as `_breaks` gives
     bit_set: Any
     block_counts: Any
     region_counts: Any
     changed: Any
-    tallies: Any  # int64 [candidates]
+    breaks: Any  # int64 [candidates]
     seen: Any  # float32 [candidates, FEATURES]
     weights: Any  # float32 [candidates]: in proportion to their probabilities
     activations: Any  # float32 [2, width]
@@ -118,7 +119,7 @@ def advance(
     problem: Problem, rule: Rule, rows: Rows, s: Scratch, tape: Tape, todo: Any, until: int
 ) -> None:
     """Run each row of `todo` until it is solved or has made `until` flips in all."""
-    literals = problem.literals
+    literals, keeps_makes = problem.literals, rule.kind in (POLICY, NOVELTY)
     for row in todo:
         f = problem.formula[row]
         starts = problem.clause_starts[problem.first_clause[f] : problem.first_clause[f + 1] + 1]
@@ -132,6 +133,7 @@ def advance(
         flips, period = rows.flips[row], rule.memory * variables
         forget_at = (flips // max(1, period) + 1) * period if rule.kind == POLICY else -1
         unsatisfied = _count(s, now.states, starts, literals, assignment)
+        _sum_makes(s, now.states, starts, literals, unsatisfied, variables)
 
         while unsatisfied and flips < until:
             rank = np.int64((_random(clause_key, flips) & u64(_LOW)) * u64(unsatisfied) >> u64(32))
@@ -154,7 +156,11 @@ def advance(
             repaired = _update(s, now, u32(literal), 0, 0)
             changed = _update(s, now, u32(literal ^ 1), 1, repaired)
             for i in range(changed):
-                _toggle(s, s.changed[i], 1 if i >= repaired else -1, clauses)
+                clause, broken = s.changed[i], i >= repaired
+                _toggle(s, clause, 2 * broken - 1, clauses)
+                if keeps_makes:
+                    change = now.states[clause] + 1 if broken else _REPAIR - now.states[clause]
+                    _add_makes(s, starts, literals, clause, change)
             unsatisfied += changed - 2 * repaired
 
             if flips == forget_at:
@@ -163,6 +169,7 @@ def advance(
                     now.states[c] = (now.states[c] >> 33 << 32) + (now.states[c] & _LOW)
                 for v in range(variables):
                     now.flip_counts[v] >>= 1
+                _sum_makes(s, now.states, starts, literals, unsatisfied, variables)
         rows.flips[row], rows.unsatisfied[row] = flips, unsatisfied
 
 
@@ -181,6 +188,27 @@ def _count(s: Scratch, states: Any, starts: Any, literals: Any, assignment: Any)
             _toggle(s, u32(clause), 1, clauses)
             unsatisfied += 1
     return unsatisfied
+
+
+@njit(**_OPTIONS)
+def _sum_makes(
+    s: Scratch, states: Any, starts: Any, literals: Any, unsatisfied: int, variables: int
+) -> None:
+    s.makes[:variables].fill(0)
+    for rank in range(unsatisfied):
+        clause = _nth_unsatisfied(s, rank, len(starts) - 1)
+        _add_makes(s, starts, literals, clause, states[clause] + 1)
+
+
+@_inlined
+def _add_makes(s: Scratch, starts: Any, literals: Any, clause: Any, change: Any) -> None:
+    begin, end = starts[clause], starts[u32(clause + 1)]
+    if end - begin == 3:
+        for offset in range(3):
+            s.makes[literals[begin + u64(offset)] >> 1] += change
+    else:
+        for at in range(begin, end):
+            s.makes[literals[at] >> 1] += change
 
 
 @_inlined
@@ -219,7 +247,7 @@ def _find(counts: Any, first: int, size: int, rank: Any, as_bits: bool) -> tuple
 
 
 @_inlined
-def _update(s: Scratch, now: Any, literal: Any, loses: int, changed: int) -> int:
+def _update(s: Scratch, now: Any, literal: Any, loses: int, changed: Any) -> Any:
     """Count a literal in or out. Clauses whose truth changes are listed, from `changed` on."""
     chunk = now.first_literal + u64(literal)
     while True:
@@ -228,7 +256,7 @@ def _update(s: Scratch, now: Any, literal: Any, loses: int, changed: int) -> int
             clause = now.chunks[at + u64(i)]
             state = now.states[clause]
             changes = np.int64(u32(state) == loses)
-            now.states[clause] = state - 1 if loses else state + 1 + (changes << 32)
+            now.states[clause] = state - 1 if loses else state + 1 + changes * _REPAIR
             s.changed[u32(changed)] = clause
             changed += changes
         chunk = u64(now.chunks[at + u64(CHUNK)])
@@ -237,22 +265,17 @@ def _update(s: Scratch, now: Any, literal: Any, loses: int, changed: int) -> int
 
 
 @_inlined
-def _tally(now: Any, literal: Any, true_count: int) -> Any:
-    """The number + (the repairs << 32) of the literal's clauses with this many true literals."""
-    chunk, total = now.first_literal + u64(literal), 0
+def _breaks(now: Any, literal: Any) -> Any:
+    """The number + (the repairs << 32) of the clauses that making `literal` true would break."""
+    chunk, total = now.first_literal + u64(literal ^ 1), 0
     while True:
         at = chunk * u64(CHUNK + 1)
         for i in range(CHUNK):
             state = now.states[now.chunks[at + u64(i)]]
-            total += state + 1 - true_count if u32(state) == true_count else 0
+            total += state if u32(state) == 1 else 0
         chunk = u64(now.chunks[at + u64(CHUNK)])
         if not chunk:
             return total
-
-
-@_inlined
-def _breaks(now: Any, literal: Any) -> Any:
-    return _tally(now, u32(literal ^ 1), 1) & _LOW
 
 
 @_inlined
@@ -264,7 +287,7 @@ def _choose(
         _policy(s, rule, count)
     elif rule.kind == PROBSAT:
         for i in range(count):
-            s.weights[i] = rule.table[u32(_breaks(now, candidates[i]))]
+            s.weights[i] = rule.table[u32(_breaks(now, candidates[i]) & _LOW)]
     elif rule.kind == WALKSAT:
         _walksat(s, now, candidates, count, rule.first)
     else:
@@ -288,25 +311,23 @@ def _sample(weights: Any, count: int, uniform: Any) -> Any:
 def _walksat(s: Scratch, now: Any, candidates: Any, count: int, noise: float) -> None:
     least, ties = _LOW, 0
     for i in range(count):
-        s.tallies[i] = _breaks(now, candidates[i])
-        least = min(least, s.tallies[i])
+        s.breaks[i] = _breaks(now, candidates[i]) & _LOW
+        least = min(least, s.breaks[i])
     for i in range(count):
-        ties += s.tallies[i] == least
+        ties += s.breaks[i] == least
     walk = noise * (least > 0)
     for i in range(count):
-        s.weights[i] = walk * ties + (1 - walk) * count * (s.tallies[i] == least)
+        s.weights[i] = walk * ties + (1 - walk) * count * (s.breaks[i] == least)
 
 
 @_inlined
-def _novelty(
-    s: Scratch, now: Any, candidates: Any, count: int, noise: float, walk: float
-) -> None:
+def _novelty(s: Scratch, now: Any, candidates: Any, count: int, noise: float, walk: float) -> None:
     last_flip = now.last_flip
     best = second = newest = 0
     top = runner_up = -(2**62)
     for i in range(count):
         v = candidates[i] >> 1
-        merit = ((_tally(now, candidates[i], 0) & _LOW) - _breaks(now, candidates[i]) << 36) - last_flip[v]
+        merit = ((s.makes[v] & _LOW) - (_breaks(now, candidates[i]) & _LOW) << 36) - last_flip[v]
         second = best if merit > top else (i if merit > runner_up else second)
         best = i if merit > top else best
         top, runner_up = max(top, merit), max(runner_up, min(top, merit))
@@ -318,16 +339,14 @@ def _novelty(
 
 
 @_inlined
-def _describe(
-    s: Scratch, logs: Any, now: Any, candidates: Any, count: int, flips: int
-) -> None:
+def _describe(s: Scratch, logs: Any, now: Any, candidates: Any, count: int, flips: int) -> None:
     """`features.features`, into `s.seen`."""
     cap, seen, newest = len(logs) - 1, s.seen, 1
     last_flip, flip_counts = now.last_flip, now.flip_counts
     sum_breaks = sum_waits = sum_flips = sum_broken = sum_made = f32(0)
     for i in range(count):
         v = candidates[i] >> 1
-        breaks, makes = _tally(now, u32(candidates[i] ^ 1), 1), _tally(now, candidates[i], 0)
+        breaks, makes = _breaks(now, candidates[i]), s.makes[v]
         waited = min(flips - last_flip[v], cap) if last_flip[v] else cap
         newest = max(newest, last_flip[v])
         log_breaks, log_wait = logs[u32(min(breaks & _LOW, cap))], logs[u32(waited)] * f32(0.5)
