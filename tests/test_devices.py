@@ -66,6 +66,16 @@ def test_rollouts_and_verdicts_stay_on_the_device(task, sample, path):
     assert verdicts.solved.shape == (4,)
 
 
+@pytest.mark.parametrize(
+    ("device", "rows", "path"),
+    [("cpu", 8, "scan"), ("cpu", 1024, "step"), ("meta", 1024, "scan"), ("meta", 2**16, "step")],
+)
+def test_without_a_table_the_path_follows_device_and_batch_size(device, rows, path):
+    task = OpenXOR(see_position=True)
+    batch = GeneratedSet(task, 0, "test", 8, 0.2, rows).batch(range(rows), torch.device(device))
+    assert task.rollout_path("auto", batch.instances, sample=False) == path
+
+
 def test_bf16_trains_and_evaluates(openlm):
     bf16 = "trainer.precision=bf16-mixed"
     openlm("train", *QUICK, bf16, "trainer.max_steps=150", "data.batch_size=64").ok()

@@ -24,9 +24,9 @@ if TYPE_CHECKING:
 
 _TEACHERS = {"reachable": teachers.reachable, "backtracking": teachers.backtracking}
 
-# Without a table the scan runs the network twice per position. On a CPU that beats the step loop
-# only while the loop's fixed cost per step is spread over fewer rows than this.
-_ROWS_THAT_FILL_A_STEP = 256
+# Without a table the scan runs the network twice per position. That beats the step loop only while
+# the loop's fixed cost per step is spread over fewer rows than this. A GPU's figure is an estimate.
+_CPU_ROWS, _GPU_ROWS = 256, 2**16
 
 
 @dataclass(frozen=True)
@@ -130,8 +130,8 @@ class OpenXOR(Task[Instances, State]):
             return "step"
         if self.view.tabulable:
             return "table and scan"
-        fills_the_cpu = instances.bits.is_cpu and len(instances) >= _ROWS_THAT_FILL_A_STEP
-        return "step" if requested == "auto" and fills_the_cpu else "scan"
+        fills_a_step = len(instances) >= (_CPU_ROWS if instances.bits.is_cpu else _GPU_ROWS)
+        return "step" if requested == "auto" and fills_a_step else "scan"
 
     def fast_rollout(
         self, policy: Policy, instances: Instances, noise: Noise, sample: bool
