@@ -27,12 +27,13 @@ def generate(
     device: str | torch.device = "cpu",
 ) -> Instances:
     """A batch of satisfiable instances: the ones that `openlm generate` writes."""
-    task = OpenXOR(word_bits=word_bits)
-    task.check_size(length, density, "")
+    OpenXOR(word_bits=word_bits).check_size(length, density, "")
     check_int("count", count, 1)
     check_int("seed", seed, 0)
-    test_set = GeneratedSet(task, seed, "test", length, density, count)
-    return test_set.batch(range(count), torch.device(device)).instances
+    # NumPy's numbers must give the instances that Python's give.
+    task = OpenXOR(word_bits=int(word_bits))
+    test_set = GeneratedSet(task, int(seed), "test", int(length), float(density), int(count))
+    return test_set.batch(range(count), _device(device)).instances
 
 
 def read_instances(path: str | Path, *, device: str | torch.device = "cpu") -> Instances:
@@ -41,7 +42,7 @@ def read_instances(path: str | Path, *, device: str | torch.device = "cpu") -> I
     records = list(read_records(task, Path(path), for_policy=False))
     if len({record.kind for record in records}) > 1:
         raise InputError(f"{path} mixes word sizes, which one batch cannot hold")
-    return task.collate(records, torch.device(device))
+    return task.collate(records, _device(device))
 
 
 def load_policy(path: str | Path = "bundled") -> TrainedPolicy:
@@ -54,7 +55,10 @@ def solve(instances: Instances, policy: TrainedPolicy | None = None) -> Tensor:
 
     The policy, by default the bundled one, moves to the instances' device. Nothing is checked.
     """
-    policy = policy or load_policy()
+    _check(instances)
+    policy = load_policy() if policy is None else policy
+    if not isinstance(policy, TrainedPolicy):
+        raise InputError(f"the policy must come from load_policy, not be a {type(policy).__name__}")
     if not isinstance(policy.task, OpenXOR):
         raise InputError(f"this is a policy for task={policy.task.name}, not for OpenXOR")
     if policy.task.word_bits != instances.word_bits:
@@ -62,15 +66,41 @@ def solve(instances: Instances, policy: TrainedPolicy | None = None) -> Tensor:
         raise InputError(f"this is a policy for {sizes}")
     context = Context(policy.task, policy.network.to(instances.device))
     unused = Noise(torch.zeros(len(instances), dtype=torch.int64, device=instances.device))
-    return rollout(context, instances, unused).ops
+    return rollout(context, instances, unused).ops.contiguous()
 
 
 def verify(instances: Instances, ops: Tensor) -> Tensor:
     """bool [instances]: whether the operators meet every checkpoint and the target."""
-    ops = torch.as_tensor(ops, device=instances.device)
+    _check(instances)
+    try:
+        ops = torch.as_tensor(ops, device=instances.device)
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            "the operators must be equally long rows of 1 (XOR) and 0 (NOP)"
+        ) from error
     if ops.shape != instances.bits.shape:
         shapes = f"{tuple(instances.bits.shape)}, not {tuple(ops.shape)}"
         raise InputError(f"the operators must have the shape of the instances' bits, {shapes}")
     if ((ops != 0) & (ops != 1)).any():
         raise InputError("an operator must be 1 (XOR) or 0 (NOP)")
     return is_valid(instances, ops.byte())
+
+
+def _check(instances: Instances) -> None:
+    if not isinstance(instances, Instances):
+        kind = type(instances).__name__
+        raise InputError(
+            f"the instances must come from generate or read_instances, not be a {kind}"
+        )
+    if not len(instances) or {instances.bits.dtype, instances.values.dtype} != {torch.uint8}:
+        raise InputError("the instances must be at least one, with bits and values in uint8")
+
+
+def _device(name: str | torch.device) -> torch.device:
+    try:
+        device = torch.device(name)
+    except RuntimeError as error:
+        raise InputError(f"{name!r} is not a device, such as cpu or cuda") from error
+    if device.type == "cuda" and not torch.cuda.is_available():
+        raise InputError(f"device is {name}, but torch finds no CUDA device")
+    return device

@@ -3,6 +3,7 @@
 import importlib
 import math
 from collections.abc import Collection
+from numbers import Integral, Real
 from types import ModuleType
 
 
@@ -17,16 +18,16 @@ def explain(error: BaseException) -> str:
 
 
 def check_int(key: str, value: object, low: int, high: float = math.inf) -> None:
-    if isinstance(value, bool) or not isinstance(value, int) or not low <= value <= high:
+    if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
         raise InputError(f"{key} must be a whole number {_range(low, high)}, not {value!r}")
 
 
 def check_number(key: str, value: object, low: float, high: float = math.inf) -> None:
     if (
         isinstance(value, bool)
-        or not isinstance(value, int | float)
+        or not isinstance(value, Real)
         or not math.isfinite(value)
-        or not low <= value <= high
+        or not low <= float(value) <= high
     ):
         raise InputError(f"{key} must be a number {_range(low, high)}, not {value!r}")
 

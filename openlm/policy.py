@@ -37,11 +37,12 @@ class PolicyNetwork(nn.Module):
         super().__init__()
         self.architecture = architecture
         widths = [architecture.embedding_dim, *[architecture.hidden_dim] * architecture.depth]
+        layer = partial(nn.Linear, dtype=torch.float32)
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(digest(seed, "weights"))
-            self.embedding = nn.Linear(features, architecture.embedding_dim)
+            self.embedding = layer(features, architecture.embedding_dim)
             self.layers = nn.ModuleList(
-                nn.Linear(*pair) for pair in zip(widths, [*widths[1:], outputs], strict=True)
+                layer(*pair) for pair in zip(widths, [*widths[1:], outputs], strict=True)
             )
 
     def affine_maps(self) -> list[tuple[Tensor, Tensor]]:
@@ -65,7 +66,7 @@ def frozen(policy: Callable[[Tensor], Tensor]) -> Callable[[Tensor], Tensor]:
 
 def _run(maps: list[tuple[Tensor, Tensor]], features: Tensor) -> Tensor:
     *hidden, last = maps
-    x = features.flatten(0, -2)
+    x = features if features.dim() == 2 else features.reshape(-1, features.shape[-1])
     fused = _suits_onednn(x)
     for weight, bias in hidden:
         if fused:
@@ -73,7 +74,7 @@ def _run(maps: list[tuple[Tensor, Tensor]], features: Tensor) -> Tensor:
         else:
             x = linear(x, weight, bias).relu_()
     logits = linear(x, *last).float()
-    return logits if features.dim() == 2 else logits.unflatten(0, features.shape[:-1])
+    return logits if features.dim() == 2 else logits.view(*features.shape[:-1], len(last[1]))
 
 
 def _suits_onednn(x: Tensor) -> bool:

@@ -41,24 +41,29 @@ def _explore_by_steps(
     task: Task[Any, Any], policy: Policy, instances: Any, noise: Noise
 ) -> Episodes:
     steps: list[tuple[Observation, Tensor, Tensor]] = []
-    all_rows = torch.arange(len(noise.keys), device=noise.keys.device)
+    everyone = torch.ones_like(noise.keys, dtype=torch.bool)
 
     def record(seen: Observation, operator: Tensor, running: Tensor | None) -> None:
-        rows = all_rows if running is None else all_rows[running]
-        available = None if seen.available is None else seen.available[rows]
-        steps.append((Observation(seen.features[rows], available), operator[rows], rows))
+        available = None if seen.available is None else seen.available.clone()
+        went_on = everyone if running is None else running.clone()
+        steps.append((Observation(seen.features.clone(), available), operator, went_on))
 
     state = step_loop(task, policy, instances, noise, sample=True, record=record)
-    observations, operators, rows = zip(*steps, strict=True)
-    seen = _concatenate(observations)
-    count = seen.features.shape[1] if seen.features.dim() == 3 else task.network_shape[1]
-    chosen = one_hot(torch.cat(operators), count)
-    parts = [torch.full_like(own, step // task.steps_per_part) for step, own in enumerate(rows)]
+    observations, operators, ran = zip(*steps, strict=True)
+    seen, count = _concatenate(observations), len(everyone)
+    # Finished rows are dropped once, here, as finding them stalls a GPU.
+    if all(rows is everyone for rows in ran):
+        kept = torch.arange(len(steps) * count, device=everyone.device)
+    else:
+        kept = torch.cat(ran).nonzero()[:, 0]
+        available = None if seen.available is None else seen.available[kept]
+        seen = Observation(seen.features[kept], available)
+    choices = seen.features.shape[1] if seen.features.dim() == 3 else task.network_shape[1]
+    chosen = one_hot(torch.cat(operators)[kept], choices)
+    row, part = kept % count, kept // count // task.steps_per_part
     return Episodes(
-        task.reward(instances, state).view(len(all_rows), -1),
-        lambda advantages: Examples(
-            seen, chosen * advantages[torch.cat(rows), torch.cat(parts), None]
-        ),
+        task.reward(instances, state).view(count, -1),
+        lambda advantages: Examples(seen, chosen * advantages[row, part, None]),
     )
 
 

@@ -4,8 +4,12 @@ import csv
 import pickle
 import re
 import shutil
+import subprocess
+import sys
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 
@@ -126,6 +130,9 @@ def test_training_on_a_users_files(openlm):
         ("train data.test_length=16777217", ["data.test_length", "16,777,216"]),
         ("train data.length=abc", ["data.length"]),
         ("train data.lenght=5", ["data.lenght"]),
+        ("train lr=0.1", ["'lr'", "no such key"]),
+        ("train +lr=0.1", ["nothing reads", "optimizer.lr"]),
+        ("evaluate solver=beam +width=8", ["solver.width"]),
         ("train +data.lenght=5", ["data.lenght", "length"]),
         ("train data.test_path=absent.jsonl", ["absent.jsonl"]),
         ("train model=mlp_100", ["mlp_100", "mlp_128"]),
@@ -156,6 +163,21 @@ def test_training_on_a_users_files(openlm):
 def test_a_mistake_is_refused_before_any_work(openlm, arguments, parts):
     openlm(*arguments.split()).refused(*parts)
     assert not [path for path in Path().rglob("*") if path.name in ("wandb", "curves.csv")]
+
+
+def test_an_added_key_is_a_label_or_a_variable(openlm):
+    added = ["+note=first", "+lr=0.5", "optimizer.lr=${lr}", "+trainer.profiler=simple"]
+    result = openlm("train", *QUICK, *added).ok()
+    assert re.findall(r"the key (\w+) is recorded, but nothing", result.err) == ["note"]
+
+
+def test_a_run_outlives_the_reader_of_its_output(tmp_path):
+    command = [sys.executable, "-m", "openlm", "train", *QUICK, "hydra.run.dir=run"]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    with subprocess.Popen(command, cwd=tmp_path, **pipes) as process:
+        process.stdout.close()
+    assert process.returncode == 0
+    assert read_json(tmp_path / "run/run.json")["status"] == "finished"
 
 
 def test_a_lone_process_ignores_a_schedulers_rank(openlm, monkeypatch):
@@ -264,6 +286,27 @@ def test_the_api_refuses_what_does_not_fit(tmp_path):
         api.generate(density=2)
     with pytest.raises(api.InputError, match="3-bit"):
         api.solve(api.generate(word_bits=3))
+    for cause, call in {
+        "load_policy": lambda: api.solve(instances, "bundled"),
+        "read_instances": lambda: api.solve("in.jsonl"),
+        "equally long": lambda: api.verify(instances, [["XOR"] * 7]),
+        "uint8": lambda: api.verify(replace(instances, bits=instances.bits.long()), [[0] * 7]),
+        "not a device": lambda: api.generate(device="gpu"),
+    }.items():
+        with pytest.raises(api.InputError, match=cause):
+            call()
+
+
+def test_the_api_in_a_notebook():
+    instances = api.generate(np.int64(100), np.float32(0.25), np.int32(3), np.int64(5))
+    assert torch.equal(instances.bits, api.generate(100, 0.25, 3, 5).bits)
+    torch.set_default_dtype(torch.float64)
+    try:
+        ops = api.solve(instances)
+    finally:
+        torch.set_default_dtype(torch.float32)
+    assert ops.is_contiguous()
+    assert api.verify(instances, ops).all()
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,7 @@
 """Device code without a GPU (on `meta`, which cannot be read back), and with one."""
 
+from dataclasses import is_dataclass, replace
+
 import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
@@ -8,9 +10,12 @@ from torch.utils._pytree import tree_leaves
 from openlm.module import OpenLM, Optimizer
 from openlm.objectives import Imitation, Reinforce
 from openlm.policy import Architecture
+from openlm.rollout import PolicySolver
 from openlm.runs import ckpt
-from openlm.tasks.decoding import rollout
+from openlm.tasks.decoding import choose, rollout
 from openlm.tasks.openxor.task import OpenXOR
+from openlm.tasks.sat import search
+from openlm.tasks.sat.solvers import Novelty, ProbSAT, WalkSAT
 from openlm.tasks.sat.task import SAT
 from openlm.tasks.sets import GeneratedSet
 from openlm.tasks.solver import Context
@@ -66,6 +71,30 @@ def test_rollouts_and_verdicts_stay_on_the_device(task, sample, path):
     assert verdicts.solved.shape == (4,)
 
 
+def on_meta(value):
+    if isinstance(value, torch.Tensor):
+        return value.to(META)
+    if not is_dataclass(value):
+        return value
+    return replace(value, **{name: on_meta(part) for name, part in vars(value).items()})
+
+
+@pytest.mark.parametrize("solver", [None, WalkSAT(), ProbSAT(), Novelty()])
+def test_a_sat_step_stays_on_the_device(solver):
+    task, network = SAT(), lively_network(SAT()).to(META)
+    batch = GeneratedSet(task, 0, "test", 10, 4.26, 4).batch(range(4))
+    formulas, state = on_meta(batch.instances), on_meta(task.start(batch.instances, batch.noise))
+    task.observe(formulas, state)  # the table of logarithms moves to a device once
+    with OnlyOnMeta():
+        if solver is None:
+            logits = task.observe(formulas, state).logits(network)
+        else:
+            logits = solver.heuristic.probabilities(search.examine(formulas, state)).log()
+        state = task.apply(formulas, state, choose(logits, state.clause_noise.uniform(1)[:, 0]))
+    assert state.running.is_meta
+    assert state.candidates.shape == (4, 3)
+
+
 @pytest.mark.parametrize(
     ("device", "rows", "path"),
     [("cpu", 8, "scan"), ("cpu", 1024, "step"), ("meta", 1024, "scan"), ("meta", 2**16, "step")],
@@ -98,15 +127,16 @@ def test_cuda_equals_the_cpu(task, sample):
 
 
 @pytest.mark.cuda
-def test_sat_on_cuda_equals_the_cpu():
-    task, flips = SAT(max_flips=100), []
+@pytest.mark.parametrize("solver", [PolicySolver(), WalkSAT(), ProbSAT(), Novelty()])
+def test_sat_on_cuda_equals_the_cpu(solver):
+    task, results = SAT(max_flips=100, train_flips=50), []
     for device in (torch.device("cpu"), CUDA):
         network = ckpt.load(ckpt.locate("bundled", "sat")).network.to(device)
         batch = GeneratedSet(task, 0, "test", 20, 4.26, 16).batch(range(16), device)
-        flips.append(
-            rollout(Context(task, network, True), batch.instances, batch.noise).flips.cpu()
-        )
-    assert torch.equal(*flips)
+        context = Context(task, network, True)
+        flips, loss = solver.solve(context, batch).flips, Reinforce(2)(context, batch)["loss"]
+        results.append([flips.cpu(), loss.cpu()])
+    torch.testing.assert_close(*results, atol=1e-4, rtol=1e-3)
 
 
 @pytest.mark.cuda

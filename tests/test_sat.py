@@ -107,6 +107,13 @@ def test_the_kernel_makes_the_flips_of_the_tensors_on_large_formulas(solver, dep
     assert_same_flips(solver, depth, batch_of(formulas), 60)
 
 
+def test_the_deadline_ends_a_slice_that_has_begun(monkeypatch):
+    monkeypatch.setattr(fused, "_SLICE", 2**30)
+    batch, network = batch_of([formula_of([[1], [-1]])]), lively_network(SAT(), depth=1)
+    answers = fused.search(batch.instances, network, batch.noise, 2**30, deadline=0)
+    assert answers.flips < 2**30
+
+
 def test_the_kernel_records_what_the_tensors_see():
     task = SAT(train_flips=150)
     network = lively_network(task, depth=1)

@@ -1,6 +1,7 @@
 """From Hydra's configuration to plain values and typed objects."""
 
 import inspect
+import logging
 import re
 from typing import Any, TypeVar
 
@@ -11,9 +12,13 @@ from omegaconf import DictConfig, OmegaConf
 from openlm.errors import InputError, check_choice, check_int
 from openlm.runs.folder import flatten
 
+log = logging.getLogger(__name__)
+
 T = TypeVar("T")
 Settings = dict[str, Any]
 
+_GROUPS = {"model", "objective", "data", "trainer", "logger", "task", "solver", "optimizer"}
+_READ = _GROUPS | {"seed", "rollout", "decoding", "ckpt_path", "ckpt_every"}
 _MASK = "\ue000"  # a private-use character, which stands for "${" while the rest is resolved
 
 
@@ -61,6 +66,18 @@ def refuse_secret(override: str) -> None:
         raise InputError(
             f"{key} may hold no login or query: name the key's variable in api_key_env"
         )
+
+
+def check_added_keys(cfg: DictConfig) -> None:
+    """A key of the user's own may label a run, but must not pass for a setting."""
+    as_written: Any = OmegaConf.to_container(cfg)
+    for key in sorted(as_written.keys() - _READ):
+        if re.search(rf"\$\{{{re.escape(key)}\b", str(as_written)):
+            continue
+        groups = sorted(name for name in _GROUPS if isinstance(as_written.get(name), dict))
+        if meant := [f"{group}.{key}" for group in groups if key in as_written[group]]:
+            raise InputError(f"nothing reads the key {key}: set {' or '.join(meant)}")
+        log.warning("the key %s is recorded, but nothing reads it", key)
 
 
 def check_common(settings: Settings) -> None:

@@ -115,6 +115,7 @@ class _Application:
 
     def _job(self, cfg: DictConfig) -> Job:
         folder = RunFolder(Path(HydraConfig.get().runtime.output_dir))
+        config.check_added_keys(cfg)
         settings, recorded = config.resolve(cfg), config.for_the_record(cfg)
         return Job(self.command, folder, settings, recorded, self._is_first_rank(cfg))
 
@@ -199,6 +200,8 @@ def _hydra_message(error: HydraException) -> str:
             f"cannot parse the override {override}: write key=value, and put a value with spaces, "
             "accents, brackets or = in two pairs of quotes, as 'key=\"the value\"'"
         )
+    if "To append to your config" in message:
+        return f"{_first_line(error)} There is no such key: --help lists them all."
     if error.__cause__ is not None and message.startswith("Error merging override"):
         return f"{message}: {_first_line(error.__cause__)}"
     return message

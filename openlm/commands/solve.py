@@ -19,6 +19,11 @@ DEFAULT_SECONDS = 60
 def main(args: Namespace) -> int:
     check_int("--seed", args.seed, 0)
     devices.keep_freed_memory()
+    if args.file.is_dir() and any(args.file.glob("*.cnf*")):
+        raise InputError(
+            f"{args.file} is a folder of formulas: name one, or run them all with "
+            "openlm evaluate task=sat data.test_path=FOLDER"
+        )
     is_cnf = dimacs.is_dimacs(args.file)
     task_name = "sat" if is_cnf else "openxor"
     trained = ckpt.load(ckpt.locate(args.ckpt, task_name))

@@ -23,7 +23,7 @@ from openlm.policy import Architecture
 from openlm.runs import ckpt, devices, stop
 from openlm.runs.atomic import write_json
 from openlm.runs.callbacks import AtomicCheckpointIO, Curves, SaveAndStop
-from openlm.runs.console import print_figures
+from openlm.runs.console import print_figures, print_line
 from openlm.runs.loggers import CurveLogger, Tracking, log_results, wandb_run
 from openlm.tasks import Task
 from openlm.tasks.decoding import rollout
@@ -228,7 +228,7 @@ def _publish(job: Job, module: OpenLM, metrics: dict[str, Any], by_length: dict[
     write_json(job.folder.lengths_file, by_length)
     write_json(job.folder.metrics_file, metrics)
     if certified is not None:
-        print(_VERDICTS[certified])
+        print_line(_VERDICTS[certified])
     print_figures(metrics)
 
 

@@ -35,6 +35,8 @@ class Graph:
     def __post_init__(self) -> None:
         check_int("nodes", self.nodes, 1)
         given = [x for x in (self.tails, self.heads, self.weights) if x is not None]
+        if not all(isinstance(x, Tensor) for x in given):
+            raise InputError("tails, heads and weights must be tensors: use torch.tensor")
         if self.tails.dim() not in (1, 2) or any(x.shape != self.tails.shape for x in given):
             raise InputError("tails, heads and weights must all be [edges], or all [rows, edges]")
         self.check_nodes("tails", self.tails)

@@ -18,7 +18,7 @@ def summary_table(runs: list[Run]) -> tuple[list[str], list[list[str]]]:
         [
             run.name,
             run.status,
-            *(str(run.settings.get(key, "")) for key in keys),
+            *("" if run.settings.get(key) is None else str(run.settings[key]) for key in keys),
             *(format_figure(n, run.metrics[n]) if n in run.metrics else "" for n in shown),
             *(run.note for _ in notes),
         ]

@@ -117,7 +117,7 @@ def _latest(task_name: str) -> Path:
     if not runs:
         raise InputError(
             f"found no trained run of task={task_name} under {folder.OUTPUTS.resolve()}: train "
-            "one, or set ckpt_path to a file or to bundled"
+            "one, or name a ckpt file or bundled in place of latest (to evaluate, as ckpt_path)"
         )
     newest = max(runs, key=lambda run: run.ckpt.stat().st_mtime_ns)
     if not newest.finished:

@@ -1,6 +1,7 @@
 """The terminal: results on stdout; progress and notices on stderr."""
 
 import logging
+import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -10,9 +11,16 @@ from rich.progress import MofNCompleteColumn, Progress, TextColumn
 from rich.table import Table
 from rich.text import Text
 
-notices = Console(stderr=True, markup=False, highlight=False, emoji=False)
-
 _SHARES = ("accuracy", "_rate", "failure/")
+
+
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        """The reader, such as `head`, has had enough. That is no reason for a run to fail."""
+        os.dup2(os.open(os.devnull, os.O_WRONLY), self.file.fileno())
+
+
+notices = _Console(stderr=True, markup=False, highlight=False, emoji=False)
 
 
 class NoticeHandler(logging.Handler):
@@ -61,12 +69,20 @@ def print_table(
         table.add_column(Text(name), justify="right" if number else "left", overflow="fold")
     for row in rows:
         table.add_row(*map(Text, row))
-    results = Console(highlight=False, markup=False, emoji=False)
+    if title:
+        print_line(f"\n{title}")
+    _results().print(table)
+
+
+def print_line(text: str) -> None:
+    _results().print(text, soft_wrap=True)
+
+
+def _results() -> Console:
+    results = _Console(highlight=False, markup=False, emoji=False)
     if not results.is_terminal:
         results.width = 10_000  # a pipe has no edge to wrap at
-    if title:
-        results.print(f"\n{title}", soft_wrap=True)
-    results.print(table)
+    return results
 
 
 def print_figures(figures: Mapping[str, Any]) -> None:

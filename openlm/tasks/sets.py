@@ -127,7 +127,7 @@ def read_records(task: Task[Any, Any], path: Path, for_policy: bool) -> Iterator
         )
         if not files:
             endings = ", ".join(task.file_suffixes) or "any known way"
-            raise InputError(f"{path} has no files whose names end in {endings}")
+            raise InputError(f"{path} has no files for task={task.name}, which end in {endings}")
     for file in files:
         for record in task.read(file):
             if for_policy:

@@ -94,7 +94,7 @@ class View:
         if self.see_constraint:
             parts.append((sight.distance[..., None] == offsets + 1).float())
         if self.see_position:
-            parts.append(sight.progress[..., None])
+            parts.append(sight.progress[..., None].float())
         return torch.cat(parts, -1)
 
     def code(self, sight: Sight) -> Tensor:

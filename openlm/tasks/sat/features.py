@@ -1,5 +1,7 @@
 """What the policy sees of each candidate. None of it depends on the formula's size."""
 
+from functools import cache
+
 import torch
 from torch import Tensor
 
@@ -10,9 +12,14 @@ CAP = 255  # counts and ages are cut off here, which lets the kernel look logari
 LOGS = torch.log1p(torch.arange(CAP + 1, dtype=torch.float32))
 
 
+@cache
+def _logs(device: torch.device) -> Tensor:
+    return LOGS.to(device)
+
+
 def features(candidates: Candidates, state: State) -> Tensor:
     """float32 [rows, most, FEATURES]. `kernel._describe` computes the same."""
-    c, logs = candidates, LOGS.to(state.flips.device)
+    c, logs = candidates, _logs(state.flips.device)
 
     def log(count: Tensor) -> Tensor:
         return logs[count.clamp(0, CAP)]

@@ -1,4 +1,4 @@
-"""CNF formulas, alone and in batches. Nothing is padded, so memory follows the literals."""
+"""CNF formulas, alone and in batches. No list is padded, so memory follows the literals."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -45,6 +45,24 @@ class Lists:
         request, place = ranges(self.starts[which + 1] - self.starts[which])
         return request, self.items[self.starts[which][request] + place].long()
 
+    def in_rows(self, formula: Tensor, numbers: Tensor, width: int) -> tuple[Tensor, Tensor]:
+        """As `gather`, for `numbers` [rows, any] and in a fixed shape, so nothing is read back.
+
+        A row's lists are put end to end, and padded to `width` with -1. Number -1 is an empty list.
+        Returns the column of `numbers` that each item answers, and the items.
+        """
+        named = numbers >= 0
+        which = (self.first[formula][:, None] + numbers) * named
+        stops = self.starts[which + named]
+        ends = (stops - self.starts[which]).cumsum(1)
+        if ends.is_cpu:  # only a CPU can see how little is needed without a stall
+            width = min(width, max(1, int(ends.max())))
+        place = torch.arange(width, device=numbers.device).repeat(len(numbers), 1)
+        column = torch.searchsorted(ends, place, right=True).clamp_(max=numbers.shape[1] - 1)
+        real = place < ends[:, -1:]
+        at = ((stops - ends).gather(1, column) + place) * real
+        return column, torch.where(real, self.items[at].long() if len(self.items) else at, -1)
+
 
 @dataclass(frozen=True)
 class Formulas:
@@ -60,6 +78,8 @@ class Formulas:
     clauses: Lists  # the same without tautologies and repeated literals, for the search
     occurrences: Lists  # for each literal, which of `clauses` hold it
     hopeless: Tensor  # bool [formulas]: has an empty clause, which no flip can satisfy
+    longest_clause: int
+    reach: int  # at least the occurrences of any one clause's literals, or of their negations
 
     def __len__(self) -> int:
         return len(self.formula)
@@ -122,6 +142,10 @@ def collate(sources: Sequence[Formula], device: torch.device) -> Formulas:
     renumbered = np.cumsum(~tautology) - 1 - _starts(clauses)[owner]
     by_literal = kept[np.argsort(batch_literal[kept], kind="stable")]
 
+    occurrences = np.bincount(batch_literal[kept], minlength=2 * len(used))
+    lengths = np.bincount(clause[kept], minlength=len(sizes))[~tautology]
+    reaches = np.bincount(clause[kept], occurrences.reshape(-1, 2).max(1)[variable[kept]])
+
     def lists(per_formula: NDArray, lengths: NDArray, items: NDArray) -> Lists:
         parts = _starts(per_formula), _starts(lengths), items.astype(np.int32)
         return Lists(*(torch.from_numpy(part).to(device) for part in parts))
@@ -131,15 +155,11 @@ def collate(sources: Sequence[Formula], device: torch.device) -> Formulas:
         sources=tuple(sources),
         names=lists(np.ones(count, np.int64), variables, used & 0xFFFFFFFF),
         given=lists(np.bincount(owner, minlength=count), sizes, literal),
-        clauses=lists(
-            clauses, np.bincount(clause[kept], minlength=len(sizes))[~tautology], literal[kept]
-        ),
-        occurrences=lists(
-            2 * variables,
-            np.bincount(batch_literal[kept], minlength=2 * len(used)),
-            renumbered[clause[by_literal]],
-        ),
+        clauses=lists(clauses, lengths, literal[kept]),
+        occurrences=lists(2 * variables, occurrences, renumbered[clause[by_literal]]),
         hopeless=torch.from_numpy(np.bincount(owner[sizes == 0], minlength=count) > 0).to(device),
+        longest_clause=int(lengths.max(initial=1)),
+        reach=int(reaches.max(initial=1)),
     )
 
 

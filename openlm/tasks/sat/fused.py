@@ -4,8 +4,7 @@ import math
 import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import numpy as np
 import torch
@@ -22,7 +21,7 @@ from openlm.tasks.sat.formulas import Formulas, ranges
 from openlm.tasks.sat.heuristics import Heuristic, Kind
 from openlm.tasks.sat.search import MEMORY, Answers, first_assignment
 
-_SLICE = 2**17  # flips of a row between looks at the clock and at stop signals
+_SLICE = 2**17  # flips of a row before the rows are shared out again
 _MOST_CANDIDATES = 2**24  # several gigabytes, with the activations that training keeps
 _PARTS_PER_THREAD = 16  # rows differ in length, so threads take them a few at a time
 
@@ -55,13 +54,16 @@ def search(
             # With a first winner to look for, slices start short and double.
             until = min(max_flips, until + (min(_SLICE, until + 1024) if first_wins else _SLICE))
             parts = np.array_split(todo, min(len(todo), threads * _PARTS_PER_THREAD))
-            list(pool.map(partial(run, until=until), parts))
+            jobs = [pool.submit(run, part, until) for part in parts]
+            left = min(deadline - time.monotonic(), threading.TIMEOUT_MAX)
+            rows.halt[0] = bool(wait(jobs, left).not_done) or time.monotonic() > deadline
+            for job in jobs:
+                job.result()
             unsolved = todo[rows.unsatisfied[todo] > 0]
             won = first_wins and len(unsolved) < len(todo)
-            todo = (
-                todo[:0] if won or until == max_flips or time.monotonic() > deadline else unsolved
-            )
+            todo = todo[:0] if won or until == max_flips or rows.halt[0] else unsolved
     finally:
+        rows.halt[0] = 1
         pool.shutdown(cancel_futures=True)
     return Answers(*map(torch.from_numpy, (rows.assignment, rows.flips, rows.unsatisfied)))
 
@@ -74,7 +76,7 @@ def search_and_record(
     The search runs twice, so that the tape is only as long as the flips that were made.
     """
     answers = search(formulas, network, noise, max_flips)
-    most = _longest(formulas.clauses.starts)
+    most = formulas.longest_clause
     if int(answers.flips.sum()) * most > _MOST_CANDIDATES:
         raise InputError(
             f"a training step keeps at most {_MOST_CANDIDATES:,} candidates (flips x the longest "
@@ -141,15 +143,13 @@ def _rows(formulas: Formulas, noise: Noise) -> kernel.Rows:
         states=states,
         flips=np.zeros(len(formulas), np.int64),
         unsatisfied=np.ones(len(formulas), np.int64),
+        halt=np.zeros(32, np.int64)[16:17],  # in a cache line that nothing else writes
     )
 
 
 def _scratch_maker(formulas: Formulas, rule: kernel.Rule) -> Callable[[], kernel.Scratch]:
     regions = _most_clauses(formulas) // (64 * kernel.FAN**2) + 1
-    candidates, occurrences = (
-        _longest(formulas.clauses.starts),
-        _longest(formulas.occurrences.starts),
-    )
+    candidates, occurrences = formulas.longest_clause, _longest(formulas.occurrences.starts)
 
     def own_lines(shape: int | tuple[int, int], dtype: type) -> NDArray:
         """Zeros that share no cache line with another thread's."""

@@ -65,6 +65,7 @@ class Rows(NamedTuple):
     states: Any
     flips: Any
     unsatisfied: Any
+    halt: Any  # int64 [1]: another thread sets it, to end all rows after their present flip
 
 
 class Scratch(NamedTuple):
@@ -135,7 +136,7 @@ def advance(
         unsatisfied = _count(s, now.states, starts, literals, assignment)
         _sum_makes(s, now.states, starts, literals, unsatisfied, variables)
 
-        while unsatisfied and flips < until:
+        while unsatisfied and flips < until and not rows.halt[0]:
             rank = np.int64((_random(clause_key, flips) & u64(_LOW)) * u64(unsatisfied) >> u64(32))
             clause = _nth_unsatisfied(s, rank, clauses)
             candidates = literals[starts[clause] : starts[u32(clause + 1)]]

@@ -1,6 +1,7 @@
 """The search as tensors: the reference, and the path on CUDA.
 
 A step picks an unsatisfied clause uniformly, and flips one of its variables, the *candidates*.
+Its shapes are fixed by the formulas, so it reads nothing back, and never stalls a GPU.
 """
 
 from dataclasses import dataclass, replace
@@ -9,7 +10,7 @@ import torch
 from torch import Tensor
 
 from openlm.noise import Noise
-from openlm.tasks.sat.formulas import Formulas, ranges, true_counts
+from openlm.tasks.sat.formulas import Formulas, true_counts
 
 MEMORY = 1  # flip and repair counts are halved every MEMORY x variables flips, to stay recent
 
@@ -77,56 +78,54 @@ def start(formulas: Formulas, noise: Noise) -> State:
 
 
 def examine(formulas: Formulas, state: State) -> Candidates:
-    available = state.candidates >= 0
-    row, slot = available.nonzero().unbind(1)
+    def tally(literals: Tensor, true_count: int) -> tuple[Tensor, Tensor]:
+        slot, clause, real = _holding(formulas, literals)
+        hit = (real & (state.true_counts.gather(1, clause) == true_count)).long()
+        zeros, repairs = torch.zeros_like(literals), hit * state.repairs.gather(1, clause)
+        return zeros.scatter_add(1, slot, hit), zeros.scatter_add(1, slot, repairs)
 
-    def tally(literal: Tensor, true_count: int) -> tuple[Tensor, Tensor]:
-        request, clause = formulas.occurrences.gather(formulas.formula[row], literal)
-        at = row[request], slot[request]
-        hit = (state.true_counts[at[0], clause] == true_count).long()
-        zeros = torch.zeros_like(state.candidates)
-        repairs = hit * state.repairs[at[0], clause]
-        return zeros.index_put(at, hit, True), zeros.index_put(at, repairs, True)
-
-    false_literal = state.candidates[row, slot]
-    (breaks, broken), (makes, made) = tally(false_literal ^ 1, 1), tally(false_literal, 0)
+    (breaks, broken), (makes, made) = tally(state.candidates ^ 1, 1), tally(state.candidates, 0)
     variable = state.candidates.clamp(min=0) >> 1
     last_flip, counts = state.last_flip.gather(1, variable), state.flip_counts.gather(1, variable)
     # A finished row needs something to choose; its choice is ignored.
-    available[:, 0] = True
+    available = state.candidates >= 0
+    available[:, 0].fill_(True)
     return Candidates(available, breaks, makes, broken, made, last_flip, counts.long())
 
 
 def flip(formulas: Formulas, state: State, slot: Tensor) -> State:
     """Flip each running row's candidate `slot`, in place, and pick the next clauses."""
-    running = state.running
-    row, flips = running.nonzero()[:, 0], state.flips + running
-    literal, formula = state.candidates[row, slot[row]], formulas.formula[row]
-    variable = literal >> 1
-    state.assignment[row, variable] ^= 1
-    state.last_flip[row, variable] = flips[row]
-    state.flip_counts[row, variable] += 1
+    running, flips = state.running[:, None], state.flips + state.running
+    literal = state.candidates.gather(1, slot[:, None])
+    variable = literal.clamp(min=0) >> 1
+    state.assignment.scatter_(1, variable, state.assignment.gather(1, variable) ^ running)
+    state.last_flip.scatter_reduce_(1, variable, flips[:, None] * running, "amax")
+    state.flip_counts.scatter_add_(1, variable, running.int())
 
-    request, clause = formulas.occurrences.gather(formula, literal)
-    state.repairs[row[request], clause] += state.true_counts[row[request], clause] == 0
-    state.true_counts[row[request], clause] += 1
-    request, clause = formulas.occurrences.gather(formula, literal ^ 1)
-    state.true_counts[row[request], clause] -= 1
+    _, clause, real = _holding(formulas, literal)
+    state.repairs.scatter_add_(1, clause, (real & (state.true_counts.gather(1, clause) == 0)).int())
+    state.true_counts.scatter_add_(1, clause, real.int())
+    _, clause, real = _holding(formulas, literal ^ 1)
+    state.true_counts.scatter_add_(1, clause, -real.int())
 
-    forgets = row[flips[row] % (MEMORY * formulas.variable_counts[row]) == 0]
-    state.repairs[forgets] >>= 1
-    state.flip_counts[forgets] >>= 1
+    period = (MEMORY * formulas.variable_counts).clamp_(min=1)
+    forgets = (running & (flips % period == 0)[:, None]).int()
+    state.repairs.bitwise_right_shift_(forgets)
+    state.flip_counts.bitwise_right_shift_(forgets)
     return _pick_clause(formulas, replace(state, flips=flips))
+
+
+def _holding(formulas: Formulas, literals: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """[rows, reach]: a column of `literals`, a clause that holds it, and False in the padding."""
+    slot, clause = formulas.occurrences.in_rows(formulas.formula, literals, formulas.reach)
+    return slot, clause.clamp(min=0), clause >= 0
 
 
 def _pick_clause(formulas: Formulas, state: State) -> State:
     so_far = (state.true_counts == 0).cumsum(1, dtype=torch.int32)
     unsatisfied = so_far[:, -1].long()
     rank = (state.clause_noise.word_at(state.flips) & 0xFFFFFFFF) * unsatisfied >> 32
-    clause = torch.searchsorted(so_far, rank.int()[:, None] + 1)[:, 0]
-    row = ((unsatisfied > 0) & ~formulas.hopeless[formulas.formula]).nonzero()[:, 0]
-    request, literal = formulas.clauses.gather(formulas.formula[row], clause[row])
-    sizes = torch.bincount(request, minlength=1)
-    candidates = literal.new_full((len(formulas), max(1, int(sizes.max()))), -1)
-    candidates[row[request], ranges(sizes)[1]] = literal
+    goes_on = (unsatisfied > 0) & ~formulas.hopeless[formulas.formula]
+    clause = torch.where(goes_on[:, None], torch.searchsorted(so_far, rank.int()[:, None] + 1), -1)
+    candidates = formulas.clauses.in_rows(formulas.formula, clause, formulas.longest_clause)[1]
     return replace(state, unsatisfied=unsatisfied, candidates=candidates)
