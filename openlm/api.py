@@ -53,7 +53,7 @@ def load_policy(path: str | Path = "bundled") -> TrainedPolicy:
 def solve(instances: Instances, policy: TrainedPolicy | None = None) -> Tensor:
     """uint8 [instances, length]: the greedy policy's operators, 1 for XOR and 0 for NOP.
 
-    The policy, by default the bundled one, moves to the instances' device. Nothing is checked.
+    The policy, by default the bundled one, moves to the instances' device. Nothing is verified.
     """
     _check(instances)
     policy = load_policy() if policy is None else policy

@@ -17,7 +17,6 @@ from openlm.runs.folder import flatten
 from openlm.runs.loggers import choose_mode
 from tests.helpers import (
     QUICK,
-    ROOT,
     SMALL,
     finish,
     python,
@@ -26,9 +25,8 @@ from tests.helpers import (
     spawn,
     wait_for,
 )
-from tests.test_resume import DDP, resume_command, signal_at
+from tests.test_resume import DDP, TRAIN, resume_command, signal_at
 
-TRAIN = ROOT / "train.py"
 SWEEP = ["-m", "hydra.sweep.dir=sweep"]
 
 

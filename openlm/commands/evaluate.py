@@ -21,6 +21,7 @@ from openlm.tasks.solver import Context, Solver
 
 log = logging.getLogger(__name__)
 
+_TRAINING_GROUPS = ("model", "objective", "optimizer")
 _TRAINER_KEYS = ("accelerator", "devices", "precision", "enable_progress_bar")
 
 
@@ -65,14 +66,14 @@ def run(job: Job) -> float | None:
 
 def _drop_training_keys(recorded: config.Settings) -> None:
     """Presets bring training keys along. Keep them out of the record, and warn of typed ones."""
-    for group in ("model", "objective", "optimizer"):
+    for group in _TRAINING_GROUPS:
         del recorded[group]
     recorded["data"] = {k: v for k, v in recorded["data"].items() if k.startswith("test_")}
     recorded["trainer"] = {key: recorded["trainer"][key] for key in _TRAINER_KEYS}
     for key in config.overridden_keys():
         group, _, name = key.partition(".")
         dropped = group in ("data", "trainer") and name and name not in recorded[group]
-        if dropped or group in ("model", "objective", "optimizer"):
+        if dropped or group in _TRAINING_GROUPS:
             hint = f": did you mean data.test_{name}?" if name in ("length", "density") else ""
             log.warning("%s is for training, and changes nothing here%s", key, hint)
 

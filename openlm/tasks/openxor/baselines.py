@@ -20,7 +20,7 @@ class OpenXORSolver(Solver):
 class Random(OpenXORSolver):
     def solve(self, context: Context, batch: Batch) -> Answers:
         coins = batch.noise.uniform(batch.instances.width) >= 0.5
-        return Answers(coins.view(torch.uint8) & batch.instances.inside())
+        return Answers(batch.instances.trim(coins.view(torch.uint8)))
 
 
 class Greedy(OpenXORSolver):
@@ -30,7 +30,7 @@ class Greedy(OpenXORSolver):
         instances = batch.instances
         on_target = previous(running_xor(instances.bits)) == instances.targets[:, None]
         not_yet = on_target.cumsum(1, dtype=torch.int32) == 0
-        return Answers(not_yet.view(torch.uint8) & instances.inside())
+        return Answers(instances.trim(not_yet.view(torch.uint8)))
 
 
 class Exact(OpenXORSolver):

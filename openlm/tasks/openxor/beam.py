@@ -72,7 +72,7 @@ class Beam(OpenXORSolver):
         for index in reversed(range(instances.width)):
             candidate = history[index].gather(1, slot).long()
             ops[:, index], slot = candidate[:, 0] // width, candidate % width
-        return ops & instances.inside(), best[:, 0].isfinite()
+        return instances.trim(ops), best[:, 0].isfinite()
 
     def _log_probabilities(
         self, context: Context, instances: Instances, index: int, accumulators: Tensor

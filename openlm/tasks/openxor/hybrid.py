@@ -8,6 +8,7 @@ from torch import Tensor
 
 from openlm.errors import check_int, check_number
 from openlm.noise import Noise
+from openlm.policy import frozen
 from openlm.tasks.decoding import choose, rollout
 from openlm.tasks.openxor.baselines import OpenXORSolver
 from openlm.tasks.openxor.instances import Answers, Instances, previous
@@ -79,7 +80,7 @@ def _retry(
 ) -> None:
     """Rewrite the faulty stretches of `ops`, each from the value required just before it."""
     task: Any = context.task
-    view = task.view
+    view, policy = task.view, frozen(context.policy)
     row, stretch = faulty.nonzero().unbind(1)
     lengths, order = (instances.positions - instances.starts)[row, stretch].sort(descending=True)
     row, stretch = row[order], stretch[order]
@@ -89,9 +90,7 @@ def _retry(
     steps = torch.arange(int(lengths[0]), dtype=lengths.dtype, device=ops.device)
     for count in torch.searchsorted(-lengths, -steps).tolist():
         row, stretch, index, accumulator = (x[:count] for x in (row, stretch, index, accumulator))
-        logits = context.policy(
-            view.features(view.look(instances, row, index, stretch, accumulator))
-        )
+        logits = policy(view.features(view.look(instances, row, index, stretch, accumulator)))
         mixed = (1 - coin_flips) * logits.softmax(-1) + coin_flips / 2
         operator = choose(mixed.log(), noise.select(row).uniform_at(index)).byte()
         ops[row, index] = operator
