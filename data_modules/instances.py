@@ -7,9 +7,9 @@ from typing import Any
 from lightning import LightningDataModule, Trainer
 
 from data_modules.loaders import Shard, Stream
-from openlm.errors import InputError, check_int
-from openlm.tasks import Task
-from openlm.tasks.sets import GeneratedSet, InstanceSet, StoredSet, read_records
+from openlm.core.errors import InputError, check_int
+from openlm.core.task import Task
+from openlm.evaluation.sets import GeneratedSet, InstanceSet, StoredSet, read_records
 
 _ENDLESS = 2**62
 

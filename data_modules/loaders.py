@@ -9,8 +9,8 @@ from itertools import count
 
 from lightning import Trainer
 
-from openlm.tasks.sets import InstanceSet
-from openlm.tasks.solver import Batch
+from openlm.core.solver import Batch
+from openlm.evaluation.sets import InstanceSet
 
 
 class Stream:

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 import torch
+from openlm.noise import Noise
 from torch import Tensor
 
-from openlm.noise import Noise
 from openlm.tasks import Observation, Task, Verdicts
 
 

@@ -5,10 +5,13 @@ The names here are the public API. They are loaded on first use, so `openlm --he
 
 from typing import TYPE_CHECKING, Any
 
-from openlm.errors import InputError
+from openlm import moved
+from openlm.core.errors import InputError
 
 if TYPE_CHECKING:
     from openlm.api import generate, load_policy, read_instances, solve, verify
+
+moved.install()
 
 __all__ = ["InputError", "generate", "load_policy", "read_instances", "solve", "verify"]
 

@@ -5,16 +5,16 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from openlm.errors import InputError, check_int
-from openlm.noise import Noise
+from openlm.core.errors import InputError, check_int
+from openlm.core.noise import Noise
+from openlm.core.solver import Context
+from openlm.evaluation.sets import GeneratedSet, read_records
+from openlm.rollout.loop import rollout
 from openlm.runs import ckpt
 from openlm.runs.ckpt import TrainedPolicy
-from openlm.tasks.decoding import rollout
 from openlm.tasks.openxor.instances import Instances
 from openlm.tasks.openxor.task import OpenXOR
 from openlm.tasks.openxor.verifier import is_valid
-from openlm.tasks.sets import GeneratedSet, read_records
-from openlm.tasks.solver import Context
 
 
 def generate(

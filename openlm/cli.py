@@ -7,8 +7,8 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from openlm.errors import InputError, explain
-from openlm.runs import stop
+from openlm.core import stop
+from openlm.core.errors import InputError, explain
 
 _HYDRA_COMMANDS = {
     "train": "train a policy and test it (takes Hydra overrides, as model=mlp_128)",

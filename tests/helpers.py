@@ -10,10 +10,10 @@ from pathlib import Path
 import torch
 from hypothesis import strategies as st
 
-from openlm.noise import Noise
-from openlm.policy import Architecture, PolicyNetwork
+from openlm.core.noise import Noise
+from openlm.evaluation.sets import CPU
+from openlm.networks.mlp import Architecture, PolicyNetwork
 from openlm.tasks.openxor import files
-from openlm.tasks.sets import CPU
 
 ROOT = Path(__file__).parents[1]
 FIGURE_1 = {"id": "example", "bits": "0111101", "target": 1, "checkpoints": [[4, 1]]}
@@ -126,8 +126,8 @@ def lively_network(task, seed=0, depth=2):
         if task.name == "openxor":  # so that neither operator wins everywhere
             instances = task.generate(noise_for(8), 50, 0.02)
             index, accumulator = torch.arange(50).expand(8, -1), instances.bits.flip(1)
-            sight = task.view.look_at_columns(instances, index, accumulator)
-            network.layers[-1].bias -= network(task.view.features(sight)).mean((0, 1))
+            facts = task.observer.look_at_columns(instances, index, accumulator)
+            network.layers[-1].bias -= network(task.observer.features(facts)).mean((0, 1))
     return network
 
 

@@ -9,10 +9,10 @@ from benchmarks.paper import claims, plots, table
 from benchmarks.paper.intervals import wilson
 from benchmarks.runs import new_folder, run
 from openlm import cli
+from openlm.evaluation.sets import StoredSet, read_records
 from openlm.runs.console import format_figure, print_table
 from openlm.runs.folder import RunFolder, read_json
 from openlm.tasks.openxor.task import OpenXOR
-from openlm.tasks.sets import StoredSet, read_records
 
 PAPER = ["experiment=paper"]
 CURVE = ["data.curve_lengths=[512,1024,2048,4096,8192,16384,32768,131072]", "data.curve_size=1000"]

@@ -8,12 +8,12 @@ from torch import Tensor
 
 import openlm
 from benchmarks.paper.intervals import with_interval
-from openlm.tasks.decoding import rollout
+from openlm.core.solver import Context
+from openlm.evaluation.sets import GeneratedSet
+from openlm.rollout.loop import rollout
 from openlm.tasks.openxor.baselines import Random, backtrack
 from openlm.tasks.openxor.exact import solve_exactly
 from openlm.tasks.openxor.task import OpenXOR
-from openlm.tasks.sets import GeneratedSet
-from openlm.tasks.solver import Context
 
 Rows = Iterator[tuple[str, str]]
 

@@ -3,12 +3,12 @@
 import torch
 
 from benchmarks.paper.intervals import with_interval
-from openlm.llm.replies import read_reply
+from openlm.evaluation.sets import StoredSet
 from openlm.runs.folder import RunFolder
 from openlm.tasks.openxor.grading import as_answers, read_answers
+from openlm.tasks.openxor.replies import read_reply
 from openlm.tasks.openxor.task import OpenXOR
 from openlm.tasks.openxor.verifier import verify
-from openlm.tasks.sets import StoredSet
 
 HEADER = ("method", "source", "completion", "exact", "checkpoint", "target", "s / instance")
 

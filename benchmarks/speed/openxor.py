@@ -15,15 +15,15 @@ from torch import Tensor
 from benchmarks.speed import peers
 from benchmarks.speed.harness import Bench, Table, Timing, relative_table, require
 from openlm import load_policy
-from openlm.objectives import weighted_loss
-from openlm.policy import Architecture, PolicyNetwork
-from openlm.tasks.base import Examples
-from openlm.tasks.decoding import rollout
+from openlm.core.solver import Batch, Context
+from openlm.core.task import Examples
+from openlm.evaluation.sets import GeneratedSet
+from openlm.learn.objectives import weighted_loss
+from openlm.networks.mlp import Architecture, PolicyNetwork
+from openlm.rollout.loop import rollout
 from openlm.tasks.openxor import teachers
 from openlm.tasks.openxor.task import OpenXOR
 from openlm.tasks.openxor.verifier import is_valid
-from openlm.tasks.sets import GeneratedSet
-from openlm.tasks.solver import Batch, Context
 
 
 def solve(context: Context, batch: Batch) -> tuple[Tensor, Tensor]:
@@ -116,9 +116,9 @@ def rollouts(bench: Bench) -> Iterator[Table]:
 @torch.no_grad()
 def _table_and_steps(context: Context, batch: Batch) -> tuple[Tensor, Tensor]:
     """Separates what tabulating gains from what the scan gains."""
-    view, instances = OpenXOR().view, batch.instances
-    table = context.policy(view.table(instances.device)).argmax(-1).byte()
-    codes, bits = view.codes(instances).T.contiguous(), instances.bits.T.contiguous()
+    observer, instances = OpenXOR().observer, batch.instances
+    table = context.policy(observer.table(instances.device)).argmax(-1).byte()
+    codes, bits = observer.codes(instances).T.contiguous(), instances.bits.T.contiguous()
     ops, accumulator = torch.empty_like(bits), torch.zeros_like(bits[0])
     for t in range(instances.width):
         torch.index_select(table, 0, codes[t].add(accumulator, alpha=len(table) // 2), out=ops[t])
@@ -139,7 +139,7 @@ def training(bench: Bench) -> Iterator[Table]:
         def step() -> Tensor:
             first = next(steps) * rows
             instances = stream.batch(range(first, first + rows), bench.device).instances
-            loss = weighted_loss(network, teacher(task.view, instances, counted))
+            loss = weighted_loss(network, teacher(task.observer, instances, counted))
             adamw.zero_grad()
             loss.backward()
             adamw.step()

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import linear, pad
 
-from openlm.policy import PolicyNetwork
+from openlm.networks.mlp import PolicyNetwork
 from openlm.tasks.openxor.instances import Instances
 
 WINDOW = 5

@@ -15,13 +15,13 @@ import torch
 from pysat.solvers import Cadical153
 
 from benchmarks.speed.harness import Bench, Table, Timing, relative_table, require
-from openlm.rollout import PolicySolver
+from openlm.core.solver import Context
+from openlm.evaluation.sets import CPU, GeneratedSet, InstanceSet, StoredSet, read_records
+from openlm.rollout.explore import PolicySolver
 from openlm.runs import ckpt
 from openlm.tasks.sat.formulas import Formula, collate
 from openlm.tasks.sat.solvers import Novelty, ProbSAT, WalkSAT
 from openlm.tasks.sat.task import SAT
-from openlm.tasks.sets import CPU, GeneratedSet, InstanceSet, StoredSet, read_records
-from openlm.tasks.solver import Context
 
 SOLVERS = {
     "learned": PolicySolver(),

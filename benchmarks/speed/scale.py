@@ -20,17 +20,17 @@ from benchmarks.speed.harness import Bench, Table, duration, ratio, relative_tab
 from benchmarks.speed.openxor import solve
 from benchmarks.speed.sat import in_c
 from openlm import generate, load_policy, read_instances
-from openlm.noise import Noise
+from openlm.core.noise import Noise
+from openlm.core.solver import Context
+from openlm.evaluation.sets import GeneratedSet
+from openlm.files.atomic import json_line
+from openlm.rollout.loop import rollout
 from openlm.runs import ckpt
-from openlm.runs.atomic import json_line
-from openlm.tasks.decoding import rollout
 from openlm.tasks.openxor.files import instance_lines
 from openlm.tasks.openxor.task import OpenXOR
 from openlm.tasks.sat.formulas import collate
 from openlm.tasks.sat.generator import uniform_formula
 from openlm.tasks.sat.task import SAT
-from openlm.tasks.sets import GeneratedSet
-from openlm.tasks.solver import Context
 
 
 def growth(bench: Bench) -> Iterator[Table]:

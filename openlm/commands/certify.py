@@ -3,12 +3,12 @@
 import sys
 from argparse import Namespace
 
-from openlm.errors import InputError
+from openlm.core.errors import InputError
+from openlm.evaluation.sets import CPU
+from openlm.files.atomic import json_line, replacing
 from openlm.runs import ckpt
-from openlm.runs.atomic import json_line, replacing
 from openlm.tasks.openxor.prover import prove
 from openlm.tasks.openxor.task import OpenXOR
-from openlm.tasks.sets import CPU
 
 
 def main(args: Namespace) -> int:
@@ -18,7 +18,7 @@ def main(args: Namespace) -> int:
         raise InputError(f"a policy for task={trained.task.name} cannot be decided: only OpenXOR's")
     if args.output is not None and args.output.exists() and args.output.samefile(path):
         raise InputError(f"-o {args.output} would overwrite the ckpt")
-    certificate = prove(trained.task.view, trained.network, CPU)
+    certificate = prove(trained.task.observer, trained.network, CPU)
     if (instance := certificate.counterexample) is None:
         print("Proved: the greedy policy solves every satisfiable instance, of any length.")
         print(

@@ -9,7 +9,7 @@ from hydra.core.hydra_config import HydraConfig
 from hydra.utils import get_object
 from omegaconf import DictConfig, OmegaConf
 
-from openlm.errors import InputError, check_choice, check_int
+from openlm.core.errors import InputError, check_choice, check_int
 from openlm.runs.folder import flatten
 
 log = logging.getLogger(__name__)

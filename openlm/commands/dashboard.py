@@ -3,7 +3,7 @@
 from argparse import Namespace
 from typing import Any
 
-from openlm.errors import InputError, import_extra
+from openlm.core.errors import InputError, import_extra
 from openlm.runs.loggers import STEP, wandb_mode
 
 _CURVES = ("train/loss", "val/exact_accuracy", "train/instances_per_second", "train/lr")

@@ -9,15 +9,16 @@ from lightning import LightningDataModule
 
 from openlm.commands import config
 from openlm.commands.job import Job
-from openlm.errors import InputError
-from openlm.evaluation import Evaluation
-from openlm.runs import ckpt, devices, stop
-from openlm.runs.atomic import json_line, replacing, write_json
+from openlm.core import stop
+from openlm.core.errors import InputError
+from openlm.core.solver import Context, Solver
+from openlm.core.task import Task
+from openlm.evaluation.driver import Evaluation
+from openlm.evaluation.sets import InstanceSet
+from openlm.files.atomic import json_line, replacing, write_json
+from openlm.runs import ckpt, devices
 from openlm.runs.console import print_figures, progress_bar
 from openlm.runs.loggers import Tracking, log_results, wandb_run
-from openlm.tasks import Task
-from openlm.tasks.sets import InstanceSet
-from openlm.tasks.solver import Context, Solver
 
 log = logging.getLogger(__name__)
 

@@ -4,13 +4,13 @@ import sys
 from argparse import Namespace
 from contextlib import nullcontext
 
-from openlm.errors import InputError, check_int
-from openlm.runs.atomic import json_line, replacing
+from openlm.core.errors import InputError, check_int
+from openlm.evaluation.sets import GeneratedSet
+from openlm.files.atomic import json_line, replacing
 from openlm.tasks.openxor.files import instance_lines
 from openlm.tasks.openxor.instances import MAX_WORD_BITS
 from openlm.tasks.openxor.prompt import load_template, write_prompt
 from openlm.tasks.openxor.task import OpenXOR
-from openlm.tasks.sets import GeneratedSet
 
 
 def main(args: Namespace) -> int:

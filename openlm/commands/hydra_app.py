@@ -18,8 +18,8 @@ from omegaconf.errors import OmegaConfBaseException
 from openlm.commands import config
 from openlm.commands.job import Job, supervise
 from openlm.commands.sweep import Sweep, SweepStart
-from openlm.errors import InputError, explain, missing_extra
-from openlm.runs import stop
+from openlm.core import stop
+from openlm.core.errors import InputError, explain, missing_extra
 from openlm.runs.console import notices, print_table
 from openlm.runs.folder import RunFolder
 

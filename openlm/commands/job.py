@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from openlm.commands.config import Settings
-from openlm.errors import InputError, explain
-from openlm.runs.atomic import write_text
+from openlm.core.errors import InputError, explain
+from openlm.core.stop import Stopped
+from openlm.files.atomic import write_text
 from openlm.runs.folder import RunFolder
-from openlm.runs.stop import Stopped
 
 log = logging.getLogger(__name__)
 

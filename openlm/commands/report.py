@@ -2,10 +2,10 @@
 
 from argparse import Namespace
 
+from openlm.files.atomic import write_text
 from openlm.report.page import render_page
 from openlm.report.runs import load_runs
 from openlm.report.tables import results_csv, summary_table
-from openlm.runs.atomic import write_text
 from openlm.runs.console import notices, print_table
 
 

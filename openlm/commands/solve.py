@@ -4,14 +4,14 @@ import sys
 from argparse import Namespace
 from collections import Counter
 
-from openlm.errors import InputError, check_int, check_number
+from openlm.core.errors import InputError, check_int, check_number
+from openlm.core.solver import Context
+from openlm.evaluation.sets import StoredSet, read_records
+from openlm.files.atomic import json_line
+from openlm.rollout.loop import rollout
 from openlm.runs import ckpt, devices
-from openlm.runs.atomic import json_line
 from openlm.runs.ckpt import TrainedPolicy
-from openlm.tasks.decoding import rollout
 from openlm.tasks.sat import competition, dimacs
-from openlm.tasks.sets import StoredSet, read_records
-from openlm.tasks.solver import Context
 
 DEFAULT_SECONDS = 60
 

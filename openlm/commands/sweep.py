@@ -20,8 +20,8 @@ from hydra.experimental.callback import Callback
 from omegaconf import DictConfig, read_write
 
 from openlm.commands.config import override_key
-from openlm.runs import stop
-from openlm.runs.atomic import write_json
+from openlm.core import stop
+from openlm.files.atomic import write_json
 from openlm.runs.folder import read_json
 
 _LONGEST_NAME = 160

@@ -16,17 +16,18 @@ from lightning.pytorch.utilities.exceptions import MisconfigurationException
 
 from openlm.commands import config
 from openlm.commands.job import Job
-from openlm.errors import InputError, check_flag, check_int
-from openlm.module import OpenLM, Optimizer
-from openlm.objectives import Objective
-from openlm.policy import Architecture
-from openlm.runs import ckpt, devices, stop
-from openlm.runs.atomic import write_json
-from openlm.runs.callbacks import AtomicCheckpointIO, Curves, SaveAndStop
+from openlm.core import stop
+from openlm.core.errors import InputError, check_flag, check_int
+from openlm.core.task import Task
+from openlm.files.atomic import write_json
+from openlm.learn.callbacks import AtomicCheckpointIO, Curves, SaveAndStop
+from openlm.learn.module import OpenLM, Optimizer
+from openlm.learn.objectives import Objective
+from openlm.networks.mlp import Architecture
+from openlm.rollout.loop import rollout
+from openlm.runs import ckpt, devices
 from openlm.runs.console import print_figures, print_line
 from openlm.runs.loggers import CurveLogger, Tracking, log_results, wandb_run
-from openlm.tasks import Task
-from openlm.tasks.decoding import rollout
 
 log = logging.getLogger(__name__)
 

@@ -4,10 +4,10 @@ import json
 import sys
 from argparse import Namespace
 
-from openlm.llm.replies import read_reply
+from openlm.evaluation.sets import StoredSet, read_records
 from openlm.tasks.openxor.grading import grade, read_answers
+from openlm.tasks.openxor.replies import read_reply
 from openlm.tasks.openxor.task import OpenXOR
-from openlm.tasks.sets import StoredSet, read_records
 
 
 def main(args: Namespace) -> int:

@@ -7,8 +7,8 @@ import time
 from pathlib import Path
 from typing import Any
 
-from openlm.errors import InputError, import_extra
-from openlm.runs.atomic import write_json
+from openlm.core.errors import InputError, import_extra
+from openlm.files.atomic import write_json
 from openlm.runs.folder import read_json
 
 log = logging.getLogger(__name__)

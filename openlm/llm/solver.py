@@ -13,22 +13,22 @@ from urllib.parse import urlsplit
 
 import torch
 
-from openlm.errors import InputError, check_choice, check_int, check_number
+from openlm.core.errors import InputError, check_choice, check_int, check_number
+from openlm.core.solver import Batch, Context
 from openlm.llm.client import Client, TransportError
-from openlm.llm.replies import FAILURES, Reply, classify
 from openlm.tasks.openxor.baselines import OpenXORSolver
 from openlm.tasks.openxor.files import instance_lines
-from openlm.tasks.openxor.grading import Given, as_answers
+from openlm.tasks.openxor.grading import Submission, as_answers
 from openlm.tasks.openxor.instances import Answers
 from openlm.tasks.openxor.prompt import load_template, write_prompt
+from openlm.tasks.openxor.replies import FAILURES, Reply, classify
 from openlm.tasks.openxor.verifier import Verdicts
-from openlm.tasks.solver import Batch, Context
 
 log = logging.getLogger(__name__)
 
 _TOKEN_FIELDS = ("max_tokens", "max_completion_tokens")
 _GIVE_UP_AFTER = 32  # requests in a row that cannot even connect: nothing listens there
-_LOST = Given(None, "transport")
+_LOST = Submission(None, "transport")
 
 Outcome = dict[str, Any] | TransportError
 

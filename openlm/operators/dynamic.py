@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from openlm.errors import InputError, check_int
+from openlm.core.errors import InputError, check_int
 from openlm.operators.engine import FixedPoint, iterate
 
 MAX_STAIRS = 91  # the count for 92 stairs is past 2^63

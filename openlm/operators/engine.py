@@ -10,7 +10,7 @@ from typing import Any, Generic, TypeVar
 import torch
 from torch import Tensor
 
-from openlm.errors import InputError, check_int, check_number
+from openlm.core.errors import InputError, check_int, check_number
 
 StateT = TypeVar("StateT")  # a tensor [rows, ...], or a tuple of them
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from openlm.errors import InputError, check_int
+from openlm.core.errors import InputError, check_int
 from openlm.operators.engine import iterate
 
 

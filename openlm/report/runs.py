@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
-from openlm.errors import InputError, explain
+from openlm.core.errors import InputError, explain
 from openlm.runs.folder import RunFolder, find_runs, flatten, read_curves, read_json
 
 log = logging.getLogger(__name__)

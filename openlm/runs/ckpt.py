@@ -10,11 +10,11 @@ from typing import Any
 
 import torch
 
-from openlm.errors import InputError
-from openlm.policy import Architecture, PolicyNetwork
+from openlm.core.errors import InputError
+from openlm.core.task import Task, task_class
+from openlm.files.atomic import replacing
+from openlm.networks.mlp import Architecture, PolicyNetwork
 from openlm.runs import folder
-from openlm.runs.atomic import replacing
-from openlm.tasks.base import Task, task_class
 
 log = logging.getLogger(__name__)
 

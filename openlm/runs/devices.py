@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from openlm.errors import InputError, check_choice
+from openlm.core.errors import InputError, check_choice
 
 
 def accelerator(choice: str = "auto") -> str:

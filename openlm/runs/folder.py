@@ -11,8 +11,8 @@ from typing import Any
 
 from omegaconf import OmegaConf
 
-from openlm.errors import InputError
-from openlm.runs.atomic import write_json, write_text
+from openlm.core.errors import InputError
+from openlm.files.atomic import write_json, write_text
 
 FORMAT = 1
 OUTPUTS = Path("outputs")

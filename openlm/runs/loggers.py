@@ -16,10 +16,10 @@ from urllib.parse import urlsplit
 from lightning.pytorch.loggers import Logger
 from lightning.pytorch.utilities import rank_zero_only
 
-from openlm.errors import InputError, check_choice
-from openlm.runs.atomic import write_text
+from openlm.core.errors import InputError, check_choice
+from openlm.core.stop import Stopped
+from openlm.files.atomic import write_text
 from openlm.runs.folder import RunFolder, read_curves
-from openlm.runs.stop import Stopped
 
 if TYPE_CHECKING:
     from wandb import Run

@@ -1,5 +1,5 @@
 """The task interface, and one folder for each problem."""
 
-from openlm.tasks.base import Examples, Observation, Record, Task, Verdicts
+from openlm.core.task import Examples, Observation, Record, Task, Verdicts
 
 __all__ = ["Examples", "Observation", "Record", "Task", "Verdicts"]

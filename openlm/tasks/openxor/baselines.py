@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 
 import torch
 
-from openlm.errors import check_int
+from openlm.core.errors import check_int
+from openlm.core.solver import Batch, Context, Solver
 from openlm.tasks.openxor.exact import solve_exactly
 from openlm.tasks.openxor.instances import Answers, previous
 from openlm.tasks.openxor.search import frontier_search
 from openlm.tasks.openxor.transitions import running_xor
-from openlm.tasks.solver import Batch, Context, Solver
 
 
 class OpenXORSolver(Solver):

@@ -7,11 +7,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from openlm.errors import check_flag, check_int
-from openlm.noise import Noise
+from openlm.core.errors import check_flag, check_int
+from openlm.core.noise import Noise
+from openlm.core.solver import Batch, Context
 from openlm.tasks.openxor.baselines import OpenXORSolver
 from openlm.tasks.openxor.instances import Answers, Instances
-from openlm.tasks.solver import Batch, Context
 
 _HISTORY = 2**26  # back-pointers kept at once
 
@@ -79,11 +79,13 @@ class Beam(OpenXORSolver):
     ) -> Tensor:
         """[rows, width, 2]. The network runs once per accumulator value, where those are fewer."""
         task: Any = context.task
-        view, values = task.view, 2**instances.word_bits
+        observer, values = task.observer, 2**instances.word_bits
         shared = values < self.width
         asked = torch.arange(values, device=instances.device).byte() if shared else accumulators
         column = torch.full((len(instances), 1), index, device=instances.device)
-        gains = context.policy(view.features(view.look_at_columns(instances, column, asked)))
+        gains = context.policy(
+            observer.features(observer.look_at_columns(instances, column, asked))
+        )
         gains = gains.log_softmax(-1) * (column < instances.lengths[:, None])[..., None]
         return (
             gains.gather(1, accumulators.long()[..., None].expand(-1, -1, 2)) if shared else gains

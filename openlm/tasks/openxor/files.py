@@ -12,9 +12,9 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from openlm.errors import InputError, check_int
-from openlm.tasks.base import Record
-from openlm.tasks.jsonlines import RepeatedKeys, located, read_objects
+from openlm.core.errors import InputError, check_int
+from openlm.core.task import Record
+from openlm.files.jsonlines import RepeatedKeys, located, read_objects
 from openlm.tasks.openxor.instances import MAX_LENGTH, MAX_WORD_BITS, Answers, Instances
 from openlm.tasks.openxor.verifier import Verdicts
 

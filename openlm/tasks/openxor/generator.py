@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from openlm.noise import Noise
+from openlm.core.noise import Noise
 from openlm.tasks.openxor.instances import Instances
 from openlm.tasks.openxor.transitions import EVERY_BYTE, trace_at
 

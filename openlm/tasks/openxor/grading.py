@@ -10,16 +10,16 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from openlm.errors import InputError
-from openlm.tasks.jsonlines import located, read_objects
+from openlm.core.errors import InputError
+from openlm.evaluation.sets import StoredSet
+from openlm.files.jsonlines import located, read_objects
 from openlm.tasks.openxor import files
 from openlm.tasks.openxor.instances import Answers, Instances
 from openlm.tasks.openxor.verifier import verify
-from openlm.tasks.sets import StoredSet
 
 
 @dataclass(frozen=True)
-class Given:
+class Submission:
     """An answer as it was given: operators, or the kind of thing that stands in their place."""
 
     packed_ops: NDArray[np.uint8] | None = None  # eight to a byte; only of the right length
@@ -27,7 +27,7 @@ class Given:
     problem: str = ""
 
     @classmethod
-    def of_ops(cls, ops: NDArray[np.uint8], length: int) -> "Given":
+    def of_ops(cls, ops: NDArray[np.uint8], length: int) -> "Submission":
         if len(ops) != length:
             return cls(None, "format", f"has {len(ops):,} operators for {length:,} bits")
         return cls(np.packbits(ops))
@@ -43,12 +43,12 @@ class Mark:
     target_met: bool | None
 
 
-ReplyReader = Callable[[str, bool, int], Given]  # the text, whether it was cut off, and n
+ReplyReader = Callable[[str, bool, int], Submission]  # the text, whether it was cut off, and n
 
-_MISSING = Given(None, "missing", "has no answer")
+_MISSING = Submission(None, "missing", "has no answer")
 
 
-def read_answers(path: Path, instances: StoredSet, read_reply: ReplyReader) -> list[Given]:
+def read_answers(path: Path, instances: StoredSet, read_reply: ReplyReader) -> list[Submission]:
     """Each instance's answer: matched by id, or by order where answers have none."""
     waiting: dict[str, deque[int]] = defaultdict(deque)
     lengths = []
@@ -75,7 +75,7 @@ def read_answers(path: Path, instances: StoredSet, read_reply: ReplyReader) -> l
     return answers
 
 
-def _parse_answer(fields: dict[str, Any], length: int, read_reply: ReplyReader) -> Given:
+def _parse_answer(fields: dict[str, Any], length: int, read_reply: ReplyReader) -> Submission:
     if "ops" not in fields:
         if "reply" not in fields:
             raise InputError('the field "ops" is missing (or "reply", for a model\'s free text)')
@@ -83,13 +83,13 @@ def _parse_answer(fields: dict[str, Any], length: int, read_reply: ReplyReader) 
             raise InputError("reply must be text, or null")
         return read_reply(fields["reply"] or "", fields.get("finish_reason") == "length", length)
     if fields["ops"] is not None:
-        return Given.of_ops(files.parse_ops(fields["ops"]), length)
+        return Submission.of_ops(files.parse_ops(fields["ops"]), length)
     if str(fields.get("status")).strip().lower() == "unsatisfiable":
-        return Given(None, "unsatisfiable_claim", "claims that the instance is unsatisfiable")
-    return Given(None, "refusal", "makes no attempt")
+        return Submission(None, "unsatisfiable_claim", "claims that the instance is unsatisfiable")
+    return Submission(None, "refusal", "makes no attempt")
 
 
-def as_answers(instances: Instances, given: list[Given]) -> Answers:
+def as_answers(instances: Instances, given: list[Submission]) -> Answers:
     ops = np.zeros((len(instances), instances.width), np.uint8)
     for row, answer in enumerate(given):
         if answer.packed_ops is not None:
@@ -98,7 +98,7 @@ def as_answers(instances: Instances, given: list[Given]) -> Answers:
     return Answers(torch.from_numpy(ops).to(instances.device), attempted.to(instances.device))
 
 
-def grade(instances: StoredSet, answers: list[Given]) -> Iterator[Mark]:
+def grade(instances: StoredSet, answers: list[Submission]) -> Iterator[Mark]:
     """Valid means a sequence that meets every constraint, or a true claim that none does."""
     for numbers in instances.split(range(len(instances))):
         batch, given = instances.batch(numbers), answers[numbers.start : numbers.stop]

@@ -6,15 +6,15 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from openlm.errors import check_int, check_number
-from openlm.noise import Noise
-from openlm.policy import frozen
-from openlm.tasks.decoding import choose, rollout
+from openlm.core.errors import check_int, check_number
+from openlm.core.noise import Noise
+from openlm.core.solver import Batch, Context
+from openlm.networks.mlp import frozen
+from openlm.rollout.loop import choose, rollout
 from openlm.tasks.openxor.baselines import OpenXORSolver
 from openlm.tasks.openxor.instances import Answers, Instances, previous
 from openlm.tasks.openxor.transitions import apply_operator
 from openlm.tasks.openxor.verifier import Verdicts, reached_values
-from openlm.tasks.solver import Batch, Context
 
 
 @dataclass
@@ -80,7 +80,7 @@ def _retry(
 ) -> None:
     """Rewrite the faulty stretches of `ops`, each from the value required just before it."""
     task: Any = context.task
-    view, policy = task.view, frozen(context.policy)
+    observer, policy = task.observer, frozen(context.policy)
     row, stretch = faulty.nonzero().unbind(1)
     lengths, order = (instances.positions - instances.starts)[row, stretch].sort(descending=True)
     row, stretch = row[order], stretch[order]
@@ -90,7 +90,9 @@ def _retry(
     steps = torch.arange(int(lengths[0]), dtype=lengths.dtype, device=ops.device)
     for count in torch.searchsorted(-lengths, -steps).tolist():
         row, stretch, index, accumulator = (x[:count] for x in (row, stretch, index, accumulator))
-        logits = policy(view.features(view.look(instances, row, index, stretch, accumulator)))
+        logits = policy(
+            observer.features(observer.look(instances, row, index, stretch, accumulator))
+        )
         mixed = (1 - coin_flips) * logits.softmax(-1) + coin_flips / 2
         operator = choose(mixed.log(), noise.select(row).uniform_at(index)).byte()
         ops[row, index] = operator

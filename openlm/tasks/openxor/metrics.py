@@ -2,7 +2,7 @@
 
 from torch import Tensor
 
-from openlm.metrics import Count, Mean
+from openlm.core.metrics import Count, Mean
 from openlm.tasks.openxor.verifier import Verdicts
 
 

@@ -12,7 +12,7 @@ MAX_TABLE = 2**16  # observations; past this, running the network on the states 
 
 
 @dataclass(frozen=True)
-class Sight:
+class Facts:
     """Observations of one shape, as integers."""
 
     accumulator: Tensor
@@ -23,7 +23,7 @@ class Sight:
 
 
 @dataclass(frozen=True)
-class View:
+class Observer:
     """Which facts are seen, and how they become features or a row of the table.
 
     A table row's number is, from the most significant part: the accumulator, the required value
@@ -57,12 +57,12 @@ class View:
         index: Tensor,
         stretch: Tensor,
         accumulator: Tensor,
-    ) -> Sight:
-        """The sight before operator `index` (from 0), which is in `stretch`. Shapes broadcast."""
+    ) -> Facts:
+        """The facts before operator `index` (from 0), which is in `stretch`. Shapes broadcast."""
         row, index, stretch, accumulator = torch.broadcast_tensors(row, index, stretch, accumulator)
         ahead = index[..., None] + torch.arange(self.window, device=index.device)
         words = instances.bits[row[..., None], ahead.clamp(max=instances.width - 1)]
-        return Sight(
+        return Facts(
             accumulator=accumulator,
             words=words * (ahead < instances.width),
             required=instances.values[row, stretch],
@@ -70,43 +70,43 @@ class View:
             progress=index / instances.lengths[row],
         )
 
-    def look_at_columns(self, instances: Instances, index: Tensor, accumulator: Tensor) -> Sight:
+    def look_at_columns(self, instances: Instances, index: Tensor, accumulator: Tensor) -> Facts:
         """As `look`, for int64 `index` [rows, any], whose stretches it finds."""
         stretch = torch.searchsorted(instances.positions, index.int().contiguous(), right=True)
         row = torch.arange(len(instances), device=index.device)[:, None]
         last = instances.positions.shape[1] - 1
         return self.look(instances, row, index, stretch.clamp_(max=last), accumulator)
 
-    def features(self, sight: Sight) -> Tensor:
+    def features(self, facts: Facts) -> Tensor:
         """float32 [..., feature_count]: bits as -1 and 1, the distance one-hot, the progress."""
-        offsets = torch.arange(self.window + 1, device=sight.words.device)
-        words = sight.words
+        offsets = torch.arange(self.window + 1, device=facts.words.device)
+        words = facts.words
         if self.mask_window:
-            words = words * (offsets[:-1] < sight.distance[..., None])
-        seen = [sight.accumulator[..., None], words]
+            words = words * (offsets[:-1] < facts.distance[..., None])
+        seen = [facts.accumulator[..., None], words]
         if self.see_constraint:
-            seen.append(sight.required[..., None])
+            seen.append(facts.required[..., None])
         bits = torch.cat(seen, -1)
         if self.word_bits > 1:
             shifts = torch.arange(self.word_bits, dtype=torch.uint8, device=bits.device)
             bits = (bits[..., None] >> shifts & 1).flatten(-2)
         parts = [bits.float().mul_(2).sub_(1)]
         if self.see_constraint:
-            parts.append((sight.distance[..., None] == offsets + 1).float())
+            parts.append((facts.distance[..., None] == offsets + 1).float())
         if self.see_position:
-            parts.append(sight.progress[..., None].float())
+            parts.append(facts.progress[..., None].float())
         return torch.cat(parts, -1)
 
-    def code(self, sight: Sight) -> Tensor:
+    def code(self, facts: Facts) -> Tensor:
         """int64: the table row of each observation."""
-        code = sight.accumulator.long()
+        code = facts.accumulator.long()
         if self.see_constraint:
-            code = ((code << self.word_bits) + sight.required) * (self.window + 1)
-            code = code + sight.distance - 1
+            code = ((code << self.word_bits) + facts.required) * (self.window + 1)
+            code = code + facts.distance - 1
         shifts = torch.arange(self.window, device=code.device) * self.word_bits
-        return (code << self.window * self.word_bits) + (sight.words.long() << shifts).sum(-1)
+        return (code << self.window * self.word_bits) + (facts.words.long() << shifts).sum(-1)
 
-    def decode(self, code: Tensor) -> Sight:
+    def decode(self, code: Tensor) -> Facts:
         mask = 2**self.word_bits - 1
         shifts = torch.arange(self.window, device=code.device) * self.word_bits
         words = (code[..., None] >> shifts & mask).byte()
@@ -115,7 +115,7 @@ class View:
         if self.see_constraint:
             code, distance = code // (self.window + 1), code % (self.window + 1) + 1
             code, required = code >> self.word_bits, code & mask
-        return Sight(code.byte(), words, required.byte(), distance, torch.zeros_like(code).float())
+        return Facts(code.byte(), words, required.byte(), distance, torch.zeros_like(code).float())
 
     def table(self, device: torch.device) -> Tensor:
         """The features of every observation, in the order of their codes."""
@@ -146,7 +146,7 @@ class View:
 
 
 @lru_cache(maxsize=4)
-def _table(view: View, device: torch.device) -> Tensor:
+def _table(observer: Observer, device: torch.device) -> Tensor:
     # A tensor made during inference could not be used in training later.
     with torch.inference_mode(False):
-        return view.features(view.decode(torch.arange(view.table_size, device=device)))
+        return observer.features(observer.decode(torch.arange(observer.table_size, device=device)))

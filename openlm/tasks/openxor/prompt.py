@@ -7,9 +7,9 @@ from typing import Any
 
 import torch
 
-from openlm.errors import InputError
-from openlm.noise import Noise
-from openlm.tasks.jsonlines import open_text
+from openlm.core.errors import InputError
+from openlm.core.noise import Noise
+from openlm.files.jsonlines import open_text
 from openlm.tasks.openxor.exact import solve_exactly
 from openlm.tasks.openxor.files import format_ops, instance_lines
 from openlm.tasks.openxor.generator import generate

@@ -15,10 +15,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from openlm.errors import InputError
+from openlm.core.errors import InputError
+from openlm.core.task import Policy
 from openlm.operators import Graph, bfs
-from openlm.tasks.base import Policy
-from openlm.tasks.openxor.observation import MAX_TABLE, Sight, View
+from openlm.tasks.openxor.observation import MAX_TABLE, Facts, Observer
 
 
 @dataclass(frozen=True)
@@ -28,31 +28,33 @@ class Certificate:
     margin: float  # the least gap between the two logits, over those situations
 
 
-def obstacle(view: View) -> str | None:
-    """Why a policy with this view cannot be decided, if it cannot."""
-    if view.see_position:
+def obstacle(observer: Observer) -> str | None:
+    """Why a policy with this observer cannot be decided, if it cannot."""
+    if observer.see_position:
         return "it sees position / n, so it has infinitely many observations"
-    if view.word_bits > 1:
-        return f"it works on {view.word_bits}-bit words, and the prover handles 1-bit words only"
-    if not _with_constraint(view).tabulable:
-        return f"a window of {view.window} gives more than {MAX_TABLE:,} observations"
+    if observer.word_bits > 1:
+        return (
+            f"it works on {observer.word_bits}-bit words, and the prover handles 1-bit words only"
+        )
+    if not _with_constraint(observer).tabulable:
+        return f"a window of {observer.window} gives more than {MAX_TABLE:,} observations"
     return None
 
 
 @torch.no_grad()
-def prove(view: View, policy: Policy, device: torch.device) -> Certificate:
-    if reason := obstacle(view):
+def prove(observer: Observer, policy: Policy, device: torch.device) -> Certificate:
+    if reason := obstacle(observer):
         raise InputError(f"this policy cannot be decided: {reason}")
-    full = _with_constraint(view)
+    full = _with_constraint(observer)
     situation = torch.arange(2 * full.table_size)
-    sight, feasible = full.decode(situation // 2), situation % 2
-    logits = policy(view.table(device)).cpu()[view.code(sight)]
+    facts, feasible = full.decode(situation // 2), situation % 2
+    logits = policy(observer.table(device)).cpu()[observer.code(facts)]
 
-    bit = sight.words[:, 0]
-    after = sight.accumulator ^ (bit * logits.argmax(-1).byte())
-    due, met = sight.distance == 1, after == sight.required
-    graph = _edges(full, sight, after, feasible | bit, goes_on=~due, starts_anew=due & met)
-    hops = bfs(graph, (sight.accumulator == 0) & (feasible == (sight.required == 0)))[0]
+    bit = facts.words[:, 0]
+    after = facts.accumulator ^ (bit * logits.argmax(-1).byte())
+    due, met = facts.distance == 1, after == facts.required
+    graph = _edges(full, facts, after, feasible | bit, goes_on=~due, starts_anew=due & met)
+    hops = bfs(graph, (facts.accumulator == 0) & (feasible == (facts.required == 0)))[0]
 
     reachable = hops >= 0
     failures = (reachable & due & ~met & (feasible | bit).bool()).nonzero()[:, 0]
@@ -64,18 +66,23 @@ def prove(view: View, policy: Policy, device: torch.device) -> Certificate:
     return Certificate(counterexample, int(reachable.sum()), float(margin))
 
 
-def _with_constraint(view: View) -> View:
+def _with_constraint(observer: Observer) -> Observer:
     """A situation holds the next constraint even if the policy is not shown it."""
-    return replace(view, see_constraint=True)
+    return replace(observer, see_constraint=True)
 
 
 def _edges(
-    view: View, sight: Sight, after: Tensor, feasible: Tensor, goes_on: Tensor, starts_anew: Tensor
+    observer: Observer,
+    facts: Facts,
+    after: Tensor,
+    feasible: Tensor,
+    goes_on: Tensor,
+    starts_anew: Tensor,
 ) -> Graph:
-    farther = view.window + 1
+    farther = observer.window + 1
     options = [
-        (goes_on, sight.required, sight.distance - 1, feasible),
-        (sight.distance == farther, sight.required, sight.distance, feasible),
+        (goes_on, facts.required, facts.distance - 1, feasible),
+        (facts.distance == farther, facts.required, facts.distance, feasible),
     ]
     for required in (0, 1):
         for distance in range(1, farther + 1):
@@ -83,9 +90,9 @@ def _edges(
             options.append((starts_anew, *constraint, after == required))
     tails, heads = [], []
     for next_bit in (0, 1):
-        words = torch.cat([sight.words[:, 1:], torch.full_like(after, next_bit)[:, None]], 1)
+        words = torch.cat([facts.words[:, 1:], torch.full_like(after, next_bit)[:, None]], 1)
         for allowed, value, steps, known in options:
-            code = view.code(Sight(after, words, value, steps, sight.progress))
+            code = observer.code(Facts(after, words, value, steps, facts.progress))
             tails.append(allowed.nonzero()[:, 0])
             heads.append((2 * code + known)[allowed])
     return Graph(len(after), torch.cat(tails), torch.cat(heads))
@@ -99,7 +106,7 @@ def _path_to(graph: Graph, hops: Tensor, last: int) -> Tensor:
     return torch.tensor(path[::-1])
 
 
-def _instance_along(path: Sight) -> dict[str, Any]:
+def _instance_along(path: Facts) -> dict[str, Any]:
     """The instance that shows these observations in turn. The last one's constraint is missed."""
     bits = "".join(map(str, path.words[:, 0].tolist()))
     beyond = "".join(map(str, path.words[-1, 1:].tolist())).rstrip("0")  # padding gives the zeros

@@ -9,50 +9,52 @@ from collections.abc import Iterable
 import torch
 from torch import Tensor
 
-from openlm.noise import Noise
-from openlm.tasks.base import Policy
-from openlm.tasks.decoding import choose
+from openlm.core.noise import Noise
+from openlm.core.task import Policy
+from openlm.rollout.loop import choose
 from openlm.tasks.openxor import blocks
 from openlm.tasks.openxor.instances import Instances
-from openlm.tasks.openxor.observation import View
+from openlm.tasks.openxor.observation import Observer
 from openlm.tasks.openxor.packed import look_up, pack, scan_before, unpack
 
 # States in one forward pass. A CPU is fastest when the activations stay in its cache.
 _CPU_STATES, _GPU_STATES = 2**13, 2**20
 
 
-def scan_rollout(view: View, policy: Policy, instances: Instances, noise: Noise | None) -> Tensor:
+def scan_rollout(
+    observer: Observer, policy: Policy, instances: Instances, noise: Noise | None
+) -> Tensor:
     """uint8 [rows, width]: the step loop's operators, sampled with `noise` or else greedy."""
     bits = pack(instances.bits)
-    if view.tabulable:
-        at_zero, at_one = _from_table(view, policy, instances, bits, noise)
+    if observer.tabulable:
+        at_zero, at_one = _from_table(observer, policy, instances, bits, noise)
     else:
-        at_zero, at_one = map(pack, _from_network(view, policy, instances, noise))
+        at_zero, at_one = map(pack, _from_network(observer, policy, instances, noise))
     differs = at_zero ^ at_one
     accumulators = scan_before(flip=bits & at_zero, keep=~(bits & differs))
     return instances.trim(unpack(at_zero ^ (differs & accumulators), instances.width))
 
 
 def _from_table(
-    view: View, policy: Policy, instances: Instances, bits: Tensor, noise: Noise | None
+    observer: Observer, policy: Policy, instances: Instances, bits: Tensor, noise: Noise | None
 ) -> Iterable[Tensor]:
     """The packed choices with the accumulator at 0, and at 1."""
-    logits = policy(view.table(instances.device)).unflatten(0, (2, -1))
+    logits = policy(observer.table(instances.device)).unflatten(0, (2, -1))
     if noise is not None:
-        codes, uniform = view.codes(instances), noise.uniform(instances.width)
+        codes, uniform = observer.codes(instances), noise.uniform(instances.width)
         shares = logits.softmax(-1)
         nops = shares[..., 0] / shares.sum(-1)
         return (pack((look_up(nop, codes) <= uniform).view(torch.uint8)) for nop in nops)
     best = choose(logits, None).byte()
-    if blocks.suit(view.window, instances):
-        table = best.view(2, 1 + view.see_constraint, -1, 2**view.window)
+    if blocks.suit(observer.window, instances):
+        table = best.view(2, 1 + observer.see_constraint, -1, 2**observer.window)
         return blocks.choices(table, instances, bits)
-    both = look_up(best[0] + 2 * best[1], view.codes(instances))
+    both = look_up(best[0] + 2 * best[1], observer.codes(instances))
     return pack(both & 1), pack(both >> 1)
 
 
 def _from_network(
-    view: View, policy: Policy, instances: Instances, noise: Noise | None
+    observer: Observer, policy: Policy, instances: Instances, noise: Noise | None
 ) -> tuple[Tensor, Tensor]:
     rows, width, device = len(instances), instances.width, instances.device
     accumulators = torch.arange(2, dtype=torch.uint8, device=device)[:, None, None]
@@ -61,7 +63,7 @@ def _from_network(
     for start in range(0, width, columns):
         stop = min(start + columns, width)
         index = torch.arange(start, stop, device=device).expand(rows, -1)
-        logits = policy(view.features(view.look_at_columns(instances, index, accumulators)))
+        logits = policy(observer.features(observer.look_at_columns(instances, index, accumulators)))
         uniform = None if noise is None else noise.uniform(stop - start, start)
         choices[..., start:stop] = choose(logits, uniform)
     return choices[0], choices[1]

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any
 import torch
 from torch import Tensor
 
-from openlm.errors import InputError, check_choice, check_flag, check_int, check_number
-from openlm.noise import Noise
-from openlm.tasks.base import Episodes, Examples, Observation, Policy, Record, Task
+from openlm.core.errors import InputError, check_choice, check_flag, check_int, check_number
+from openlm.core.noise import Noise
+from openlm.core.task import Episodes, Examples, Observation, Policy, Record, Task
 from openlm.tasks.openxor import files, generator, prover, teachers, verifier
 from openlm.tasks.openxor.instances import MAX_LENGTH, MAX_WORD_BITS, Answers, Instances
-from openlm.tasks.openxor.observation import View
+from openlm.tasks.openxor.observation import Observer
 from openlm.tasks.openxor.scan import scan_rollout
 from openlm.tasks.openxor.timeline import Timeline
 from openlm.tasks.openxor.transitions import apply_operator
@@ -64,12 +64,12 @@ class OpenXOR(Task[Instances, State]):
             raise InputError("task.mask_window shows where a constraint is: set see_constraint too")
 
     @property
-    def view(self) -> View:
-        return View(**{field: getattr(self, field) for field in self.policy_fields})
+    def observer(self) -> Observer:
+        return Observer(**{field: getattr(self, field) for field in self.policy_fields})
 
     @property
     def network_shape(self) -> tuple[int, int]:
-        return self.view.feature_count, 2
+        return self.observer.feature_count, 2
 
     def check_size(self, length: int, density: float, prefix: str) -> None:
         check_int(f"{prefix}length", length, 1, MAX_LENGTH)
@@ -84,7 +84,7 @@ class OpenXOR(Task[Instances, State]):
     def start(self, instances: Instances, noise: Noise) -> State:
         ops = instances.bits.new_zeros(instances.width, len(instances))
         return State(
-            instances.bits.new_zeros(len(instances)), 0, ops, Timeline(self.view, instances)
+            instances.bits.new_zeros(len(instances)), 0, ops, Timeline(self.observer, instances)
         )
 
     def observe(self, instances: Instances, state: State) -> Observation:
@@ -106,19 +106,19 @@ class OpenXOR(Task[Instances, State]):
         return verifier.verify(instances, answers, self.stop_at_violation)
 
     def demonstrate(self, instances: Instances) -> Examples:
-        return _TEACHERS[self.teacher](self.view, instances)
+        return _TEACHERS[self.teacher](self.observer, instances)
 
     def reward(self, instances: Instances, state: State) -> Tensor:
         return _constraints_met(instances, self.answers(instances, state).ops).sum(1)
 
     def explore(self, policy: Policy, instances: Instances, noise: Noise) -> Episodes:
         """Each constraint met is rewarded on its own, to the operators of its stretch."""
-        ops = scan_rollout(self.view, policy, instances, noise)
+        ops = scan_rollout(self.observer, policy, instances, noise)
 
         def credit(advantages: Tensor) -> Examples:
             stretches = torch.arange(advantages.shape[1], device=ops.device).expand_as(advantages)
             weights = advantages.gather(1, instances.spread(stretches)) * instances.inside()
-            return teachers.along(self.view, instances, ops, weights)
+            return teachers.along(self.observer, instances, ops, weights)
 
         return Episodes(_constraints_met(instances, ops), credit)
 
@@ -128,7 +128,7 @@ class OpenXOR(Task[Instances, State]):
             raise InputError("rollout=scan needs task.word_bits=1: use rollout=auto or step")
         if requested == "step" or self.word_bits > 1:
             return "step"
-        if self.view.tabulable:
+        if self.observer.tabulable:
             return "table and scan"
         fills_a_step = len(instances) >= (_CPU_ROWS if instances.bits.is_cpu else _GPU_ROWS)
         return "step" if requested == "auto" and fills_a_step else "scan"
@@ -136,7 +136,7 @@ class OpenXOR(Task[Instances, State]):
     def fast_rollout(
         self, policy: Policy, instances: Instances, noise: Noise, sample: bool
     ) -> Answers:
-        return Answers(scan_rollout(self.view, policy, instances, noise if sample else None))
+        return Answers(scan_rollout(self.observer, policy, instances, noise if sample else None))
 
     def metrics(self) -> dict[str, "Metric"]:
         from openlm.tasks.openxor import metrics  # torchmetrics is slow to import
@@ -175,9 +175,9 @@ class OpenXOR(Task[Instances, State]):
         return draw_rollout(instances, answers.ops)
 
     def certify(self, policy: Policy, device: torch.device) -> bool | None:
-        if prover.obstacle(self.view):
+        if prover.obstacle(self.observer):
             return None
-        return prover.prove(self.view, policy, device).counterexample is None
+        return prover.prove(self.observer, policy, device).counterexample is None
 
 
 def _constraints_met(instances: Instances, ops: Tensor) -> Tensor:

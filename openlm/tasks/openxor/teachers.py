@@ -7,14 +7,14 @@ Where the observations are fewer than the states, examples are merged by countin
 import torch
 from torch import Tensor
 
-from openlm.tasks.base import Examples, Observation
+from openlm.core.task import Examples, Observation
 from openlm.tasks.openxor.exact import find_pivots, solve_exactly
 from openlm.tasks.openxor.instances import Instances, previous
-from openlm.tasks.openxor.observation import View
+from openlm.tasks.openxor.observation import Observer
 from openlm.tasks.openxor.transitions import trace
 
 
-def reachable(view: View, instances: Instances, count: bool | None = None) -> Examples:
+def reachable(observer: Observer, instances: Instances, count: bool | None = None) -> Examples:
     """For every accumulator value, the operators after which the next constraint can be reached.
 
     The loss is minus the log of that set's probability. Away from pivots the set is both operators
@@ -33,45 +33,51 @@ def reachable(view: View, instances: Instances, count: bool | None = None) -> Ex
     index, accumulators, ops, forced = (torch.cat(part, -1) for part in zip(*parts, strict=True))
     row = torch.arange(len(instances), device=instances.device)[:, None, None]
     stretch = torch.arange(index.shape[1], device=instances.device)[:, None]
-    sight = view.look(instances, row, index, stretch, accumulators)
+    facts = observer.look(instances, row, index, stretch, accumulators)
     weights = forced / forced.sum().clamp(min=1)
-    if _should_count(view, ops.numel(), count):
-        return _counted(view, view.code(sight), ops, weights)
-    return _listed(view.features(sight), ops, weights)
+    if _should_count(observer, ops.numel(), count):
+        return _counted(observer, observer.code(facts), ops, weights)
+    return _listed(observer.features(facts), ops, weights)
 
 
-def backtracking(view: View, instances: Instances, count: bool | None = None) -> Examples:
+def backtracking(observer: Observer, instances: Instances, count: bool | None = None) -> Examples:
     """The paper's teacher: the one solution that Algorithm 3 finds, followed step by step."""
     solution = solve_exactly(instances)
     states = (instances.lengths * solution.satisfiable).sum().clamp(min=1)
     weights = instances.inside() * (solution.satisfiable / states)[:, None]
-    return along(view, instances, solution.ops, weights, count)
+    return along(observer, instances, solution.ops, weights, count)
 
 
 def along(
-    view: View, instances: Instances, ops: Tensor, weights: Tensor, count: bool | None = None
+    observer: Observer,
+    instances: Instances,
+    ops: Tensor,
+    weights: Tensor,
+    count: bool | None = None,
 ) -> Examples:
     """The states that `ops` passes through, each with its operator. All are [rows, width]."""
     accumulators = previous(trace(instances.bits, ops))
-    if _should_count(view, ops.numel(), count):
-        stride = view.table_size >> view.word_bits
-        return _counted(view, view.codes(instances).add_(accumulators, alpha=stride), ops, weights)
+    if _should_count(observer, ops.numel(), count):
+        stride = observer.table_size >> observer.word_bits
+        return _counted(
+            observer, observer.codes(instances).add_(accumulators, alpha=stride), ops, weights
+        )
     index = torch.arange(instances.width, device=ops.device).expand_as(ops)
-    sight = view.look_at_columns(instances, index, accumulators)
-    return _listed(view.features(sight), ops, weights)
+    facts = observer.look_at_columns(instances, index, accumulators)
+    return _listed(observer.features(facts), ops, weights)
 
 
-def _should_count(view: View, states: int, forced_choice: bool | None) -> bool:
+def _should_count(observer: Observer, states: int, forced_choice: bool | None) -> bool:
     if forced_choice is not None:
         return forced_choice
-    return view.tabulable and view.table_size <= states
+    return observer.tabulable and observer.table_size <= states
 
 
-def _counted(view: View, codes: Tensor, ops: Tensor, weights: Tensor) -> Examples:
+def _counted(observer: Observer, codes: Tensor, ops: Tensor, weights: Tensor) -> Examples:
     # Summed in float64: a float32 total would drop the small weights of a large batch.
-    totals = torch.zeros(2 * view.table_size, dtype=torch.float64, device=codes.device)
+    totals = torch.zeros(2 * observer.table_size, dtype=torch.float64, device=codes.device)
     totals.scatter_add_(0, (2 * codes + ops).long().flatten(), weights.double().flatten())
-    return Examples(Observation(view.table(codes.device)), totals.float().view(-1, 2))
+    return Examples(Observation(observer.table(codes.device)), totals.float().view(-1, 2))
 
 
 def _listed(features: Tensor, ops: Tensor, weights: Tensor) -> Examples:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from openlm.tasks import base
+from openlm.core import task as base
 from openlm.tasks.openxor.exact import solve_exactly
 from openlm.tasks.openxor.instances import Answers, Instances
 from openlm.tasks.openxor.transitions import trace_at

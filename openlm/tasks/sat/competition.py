@@ -8,9 +8,9 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from openlm.noise import Noise
-from openlm.policy import PolicyNetwork
-from openlm.tasks.decoding import step_loop
+from openlm.core.noise import Noise
+from openlm.networks.mlp import PolicyNetwork
+from openlm.rollout.loop import step_loop
 from openlm.tasks.sat.formulas import Formula, Formulas, collate
 from openlm.tasks.sat.search import Answers
 from openlm.tasks.sat.task import MAX_FLIPS, SAT
@@ -31,7 +31,7 @@ def find_model(
     task = SAT(max_flips=MAX_FLIPS if max_flips is None else max_flips)
     rows = torch.zeros(SEARCHES, dtype=torch.int64)
     formulas = task.select(collate([formula], rows.device), rows)
-    if formulas.hopeless.any():
+    if formulas.has_empty_clause.any():
         return None, "the formula has an empty clause, which no assignment satisfies"
     noise = Noise.of(seed, "solve", torch.arange(SEARCHES))
     answers = _race(task, formulas, network, noise, math.inf if seconds is None else seconds)

@@ -14,7 +14,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from openlm.errors import InputError
+from openlm.core.errors import InputError
 from openlm.tasks.sat.formulas import Formula
 
 MAX_VARIABLES = 10_000_000

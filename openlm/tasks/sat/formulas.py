@@ -77,7 +77,7 @@ class Formulas:
     given: Lists  # the clauses as read, for the verifier
     clauses: Lists  # the same without tautologies and repeated literals, for the search
     occurrences: Lists  # for each literal, which of `clauses` hold it
-    hopeless: Tensor  # bool [formulas]: has an empty clause, which no flip can satisfy
+    has_empty_clause: Tensor  # bool [formulas]: has an empty clause, which no flip can satisfy
     longest_clause: int
     reach: int  # at least the occurrences of any one clause's literals, or of their negations
 
@@ -157,7 +157,9 @@ def collate(sources: Sequence[Formula], device: torch.device) -> Formulas:
         given=lists(np.bincount(owner, minlength=count), sizes, literal),
         clauses=lists(clauses, lengths, literal[kept]),
         occurrences=lists(2 * variables, occurrences, renumbered[clause[by_literal]]),
-        hopeless=torch.from_numpy(np.bincount(owner[sizes == 0], minlength=count) > 0).to(device),
+        has_empty_clause=torch.from_numpy(np.bincount(owner[sizes == 0], minlength=count) > 0).to(
+            device
+        ),
         longest_clause=int(lengths.max(initial=1)),
         reach=int(reaches.max(initial=1)),
     )

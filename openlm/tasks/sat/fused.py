@@ -11,10 +11,10 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from openlm.errors import InputError
-from openlm.noise import Noise
-from openlm.policy import PolicyNetwork
-from openlm.tasks.base import Observation
+from openlm.core.errors import InputError
+from openlm.core.noise import Noise
+from openlm.core.task import Observation
+from openlm.networks.mlp import PolicyNetwork
 from openlm.tasks.sat import kernel
 from openlm.tasks.sat.features import FEATURES, LOGS
 from openlm.tasks.sat.formulas import Formulas, ranges
@@ -46,7 +46,7 @@ def search(
             local.scratch = scratch()
         kernel.advance(problem, rule, rows, local.scratch, tape, todo, until)
 
-    todo, until = np.flatnonzero(~formulas.hopeless[formulas.formula].numpy()), 0
+    todo, until = np.flatnonzero(~formulas.has_empty_clause[formulas.formula].numpy()), 0
     threads = torch.get_num_threads()
     pool = ThreadPoolExecutor(threads)
     try:

@@ -9,8 +9,8 @@ from functools import lru_cache
 import numpy as np
 import torch
 
-from openlm.errors import InputError, import_extra
-from openlm.noise import Noise
+from openlm.core.errors import InputError, import_extra
+from openlm.core.noise import Noise
 from openlm.tasks.sat.formulas import Formula
 
 MAX_GENERATED_VARIABLES = 300  # past this, deciding one formula can take minutes

@@ -7,7 +7,7 @@ from torch import Tensor
 from torchmetrics import Metric
 from torchmetrics.utilities import dim_zero_cat
 
-from openlm.metrics import Count
+from openlm.core.metrics import Count
 
 if TYPE_CHECKING:
     from openlm.tasks.sat.task import Verdicts

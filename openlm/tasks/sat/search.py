@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
-from openlm.noise import Noise
+from openlm.core.noise import Noise
 from openlm.tasks.sat.formulas import Formulas, true_counts
 
 MEMORY = 1  # flip and repair counts are halved every MEMORY x variables flips, to stay recent
@@ -125,7 +125,7 @@ def _pick_clause(formulas: Formulas, state: State) -> State:
     so_far = (state.true_counts == 0).cumsum(1, dtype=torch.int32)
     unsatisfied = so_far[:, -1].long()
     rank = (state.clause_noise.word_at(state.flips) & 0xFFFFFFFF) * unsatisfied >> 32
-    goes_on = (unsatisfied > 0) & ~formulas.hopeless[formulas.formula]
+    goes_on = (unsatisfied > 0) & ~formulas.has_empty_clause[formulas.formula]
     clause = torch.where(goes_on[:, None], torch.searchsorted(so_far, rank.int()[:, None] + 1), -1)
     candidates = formulas.clauses.in_rows(formulas.formula, clause, formulas.longest_clause)[1]
     return replace(state, unsatisfied=unsatisfied, candidates=candidates)

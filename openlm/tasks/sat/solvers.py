@@ -6,14 +6,14 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from openlm.errors import check_number
-from openlm.tasks.base import Observation
-from openlm.tasks.decoding import step_loop
+from openlm.core.errors import check_number
+from openlm.core.solver import Batch, Context, Solver
+from openlm.core.task import Observation
+from openlm.rollout.loop import step_loop
 from openlm.tasks.sat.formulas import Formulas
 from openlm.tasks.sat.heuristics import Heuristic, Kind
 from openlm.tasks.sat.search import Answers, Candidates, State, examine
 from openlm.tasks.sat.task import SAT
-from openlm.tasks.solver import Batch, Context, Solver
 
 
 @dataclass(frozen=True)

@@ -12,11 +12,11 @@ import torch
 from torch import Tensor
 from torch.nn.functional import one_hot
 
-from openlm.errors import InputError, check_int, check_number, missing_extra
-from openlm.noise import Noise
-from openlm.policy import PolicyNetwork
-from openlm.tasks import base
-from openlm.tasks.base import Episodes, Examples, Observation, Policy, Record, Task
+from openlm.core import task as base
+from openlm.core.errors import InputError, check_int, check_number, missing_extra
+from openlm.core.noise import Noise
+from openlm.core.task import Episodes, Examples, Observation, Policy, Record, Task
+from openlm.networks.mlp import PolicyNetwork
 from openlm.tasks.sat import dimacs, search
 from openlm.tasks.sat.features import FEATURES, features
 from openlm.tasks.sat.formulas import Formulas, collate, ranges, true_counts

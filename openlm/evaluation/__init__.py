@@ -1,0 +1,1 @@
+"""Sets of instances, and the one driver that scores a solver on them."""

@@ -1,0 +1,1 @@
+"""Opening what people bring, and writing files safely."""

@@ -1,0 +1,1 @@
+"""The objectives, and the LightningModule that trains on them."""
