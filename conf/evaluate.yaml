@@ -3,8 +3,9 @@ defaults:
   - solver: policy
   - common
 
-# For solvers with a policy: a path, latest (this task's newest run under outputs/) or bundled.
+# For solvers with a policy: a path, bundled, or latest or best (of this task's newest run).
 ckpt_path: latest
+predictions: true # whether predictions.jsonl is written
 
 hydra:
   job:

@@ -2,8 +2,9 @@ defaults:
   - _self_
   - common
 
-# A ckpt to resume from, or auto: resume this folder's run, and skip it if it has finished.
+# A ckpt to resume from, latest, or auto: resume this folder's run, and skip it if it has finished.
 ckpt_path: null
+init_from: null # a ckpt, latest, best or bundled, whose weights a new run starts from
 ckpt_every: 100 # steps between saves
 
 hydra:

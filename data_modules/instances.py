@@ -7,11 +7,10 @@ from typing import Any
 from lightning import LightningDataModule, Trainer
 
 from data_modules.loaders import Shard, Stream
-from openlm.core.errors import InputError, check_int
+from openlm.core.errors import LARGEST, InputError, check_int
 from openlm.core.task import Task
-from openlm.evaluation.sets import GeneratedSet, InstanceSet, StoredSet, read_records
-
-_ENDLESS = 2**62
+from openlm.evaluation.reading import read_records
+from openlm.evaluation.sets import GeneratedSet, InstanceSet, StoredSet
 
 
 class InstanceDataModule(LightningDataModule):
@@ -31,6 +30,7 @@ class InstanceDataModule(LightningDataModule):
         density: float = 0.01,
         batch_size: int = 64,
         train_size: int | None = None,
+        curriculum: Sequence[int] | None = None,
         val_size: int = 256,
         test_length: int = 2048,
         test_density: float = 0.01,
@@ -43,11 +43,11 @@ class InstanceDataModule(LightningDataModule):
         test_path: str | Path | None = None,
     ) -> None:
         super().__init__()
-        train_size = _ENDLESS if train_size is None else train_size
+        train_size = LARGEST if train_size is None else train_size
         test_seed = seed if test_seed is None else test_seed
         task.check_size(length, density, "data.")
         task.check_size(test_length, test_density, "data.test_")
-        check_int("data.test_seed", test_seed, 0)
+        check_int("data.test_seed", test_seed, 0, 2**256)
         check_int("data.batch_size", batch_size, 1)
         sizes = {"train": train_size, "val": val_size, "test": test_size, "curve": curve_size}
         for split, size in sizes.items():
@@ -56,19 +56,30 @@ class InstanceDataModule(LightningDataModule):
             raise InputError(f"data.curve_lengths must be a list, not {curve_lengths!r}")
         for curve_length in curve_lengths:
             task.check_size(curve_length, test_density, "each of data.curve_lengths: ")
+        if not isinstance(curriculum, list | tuple | None):
+            raise InputError(f"data.curriculum must be a list of lengths, not {curriculum!r}")
+        for stage in curriculum or ():
+            task.check_size(stage, density, "each of data.curriculum: ")
 
         def from_file(path: str | Path | None, split: str) -> InstanceSet | None:
             if path is None:
                 return None
             if path == "":
                 raise InputError(f"data.{split}_path is empty: give a file or a folder")
-            records = read_records(task, Path(str(path)).expanduser(), for_policy)
+            records = read_records(task, str(path), for_policy)
             return StoredSet(task, records, seed, split)
 
         self.batch_size = batch_size
-        self.train_set = from_file(train_path, "train") or GeneratedSet(
-            task, seed, "train", length, density, train_size
+        stored = from_file(train_path, "train")
+        self.stages: Sequence[InstanceSet] = (
+            [stored]
+            if stored
+            else [
+                GeneratedSet(task.for_training(), seed, "train", n, density, train_size)
+                for n in curriculum or [length]
+            ]
         )
+        self.train_set = self.stages[0]
         self.val_set = from_file(val_path, "val") or GeneratedSet(
             task, seed, "val", length, density, val_size
         )
@@ -81,7 +92,7 @@ class InstanceDataModule(LightningDataModule):
         }
 
     def train_dataloader(self) -> Stream:
-        return Stream(self.train_set, self.batch_size, self._trainer)
+        return Stream([self.train_set, *self.stages[1:]], self.batch_size, self._trainer)
 
     def val_dataloader(self) -> Shard:
         return Shard(self.val_set, self._trainer)

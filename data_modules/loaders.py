@@ -1,46 +1,50 @@
-"""Iterables of batches, made on the device that uses them.
+"""Iterables of batches, which are made on the device that uses them, when it does.
 
 They are not DataLoaders: a batch takes about a millisecond of tensor arithmetic, which is less
 than a worker process would take to hand it over.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import count
 
 from lightning import Trainer
 
-from openlm.core.solver import Batch
-from openlm.evaluation.sets import InstanceSet
+from openlm.evaluation.sets import Draw, InstanceSet
 
 
 class Stream:
-    """Batches without end. The next one follows from the step, so resuming needs no state."""
+    """Batches without end. The next one follows from the step, so resuming needs no state.
 
-    def __init__(self, instances: InstanceSet, batch_size: int, trainer: Trainer) -> None:
-        self.instances, self.batch_size, self.trainer = instances, batch_size, trainer
+    Each of `stages` gets an equal share of the steps.
+    """
 
-    def __iter__(self) -> Iterator[Batch]:
-        trainer = self.trainer
-        for consumed in count(trainer.global_step * trainer.accumulate_grad_batches):
-            first = (consumed * trainer.world_size + trainer.global_rank) * self.batch_size
-            numbers = range(first, first + self.batch_size)
-            yield self.instances.batch(numbers, trainer.strategy.root_device)
+    def __init__(self, stages: Sequence[InstanceSet], batch_size: int, trainer: Trainer) -> None:
+        self.stages, self.batch_size, self.trainer = stages, batch_size, trainer
+
+    def __iter__(self) -> Iterator[Draw]:
+        trainer, accumulated = self.trainer, self.trainer.accumulate_grad_batches
+        objective = getattr(trainer.lightning_module, "objective", None)
+        repeats = getattr(objective, "steps_per_batch", 1)
+        shared = getattr(objective, "shares_batches", False)
+        rank, ranks = (0, 1) if shared else (trainer.global_rank, trainer.world_size)
+        for consumed in count(trainer.global_step * accumulated):
+            turn = consumed // accumulated // repeats
+            first = ((turn * accumulated + consumed % accumulated) * ranks + rank) * self.batch_size
+            stage = turn * repeats * len(self.stages) // max(1, trainer.max_steps)
+            source = self.stages[min(stage, len(self.stages) - 1)]
+            yield Draw(source, range(first, first + self.batch_size), trainer.strategy.root_device)
 
 
 class Shard:
-    """This rank's part of a set. No instance is repeated: ranks that run short yield None."""
+    """This rank's part of a set, as one item that evaluation divides. No instance is repeated."""
 
     def __init__(self, instances: InstanceSet, trainer: Trainer) -> None:
         self.instances, self.trainer = instances, trainer
-        ranks, size = trainer.world_size, len(instances)
-        parts = [range(rank * size // ranks, (rank + 1) * size // ranks) for rank in range(ranks)]
-        plans = [list(instances.split(part)) for part in parts]
-        self.plan, self.steps = plans[trainer.global_rank], max(map(len, plans))
 
     def __len__(self) -> int:
-        return self.steps
+        return 1
 
-    def __iter__(self) -> Iterator[Batch | None]:
-        for numbers in self.plan:
-            yield self.instances.batch(numbers, self.trainer.strategy.root_device)
-        yield from [None] * (self.steps - len(self.plan))
+    def __iter__(self) -> Iterator[Draw]:
+        rank, ranks, size = self.trainer.global_rank, self.trainer.world_size, len(self.instances)
+        numbers = range(rank * size // ranks, (rank + 1) * size // ranks)
+        yield Draw(self.instances, numbers, self.trainer.strategy.root_device)

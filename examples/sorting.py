@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 import torch
-from openlm.noise import Noise
 from torch import Tensor
 
-from openlm.tasks import Observation, Task, Verdicts
+from openlm import Noise, Task
+from openlm.tasks import Observation, Verdicts
 
 
 @dataclass(frozen=True)

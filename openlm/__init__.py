@@ -3,25 +3,68 @@
 The names here are the public API. They are loaded on first use, so `openlm --help` needs no torch.
 """
 
+import importlib
 from typing import TYPE_CHECKING, Any
 
 from openlm import moved
 from openlm.core.errors import InputError
 
 if TYPE_CHECKING:
-    from openlm.api import generate, load_policy, read_instances, solve, verify
+    from openlm.api.openxor import generate, load_policy, read_instances, solve, verify
+    from openlm.api.running import evaluate, predict, train
+    from openlm.core.metrics import Mean
+    from openlm.core.network import Network, Output
+    from openlm.core.noise import Noise
+    from openlm.core.objective import Objective
+    from openlm.core.solver import Solver
+    from openlm.core.task import Task
+    from openlm.learn.check import check_task
+    from openlm.learn.module import OpenLM
 
 moved.install()
 
-__all__ = ["InputError", "generate", "load_policy", "read_instances", "solve", "verify"]
+__all__ = [
+    "InputError",
+    "Mean",
+    "Network",
+    "Noise",
+    "Objective",
+    "OpenLM",
+    "Output",
+    "Solver",
+    "Task",
+    "check_task",
+    "evaluate",
+    "generate",
+    "load_policy",
+    "predict",
+    "read_instances",
+    "solve",
+    "train",
+    "verify",
+]
+
+_HOMES = {
+    "api.openxor": ("generate", "load_policy", "read_instances", "solve", "verify"),
+    "api.running": ("evaluate", "predict", "train"),
+    "core.metrics": ("Mean",),
+    "core.network": ("Network", "Output"),
+    "core.noise": ("Noise",),
+    "core.objective": ("Objective",),
+    "core.solver": ("Solver",),
+    "core.task": ("Task",),
+    "learn.check": ("check_task",),
+    "learn.module": ("OpenLM",),
+}
 
 
 def __getattr__(name: str) -> Any:
-    if name not in __all__:
-        raise AttributeError(f"module 'openlm' has no attribute {name!r}")
-    from openlm import api
-
-    return getattr(api, name)
+    for home, names in _HOMES.items():
+        if name in names:
+            return getattr(importlib.import_module(f"openlm.{home}"), name)
+    if f"openlm.{name}" in moved.MOVED:
+        return importlib.import_module(f"openlm.{name}")
+    raise AttributeError(f"module 'openlm' has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:

@@ -42,16 +42,27 @@ def _parser() -> argparse.ArgumentParser:
 
     solve = add(
         "solve",
-        "solve OpenXOR instances (.jsonl) or a formula (.cnf) with a trained policy",
-        "OpenXOR: exits 0 when all are solved and 1 when some are not. CNF: exits 10 with a "
-        "model and 0 without. Both exit 2 on bad input.",
+        "solve the instances, formula or graph in a file, with a trained policy or another solver",
+        "Exits 0 when all is solved and 1 when not. For a CNF formula: 10 with a model, 20 when "
+        "--solver cadical refutes it, and else 0. Bad input exits 2.",
     )
-    solve.add_argument("file", type=Path, metavar="FILE")
-    solve.add_argument("--ckpt", default="bundled", help="a path, latest or bundled (the default)")
-    solve.add_argument("--seed", type=int, default=0, help="CNF: of the search (%(default)s)")
-    solve.add_argument("--max-flips", type=int, metavar="N", help="CNF: for each search")
+    solve.add_argument("file", type=Path, metavar="FILE", help="- is standard input")
+    solve.add_argument("--task", help="a name, or a class as mine.Task; by default the file tells")
+    solve.add_argument("--solver", default="policy", help="as evaluate's solver= (%(default)s)")
+    solve.add_argument("--ckpt", help="a path, latest, best or bundled (the default)")
+    solve.add_argument("--seed", type=int, help="of a search (0)")
+    solve.add_argument("--max-flips", type=int, metavar="N", help="for each search")
     solve.add_argument(
-        "--time-limit", type=float, metavar="SECONDS", help="CNF: 60, unless --max-flips is given"
+        "--time-limit",
+        type=float,
+        metavar="SECONDS",
+        help="60 for a formula and 10 for a graph, unless --max-flips is given",
+    )
+    solve.add_argument("--colors", type=int, metavar="K", help="by default, the fewest found")
+    solve.add_argument("--source", help="the vertex that shortest paths start from (the first)")
+    solve.add_argument("--device", default="auto", help="cpu, cuda or cuda:N (%(default)s)")
+    solve.add_argument(
+        "--picture", type=Path, metavar="FILE", help="of the answer: PNG, PDF or SVG"
     )
 
     verify = add(
@@ -68,13 +79,26 @@ def _parser() -> argparse.ArgumentParser:
         "prove that a policy solves every satisfiable OpenXOR instance, or find one that it fails",
         "Exits 0 when proved, 1 with a counterexample, and 2 on bad input.",
     )
-    certify.add_argument("ckpt", metavar="CKPT", help="a path, latest or bundled")
+    certify.add_argument("ckpt", metavar="CKPT", help="a path, latest, best or bundled")
     certify.add_argument(
         "-o", "--output", type=Path, metavar="FILE", help="for the counterexample (default: stdout)"
     )
 
+    for command in (solve, certify):
+        command.add_argument(
+            "--import",
+            dest="imports",
+            action="append",
+            default=[],
+            metavar="MODULE",
+            help="that defines the ckpt's network or task",
+        )
+
     report = add("report", "tabulate and plot a folder of runs, as results.csv and report.html")
     report.add_argument("folder", type=Path, metavar="DIR")
+    report.add_argument(
+        "--figures", nargs="+", choices=("pdf", "svg", "png"), default=[], help="also as files"
+    )
 
     dashboard = add("dashboard", "create the W&B dashboard of a project")
     dashboard.add_argument("--entity", required=True, help="your W&B user or team")
@@ -89,7 +113,10 @@ def _dispatch(argv: list[str]) -> int:
 
         return hydra_app.main(argv[0], argv[1:])
     args = _parser().parse_args(argv)
-    return int(importlib.import_module(f"openlm.commands.{args.command}").main(args))
+    from openlm.runs.console import showing_notices
+
+    with showing_notices():
+        return int(importlib.import_module(f"openlm.commands.{args.command}").main(args))
 
 
 def main(argv: Sequence[str] | None = None) -> int:

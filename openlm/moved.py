@@ -16,11 +16,34 @@ MOVED = {
     "openlm.metrics": ["openlm.core.metrics"],
     "openlm.module": ["openlm.learn.module"],
     "openlm.noise": ["openlm.core.noise"],
-    "openlm.objectives": ["openlm.learn.objectives"],
-    "openlm.tasks.base": ["openlm.tasks", "openlm.core.task"],
+    "openlm.objectives": ["openlm.learn.imitation", "openlm.learn.reinforce"],
+    "openlm.tasks.base": ["openlm.tasks", "openlm.core.network"],
     "openlm.tasks.check": ["openlm.learn.check"],
     "openlm.tasks.solver": ["openlm.core.solver"],
 }
+
+# What was built in when format 1 was stored. A user may own any name that came later.
+OPTIONS_OF_FORMAT_1 = {
+    "data": "default",
+    "experiment": "optuna paper paper_literal word_xor",
+    "logger": "csv wandb",
+    "model": "mlp_32 mlp_64 mlp_128 mlp_256",
+    "objective": "imitation reinforce",
+    "solver": "backtracking beam deepseek_r1 exact frontier gpt_oss_20b greedy hybrid llm novelty "
+    "policy probsat random walksat",
+    "task": "openxor sat",
+    "trainer": "ddp default",
+}
+TASKS_OF_FORMAT_1 = OPTIONS_OF_FORMAT_1["task"].split()
+
+
+def present_path(path: str) -> str:
+    """Where the class at a released path is defined now. Any other path is left unimported."""
+    module, _, name = path.rpartition(".")
+    if module not in (*MOVED, "openlm.rollout", "data_modules"):
+        return path
+    kind = getattr(importlib.import_module(module), name, None)
+    return f"{kind.__module__}.{kind.__qualname__}" if isinstance(kind, type) else path
 
 
 class _OldModule(ModuleType):

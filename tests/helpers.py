@@ -7,15 +7,20 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+import pytest
 import torch
 from hypothesis import strategies as st
 
+from openlm.core.network import build_network
 from openlm.core.noise import Noise
 from openlm.evaluation.sets import CPU
-from openlm.networks.mlp import Architecture, PolicyNetwork
+from openlm.networks.mlp import MLP
 from openlm.tasks.openxor import files
+from tests.forking import Forked
 
 ROOT = Path(__file__).parents[1]
+DATA = ROOT.parent / "shared/data"  # public benchmark files, which are no part of the project
+needs_data = pytest.mark.skipif(not DATA.is_dir(), reason="the benchmark files are not here")
 FIGURE_1 = {"id": "example", "bits": "0111101", "target": 1, "checkpoints": [[4, 1]]}
 FIGURE_1_OPS = "XOR XOR NOP NOP XOR NOP XOR"
 
@@ -55,8 +60,13 @@ class Result:
             assert part in message, message
 
 
-def spawn(folder, *arguments, env=None):
-    """Python in a process group of its own, with its output in files."""
+def spawn(folder, *arguments, env=None, fresh=False):
+    """Python in a process group of its own, with its output in files.
+
+    Unless `fresh`, it starts with the slow libraries already imported.
+    """
+    if not fresh:
+        return Forked(folder, list(map(str, arguments)), os.environ | (env or {}))
     with (folder / "stdout").open("w") as out, (folder / "stderr").open("w") as err:
         command = [sys.executable, *map(str, arguments)]
         environment = os.environ | (env or {})
@@ -74,8 +84,8 @@ def finish(process, folder, timeout=240):
     return Result(code, (folder / "stdout").read_text(), (folder / "stderr").read_text())
 
 
-def python(folder, *arguments, env=None):
-    return finish(spawn(folder, *arguments, env=env), folder)
+def python(folder, *arguments, **options):
+    return finish(spawn(folder, *arguments, **options), folder)
 
 
 def wait_for(condition, process, timeout=180):
@@ -113,13 +123,25 @@ def batch_of(*lines):
     return files.collate([files.parse_instance(line, n) for n, line in enumerate(lines)], CPU)
 
 
-def noise_for(rows, seed=0):
-    return Noise.of(seed, "tests", torch.arange(rows))
+def noise_for(rows, seed=0, device=CPU):
+    return Noise.of(seed, "tests", torch.arange(rows, device=device))
+
+
+def assert_same_loss_and_gradient(network, loss, expected):
+    torch.testing.assert_close(loss, expected, atol=1e-4, rtol=1e-4)
+    weights = list(network.parameters())
+    gradients = (
+        torch.autograd.grad(x, weights, retain_graph=True, materialize_grads=True)
+        for x in (loss, expected)
+    )
+    torch.testing.assert_close(*gradients, atol=1e-4, rtol=1e-3)
 
 
 def lively_network(task, seed=0, depth=2):
     """Untrained, but with choices that depend strongly on the observation."""
-    network = PolicyNetwork(*task.network_shape, Architecture(24, depth, 8), seed)
+    network = build_network(
+        MLP, task.network_shape, {"hidden_dim": 24, "depth": depth, "embedding_dim": 8}, seed
+    )
     with torch.no_grad():
         for name, weight in network.named_parameters():
             weight *= 3 if name.endswith("weight") else 0.1

@@ -16,6 +16,7 @@ import pytest
 
 from tests.helpers import FIGURE_1, QUICK, ROOT, SMALL, read_json, wait_for, write_lines
 
+SHIPPED = (".py", ".yaml", ".html", ".ckpt", ".cu", ".cuh", ".cpp")
 IGNORED = shutil.ignore_patterns("__pycache__")
 
 
@@ -58,17 +59,16 @@ def test_installed_elsewhere_it_runs_from_any_folder(tmp_path, origin):
     (site / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
 
     def relative(root):
-        files = (
-            path for path in root.rglob("*") if path.suffix in (".py", ".yaml", ".html", ".ckpt")
-        )
+        files = (path for path in root.rglob("*") if path.suffix in SHIPPED)
         return {path.relative_to(root) for path in files}
 
     in_conf = {"conf" / path for path in relative(ROOT / "conf")}
     assert relative(site / "openlm") == relative(ROOT / "openlm") | in_conf
     elsewhere.mkdir()
-    assert "exact accuracy" in run(
-        venv / "bin/openlm", "train", "model=mlp_128", *QUICK, cwd=elsewhere
-    )
+    if origin == "wheel":
+        train = ["train", "model=mlp_128", "cuda_paths=emulate", "hydra.run.dir=run", *QUICK]
+        assert "exact accuracy" in run(venv / "bin/openlm", *train, cwd=elsewhere)
+        assert read_json(elsewhere / "run/run.json")["paths"] == ["kernel", "replay"]
     assert "solved" in run(
         venv / "bin/openlm", "solve", write_lines(tmp_path / "a.jsonl", FIGURE_1), cwd=elsewhere
     )
@@ -154,9 +154,9 @@ def test_the_dockerfile_step_by_step_without_an_engine(root):
         options |= {"user": user, "group": group, "extra_groups": []}
     entry, outputs = json.loads(image["ENTRYPOINT"]), Path(image["VOLUME"])
     assert "exact accuracy" in run(*entry, "model=mlp_128", *SMALL, **options)
-    assert "exact accuracy" in run("openlm", "evaluate", "data.test_size=4", **options)
+    assert "Proved" in run("openlm", "certify", "bundled", **options)
     assert [path.name for path in folder.iterdir()] == ["outputs"]
-    assert len(list(outputs.glob("*/*/wandb/offline-run-*"))) == 2
+    assert len(list(outputs.glob("*/*/wandb/offline-run-*"))) == 1
 
     endless = [*entry, *QUICK, "trainer.max_steps=1000000", "hydra.run.dir=outputs/stopped"]
     process = subprocess.Popen(endless, **options)

@@ -1,16 +1,21 @@
-"""What format 1 stored still opens. The files in tests/stored are never regenerated."""
+"""What earlier releases stored still opens. The files in tests/stored are never regenerated."""
 
 import csv
+import runpy
 import shutil
 from pathlib import Path
 
 import pytest
+from hydra.utils import get_class
 
-from tests.helpers import ROOT, read_json, read_lines
+import openlm as api
+from openlm.runs.folder import read_curves
+from tests.helpers import QUICK, ROOT, read_json, read_lines
 
 
 @pytest.fixture(autouse=True)
-def stored(tmp_path):
+def stored(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     shutil.copytree(ROOT / "tests/stored/format_1", tmp_path, dirs_exist_ok=True)
 
 
@@ -39,3 +44,59 @@ def test_a_run_is_reported_and_extended(openlm):
     result = openlm("train", *recipe, *test, *longer, "trainer.val_check_interval=100").ok()
     assert "step 200" in result.err
     assert read_json("openxor/metrics.json")["train/steps"] == 203
+
+
+def test_an_interrupted_run_resumes_to_the_losses_of_one_that_never_stopped(openlm):
+    recipe = "model=mlp_32 model.embedding_dim=8 optimizer.schedule=one_cycle data.test_size=4"
+    settings = [*QUICK, *recipe.split(), "data.test_density=0.01", "ckpt_path=auto"]
+    assert "step 7" in openlm("train", *settings, "hydra.run.dir=interrupted").ok().err
+    now, then = (
+        [row["train/loss"] for row in read_curves(Path(file)) if "train/loss" in row]
+        for file in ("interrupted/curves.csv", "uninterrupted_curves.csv")
+    )
+    assert now == pytest.approx(then, rel=1e-5)
+
+
+def test_a_finished_run_is_not_done_again(openlm):
+    recipe = "model.embedding_dim=8 data.length=20 data.train_size=32 trainer.max_steps=5"
+    test = ["data.test_length=20", "data.test_size=4", "task.tries=5", "logger=csv"]
+    again = ["ckpt_path=auto", "hydra.run.dir=sat"]
+    assert "Skipping" in openlm("train", "task=sat", *recipe.split(), *test, *again).ok().err
+
+
+def test_the_first_bundled_sat_policy_makes_the_flips_that_it_made():
+    policy = api.load_policy("bundled_sat.ckpt")
+    lines = api.predict(policy, length=50, count=6, settings={"task.tries": 5})
+    assert lines == read_lines("bundled_sat_predictions.jsonl")
+
+
+def test_released_class_paths_and_imports_resolve():
+    for path in Path("class_paths.txt").read_text().split():
+        assert isinstance(get_class(path), type)
+    from openlm.noise import Noise
+    from openlm.tasks.check import check_task
+
+    assert Noise is api.Noise
+    check_task(runpy.run_path("released_sorting.py")["Sorting"](), 4)
+
+
+def test_a_users_copy_of_a_released_file_wins_over_a_later_name(openlm):
+    Path("mine/task").mkdir(parents=True)
+    shutil.copy("copied_sat.yaml", "mine/task/coloring.yaml")
+    small = ["data.length=8", "data.test_length=8", "data.test_size=2", "trainer.max_steps=1"]
+    mine = ["--config-dir=mine", "task=coloring", "logger=csv", "hydra.run.dir=run"]
+    openlm("train", *mine, *small).ok()
+    assert read_json("run/run.json")["task"] == "sat"
+
+
+def test_format_2_is_evaluated_reported_and_extended(openlm):
+    shutil.copytree(ROOT / "tests/stored/format_2", "2")
+    settings = Path("2/overrides.txt").read_text().split()
+    for name in ("last", "best"):
+        lines = api.predict(api.load_policy(f"2/train/checkpoints/{name}.ckpt"), "2/graph.col")
+        assert lines == read_lines(f"2/{name}/predictions.jsonl")
+    result = openlm("report", "2").ok()
+    assert "Paired" in result.out
+    assert "damaged" not in result.out
+    longer = ["trainer.max_steps=9", "ckpt_path=auto", "hydra.run.dir=2/train"]
+    assert "step 6" in openlm("train", *settings, *longer).ok().err

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from openlm.learn.objectives import weighted_loss
 from torch import Tensor
 
 from benchmarks.speed import peers
@@ -18,7 +19,6 @@ from openlm import load_policy
 from openlm.core.solver import Batch, Context
 from openlm.core.task import Examples
 from openlm.evaluation.sets import GeneratedSet
-from openlm.learn.objectives import weighted_loss
 from openlm.networks.mlp import Architecture, PolicyNetwork
 from openlm.rollout.loop import rollout
 from openlm.tasks.openxor import teachers

@@ -12,12 +12,12 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from openlm.rollout.explore import PolicySolver
 from pysat.solvers import Cadical153
 
 from benchmarks.speed.harness import Bench, Table, Timing, relative_table, require
 from openlm.core.solver import Context
 from openlm.evaluation.sets import CPU, GeneratedSet, InstanceSet, StoredSet, read_records
-from openlm.rollout.explore import PolicySolver
 from openlm.runs import ckpt
 from openlm.tasks.sat.formulas import Formula, collate
 from openlm.tasks.sat.solvers import Novelty, ProbSAT, WalkSAT

@@ -5,6 +5,7 @@ length: 512
 density: 0.01 # checkpoints per position
 batch_size: 64 # instances a step, on each rank
 train_size: null # null: fresh instances without end; a number: cycle through that many
+curriculum: null # a list of training lengths, each for an equal share of the steps
 val_size: 256
 
 test_length: 2048

@@ -15,7 +15,6 @@ hydra:
   sweep:
     subdir: trial-${hydra.job.num} # two trials may draw the same values
   sweeper:
-    direction: maximize
     n_trials: 12
     n_jobs: 1
     max_failure_rate: 1.0

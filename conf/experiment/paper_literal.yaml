@@ -5,8 +5,7 @@ task:
   see_position: true
   teacher: backtracking
 decoding: sample
-model:
-  depth: 6 # about 100,000 parameters at width 128
+mlp_depth: 6 # about 100,000 parameters at width 128
 data:
   train_size: 1000
   batch_size: 1

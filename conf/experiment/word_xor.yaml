@@ -7,8 +7,7 @@ task:
   word_bits: 3
   window: 12
   mask_window: true
-model:
-  depth: 3
+mlp_depth: 3
 optimizer:
   lr: 5e-3
   schedule: one_cycle

@@ -1,3 +1,3 @@
 hidden_dim: 128
-depth: 2 # hidden layers
+depth: ${mlp_depth} # hidden layers
 embedding_dim: 64

@@ -1,1 +1,1 @@
-_target_: openlm.objectives.Imitation
+_target_: openlm.learn.imitation.Imitation

@@ -8,10 +8,17 @@ task:
   tries: 25 # searches of each test formula
   max_flips: 100000 # in each of them
   train_flips: 400 # in a search during training
+  flips_per_variable: 200 # these two give the limit where the one above is null
+  train_flips_per_variable: 50
+  clause_size: 3 # of generated formulas
+  simplify: false # unit propagation and pure literals before the search
+  # What the policy sees and may do. Evaluation takes them from its ckpt.
+  features: 12 # or 24
+  stay: false
+  picks: 1
 
 decoding: sample
-model:
-  depth: 1
+mlp_depth: 1
 optimizer:
   lr: 5e-3
   schedule: one_cycle

@@ -3,22 +3,29 @@
 import sys
 from argparse import Namespace
 
+from openlm.core.building import locate
 from openlm.core.errors import InputError
+from openlm.core.network import takes
 from openlm.evaluation.sets import CPU
 from openlm.files.atomic import json_line, replacing
+from openlm.rollout.loop import to_logits
 from openlm.runs import ckpt
 from openlm.tasks.openxor.prover import prove
 from openlm.tasks.openxor.task import OpenXOR
 
 
 def main(args: Namespace) -> int:
+    for module in args.imports:
+        locate(module)
     path = ckpt.locate(args.ckpt, OpenXOR.name)
     trained = ckpt.load(path)
     if not isinstance(trained.task, OpenXOR):
         raise InputError(f"a policy for task={trained.task.name} cannot be decided: only OpenXOR's")
+    if takes(trained.network, "memory"):
+        raise InputError("this policy cannot be decided: its network has a memory")
     if args.output is not None and args.output.exists() and args.output.samefile(path):
         raise InputError(f"-o {args.output} would overwrite the ckpt")
-    certificate = prove(trained.task.observer, trained.network, CPU)
+    certificate = prove(trained.task.observer, to_logits(trained.network), CPU)
     if (instance := certificate.counterexample) is None:
         print("Proved: the greedy policy solves every satisfiable instance, of any length.")
         print(

@@ -1,24 +1,21 @@
-"""From Hydra's configuration to plain values and typed objects."""
+"""From Hydra's configuration to plain values."""
 
-import inspect
 import logging
 import re
-from typing import Any, TypeVar
+from typing import Any
 
 from hydra.core.hydra_config import HydraConfig
-from hydra.utils import get_object
 from omegaconf import DictConfig, OmegaConf
 
-from openlm.core.errors import InputError, check_choice, check_int
-from openlm.runs.folder import flatten
+from openlm.core.errors import InputError
 
 log = logging.getLogger(__name__)
 
-T = TypeVar("T")
 Settings = dict[str, Any]
 
 _GROUPS = {"model", "objective", "data", "trainer", "logger", "task", "solver", "optimizer"}
-_READ = _GROUPS | {"seed", "rollout", "decoding", "ckpt_path", "ckpt_every"}
+_READ = _GROUPS | {"seed", "rollout", "decoding", "ckpt_path", "cuda_paths", "compile", "mlp_depth"}
+_READ_BY = {"train": {"ckpt_every", "init_from"}, "evaluate": {"predictions"}}
 _MASK = "\ue000"  # a private-use character, which stands for "${" while the rest is resolved
 
 
@@ -68,46 +65,16 @@ def refuse_secret(override: str) -> None:
         )
 
 
-def check_added_keys(cfg: DictConfig) -> None:
+def check_added_keys(cfg: DictConfig, command: str) -> None:
     """A key of the user's own may label a run, but must not pass for a setting."""
     as_written: Any = OmegaConf.to_container(cfg)
-    for key in sorted(as_written.keys() - _READ):
+    for key in sorted(as_written.keys() - _READ - _READ_BY[command]):
         if re.search(rf"\$\{{{re.escape(key)}\b", str(as_written)):
             continue
         groups = sorted(name for name in _GROUPS if isinstance(as_written.get(name), dict))
         if meant := [f"{group}.{key}" for group in groups if key in as_written[group]]:
             raise InputError(f"nothing reads the key {key}: set {' or '.join(meant)}")
         log.warning("the key %s is recorded, but nothing reads it", key)
-
-
-def check_common(settings: Settings) -> None:
-    check_int("seed", settings["seed"], 0)
-    check_choice("rollout", settings["rollout"], ("auto", "step", "scan"))
-    check_choice("decoding", settings["decoding"], ("greedy", "sample"))
-    precisions = ("32-true", "32", "bf16-mixed", "bf16")
-    check_choice("trainer.precision", str(settings["trainer"]["precision"]), precisions)
-
-
-def build(kind: type[T], settings: Settings, group: str, **extra: Any) -> T:
-    """The object for a config group: its `_target_`, which must be a `kind`, or else `kind`."""
-    arguments = settings[group]
-    if not isinstance(arguments, dict):
-        raise InputError(f"{group} is a group of keys, and cannot be set to {arguments!r}")
-    arguments = dict(arguments)
-    name = arguments.pop("_target_", None)
-    try:
-        target = kind if name is None else get_object(name)
-    except ImportError as error:
-        cause = error.__cause__ or error
-        raise InputError(f"cannot import {group}._target_ {name}: {cause}") from error
-    if not (isinstance(target, type) and issubclass(target, kind)):
-        raise InputError(f"{group}._target_ must be a {kind.__name__} class, not {name}")
-    allowed = [key for key in inspect.signature(target).parameters if key not in extra]
-    for key in arguments:
-        if key not in allowed:
-            keys = ", ".join(allowed) or "none"
-            raise InputError(f"{group}.{key} is not a key here; the keys are: {keys}")
-    return target(**arguments, **extra)
 
 
 def override_key(override: str) -> str:
@@ -117,12 +84,3 @@ def override_key(override: str) -> str:
 def overridden_keys() -> list[str]:
     """The keys and groups that the command line set for this job."""
     return [override_key(override) for override in HydraConfig.get().overrides.task]
-
-
-def differences(before: Settings, now: Settings) -> list[str]:
-    old, new = flatten(before), flatten(now)
-    return [
-        f"{key} was {old.get(key)} and is now {new.get(key)}"
-        for key in sorted(old.keys() | new.keys())
-        if old.get(key) != new.get(key)
-    ]

@@ -18,7 +18,7 @@ def main(args: Namespace) -> int:
     task = OpenXOR(word_bits=args.word_bits)
     task.check_size(args.length, args.density, "--")
     check_int("--count", args.count, 1)
-    check_int("--seed", args.seed, 0)
+    check_int("--seed", args.seed, 0, 2**256)
     if args.template is not None and not args.prompts:
         raise InputError("--template goes with --prompts")
     template = load_template(args.template)

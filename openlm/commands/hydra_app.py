@@ -8,6 +8,7 @@ import sys
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import hydra
 from hydra.core.hydra_config import HydraConfig
@@ -16,22 +17,20 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from openlm.commands import config
-from openlm.commands.job import Job, supervise
+from openlm.commands.defaults import conf_folder
+from openlm.commands.search_path import prefer_users_files
 from openlm.commands.sweep import Sweep, SweepStart
 from openlm.core import stop
 from openlm.core.errors import InputError, explain, missing_extra
 from openlm.runs.console import notices, print_table
 from openlm.runs.folder import RunFolder
 
+if TYPE_CHECKING:
+    from openlm.commands.job import Job
+
 log = logging.getLogger(__name__)
 
 _PLUGIN_EXTRAS = {"launcher/joblib": "joblib", "launcher/submitit": "slurm", "/optuna": "optuna"}
-
-
-def conf_folder() -> Path:
-    """Inside the package when it is installed from a wheel, and beside it in a checkout."""
-    package = Path(__file__).resolve().parents[1]
-    return package / "conf" if (package / "conf").is_dir() else package.parent / "conf"
 
 
 @dataclass
@@ -49,14 +48,14 @@ class _Application:
         except stop.Stopped:
             if not job.first_rank:
                 return  # Lightning kills rank 0, mid-save, if another rank exits non-zero
-            if self.command == "train":
+            if self.command == "train" and job.folder is not None:
                 source = job.settings["ckpt_path"] or "auto"
                 resume_from = job.folder.ckpt if job.folder.ckpt.exists() else source
                 self.say_how_to_resume("hydra.run.dir", job.folder.path, resume_from)
             raise
 
     def run_in_sweep(self, cfg: DictConfig) -> float | None:
-        """A failure is only reported, so the other jobs run. Sweepers maximise the result."""
+        """A failure is only reported, so the other jobs run. Sweepers optimise the result."""
         sweep, hydra_config = self.sweep, HydraConfig.get()
         if os.getpid() != self.pid:
             stop.install()
@@ -66,14 +65,15 @@ class _Application:
                 name = Path(hydra_config.runtime.output_dir).name
                 sweep.report(hydra_config.job.num, name, status, message)
 
-        if stop.requested(sweep.relay):
+        stop.listen_to(sweep.relay)
+        if stop.requested():
             report("not started")
             return None
         report("lost", "its process ended without a word")
         try:
-            with stop.deferring(False), sweep.gpu() as gpu:
+            with stop.deferring(False), stop.interruptible(), sweep.gpu() as gpu:
                 job = self._job(cfg)
-                job.group, job.relay = sweep.ledger.parent.name, sweep.relay
+                job.group = sweep.ledger.parent.name
                 if gpu is not None and job.settings["trainer"]["devices"] == 1:
                     job.settings["trainer"]["devices"] = [gpu]
                 score = self._run(job)
@@ -113,13 +113,23 @@ class _Application:
         distributed = self.command == "train" and devices.may_have_ranks(cfg.trainer)
         return not distributed or devices.is_first_rank()
 
-    def _job(self, cfg: DictConfig) -> Job:
-        folder = RunFolder(Path(HydraConfig.get().runtime.output_dir))
-        config.check_added_keys(cfg)
-        settings, recorded = config.resolve(cfg), config.for_the_record(cfg)
-        return Job(self.command, folder, settings, recorded, self._is_first_rank(cfg))
+    def _job(self, cfg: DictConfig) -> "Job":
+        from openlm.commands.job import Job
 
-    def _run(self, job: Job) -> float | None:
+        folder = RunFolder(Path(HydraConfig.get().runtime.output_dir))
+        config.check_added_keys(cfg, self.command)
+        settings, recorded = config.resolve(cfg), config.for_the_record(cfg)
+        return Job(
+            self.command,
+            folder,
+            settings,
+            recorded,
+            config.overridden_keys(),
+            first_rank=self._is_first_rank(cfg),
+        )
+
+    def _run(self, job: "Job") -> float | None:
+        from openlm.commands.job import supervise
         from openlm.runs.devices import keep_freed_memory
 
         keep_freed_memory()
@@ -128,12 +138,14 @@ class _Application:
             logging.getLogger("openlm").setLevel(logging.WARNING)
         run = importlib.import_module(f"openlm.commands.{self.command}").run
         with stop.saving_before_requeue():
-            return supervise(job, run)
+            score: float | None = supervise(job, run)
+        return score
 
 
 def main(command: str, arguments: list[str]) -> int:
     for argument in filter(_is_override, arguments):
         config.refuse_secret(argument)
+    prefer_users_files(arguments)
     sweep = SweepStart.sweep = Sweep()
     app = _Application(command, arguments, sys.argv, os.getpid(), sweep)
     OmegaConf.register_new_resolver("job_name", sweep.job_name, replace=True)

@@ -1,21 +1,25 @@
-"""Running one Hydra job, so that its folder says how it ended."""
+"""Running one job, so that it owns its folder, and the folder says how it ended."""
 
 import logging
-import re
 import traceback
-from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from openlm.commands.config import Settings
-from openlm.core.errors import InputError, explain
+from openlm.commands.recipe import Settings
+from openlm.core import building
+from openlm.core.errors import InputError, check_choice, check_int, explain, is_out_of_memory
 from openlm.core.stop import Stopped
+from openlm.core.task import Task
+from openlm.cuda import paths
+from openlm.evaluation.driver import scales
 from openlm.files.atomic import write_text
 from openlm.runs.folder import RunFolder
 
 log = logging.getLogger(__name__)
+
+_PRECISIONS = ("32-true", "32", "bf16-mixed", "bf16")
 
 
 @dataclass
@@ -23,55 +27,99 @@ class Job:
     """What a command's `run` is given. It calls `begin` once it may write to the folder."""
 
     command: str
-    folder: RunFolder
+    folder: RunFolder | None  # None: a call from Python that keeps nothing
     settings: Settings
     recorded: Settings  # the settings as they may be stored
-    first_rank: bool
+    typed: Sequence[str] = ()  # the keys and groups that the user set
+    given: dict[str, Any] = field(default_factory=dict)  # objects, in place of groups
+    first_rank: bool = True
     group: str | None = None  # the sweep's name
-    relay: Path | None = None  # the file by which a sweep tells its jobs to stop
     begun: bool = False
 
-    def begin(self, **facts: Any) -> None:
+    def build(self, base: Any, group: str, **extra: Any) -> Any:
+        return (
+            self.given[group]
+            if group in self.given
+            else building.build(base, self.settings, group, **extra)
+        )
+
+    def begin(self, task: Task[Any, Any], **facts: Any) -> None:
+        if self.folder is None:
+            return
         if self.first_rank:
+            declared = {name: asdict(scale) for name, scale in scales(task).items()}
+            facts |= {"task": task.name, "headline": task.headline, "scales": declared}
             self.folder.begin(self.command, self.recorded, group=self.group, **facts)
             self.begun = True
         log.info("Run folder: %s", self.folder.path)
 
     def holds_results(self) -> bool:
-        return self.folder.ckpt.exists() or self.folder.metrics_file.exists()
+        return self.folder is not None and (
+            self.folder.ckpt.exists() or self.folder.metrics_file.exists()
+        )
+
+    def note(self, **facts: Any) -> None:
+        if self.begun and self.folder is not None:
+            self.folder.update(paths=sorted(paths.current().ran), **facts)
 
 
-def supervise(job: Job, run: Callable[[Job], float | None]) -> float | None:
+def supervise(job: Job, run: Callable[[Job], Any]) -> Any:
     """Call `run`, and note its end. A job that was refused leaves earlier results untouched."""
-    try:
-        score = _within_memory(job, run)
-    except Stopped:
-        if job.begun:
-            job.folder.update(status="stopped")
-        raise
-    except (Exception, SystemExit) as error:
-        with suppress(OSError, InputError):  # a full disk must not hide the first error
-            _note_failure(job, error)
-        raise
-    if job.begun:
-        job.folder.update(status="finished")
-    return score
+    with ExitStack() as stack:
+        if job.first_rank and job.folder is not None:
+            stack.enter_context(job.folder.owned())
+        try:
+            _check_common(job)
+            used = stack.enter_context(
+                paths.using(job.settings["cuda_paths"], job.settings["compile"])
+            )
+            result = _within_memory(job, run)
+        except Stopped:
+            job.note(status="stopped")
+            raise
+        except (Exception, SystemExit) as error:
+            with suppress(OSError, InputError):  # a full disk must not hide the first error
+                _note_failure(job, error)
+            raise
+        if used.compile and not used.compiled:
+            log.warning("compile changed nothing here: it is for a step loop that is replayed")
+        job.note(status="finished")
+        return result
 
 
-def _within_memory(job: Job, run: Callable[[Job], float | None]) -> float | None:
+def _check_common(job: Job) -> None:
+    settings = job.settings
+    check_int("seed", settings["seed"], 0, 2**256)
+    check_choice("rollout", settings["rollout"], ("auto", "step", "scan"))
+    check_choice("decoding", settings["decoding"], ("greedy", "sample"))
+    check_choice("trainer.precision", str(settings["trainer"]["precision"]), _PRECISIONS)
+    job.recorded["cuda_paths"] = paths.parse_mode(settings["cuda_paths"])
+    job.recorded.pop("mlp_depth", None)  # model.depth has what came of it
+
+
+def _within_memory(job: Job, run: Callable[[Job], Any]) -> Any:
     try:
         return run(job)
     except (MemoryError, RuntimeError) as error:
-        if isinstance(error, MemoryError) or re.search("allocate memory|out of memory", str(error)):
-            raise InputError("out of memory: lower data.batch_size or the length") from error
-        raise
+        if not is_out_of_memory(error):
+            raise
+        keys = ["data.test_length"] * (job.settings["data"].get("test_path") is None)
+        keys += ["task.tries"] * ("tries" in job.settings["task"])
+        if job.command == "train":
+            keys = ["data.batch_size", "data.length", *keys]
+            keys += [
+                f"objective.{key}" for key in ("tries", "pairs") if key in job.settings["objective"]
+            ]
+        advice = f"lower {' or '.join(keys)}" if keys else "one instance alone does not fit"
+        raise InputError(f"out of memory: {advice}") from error
 
 
 def _note_failure(job: Job, error: BaseException) -> None:
-    if not job.first_rank or (not job.begun and job.holds_results()):
+    if job.folder is None or not job.first_rank or (not job.begun and job.holds_results()):
         return
     if not job.begun:
         job.folder.begin(job.command, job.recorded, group=job.group)
+        job.begun = True
     details = "" if isinstance(error, InputError) else traceback.format_exc()
     write_text(job.folder.error_file, f"{explain(error)}\n{details}")
-    job.folder.update(status="failed")
+    job.note(status="failed")

@@ -1,19 +1,26 @@
-"""`openlm report`: a table, results.csv and report.html for a folder of runs."""
+"""`openlm report`: tables, CSV files and report.html for a folder of runs."""
 
 from argparse import Namespace
 
 from openlm.files.atomic import write_text
 from openlm.report.page import render_page
 from openlm.report.runs import load_runs
-from openlm.report.tables import results_csv, summary_table
+from openlm.report.tables import results_csv, summary_csv, tables
 from openlm.runs.console import notices, print_table
 
 
 def main(args: Namespace) -> int:
-    runs = load_runs(args.folder)
-    print_table(*summary_table(runs))
-    table, page = args.folder / "results.csv", args.folder / "report.html"
-    write_text(table, results_csv(runs))
-    write_text(page, render_page(args.folder.resolve().name, runs))
-    notices.print(f"Wrote {table} and {page}", soft_wrap=True)
+    folder, runs = args.folder, load_runs(args.folder)
+    for number, table in enumerate(tables(runs)):
+        print_table(table.header, table.rows, table.title if number else None)
+    write_text(folder / "results.csv", results_csv(runs))
+    write_text(folder / "summary.csv", summary_csv(runs))
+    write_text(
+        folder / "report.html",
+        render_page(folder.resolve().name, runs, folder / "figures", args.figures),
+    )
+    figures = ", and the plots in figures/" if args.figures else ""
+    notices.print(
+        f"Wrote {folder / 'report.html'}, results.csv and summary.csv{figures}", soft_wrap=True
+    )
     return 0

@@ -17,10 +17,12 @@ from typing import Any, ClassVar
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.experimental.callback import Callback
-from omegaconf import DictConfig, read_write
+from omegaconf import DictConfig, OmegaConf, read_write
+from omegaconf.errors import OmegaConfBaseException
 
 from openlm.commands.config import override_key
 from openlm.core import stop
+from openlm.core.errors import InputError
 from openlm.files.atomic import write_json
 from openlm.runs.folder import read_json
 
@@ -83,6 +85,21 @@ class Sweep:
             time.sleep(0.5)
 
 
+def _direction(config: DictConfig) -> str | None:
+    """That of the task's headline metric, if the metric declares one."""
+    from openlm.core.building import build
+    from openlm.core.task import Task
+
+    try:
+        task = build(Task, {"task": OmegaConf.to_container(config.task, resolve=True)}, "task")
+    except (InputError, OmegaConfBaseException):
+        return None  # each job says what is wrong
+    metric = task.metrics()[task.headline]
+    if metric.higher_is_better is False:
+        return "minimize"
+    return "maximize" if getattr(metric, "label", None) or getattr(metric, "bounds", None) else None
+
+
 class SweepStart(Callback):
     """The Hydra callback that conf/common.yaml names. Hydra builds it, so `sweep` is shared."""
 
@@ -97,6 +114,11 @@ class SweepStart(Callback):
         sweep.path = Path(hydra.sweep.dir).absolute()
         sweep.ledger.mkdir(parents=True)
         stop.relay_through(sweep.relay)
+        if "direction" in hydra.sweeper and "hydra.sweeper.direction" not in map(
+            override_key, hydra.overrides.hydra
+        ):
+            with read_write(hydra):
+                hydra.sweeper.direction = _direction(config) or hydra.sweeper.direction
         if "joblib" in hydra.launcher._target_ and config.trainer.accelerator != "cpu":
             import torch
 

@@ -2,9 +2,12 @@
 
 import importlib
 import math
+import re
 from collections.abc import Collection
 from numbers import Integral, Real
 from types import ModuleType
+
+LARGEST = 2**62  # of any count, so that it fits a tensor
 
 
 class InputError(ValueError):
@@ -17,17 +20,25 @@ def explain(error: BaseException) -> str:
     return str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
 
 
-def check_int(key: str, value: object, low: int, high: float = math.inf) -> None:
+def is_out_of_memory(error: BaseException) -> bool:
+    worded = re.search(
+        "allocate memory|out of memory|bad_alloc|size calculation overflow", str(error)
+    )
+    return isinstance(error, MemoryError) or (isinstance(error, RuntimeError) and bool(worded))
+
+
+def check_int(key: str, value: object, low: int, high: float = LARGEST) -> None:
     if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
-        raise InputError(f"{key} must be a whole number {_range(low, high)}, not {value!r}")
+        too_large = isinstance(value, int) and value > high
+        allowed = _range(low, high if too_large or high != LARGEST else math.inf)
+        raise InputError(f"{key} must be a whole number {allowed}, not {value!r}")
 
 
 def check_number(key: str, value: object, low: float, high: float = math.inf) -> None:
     if (
         isinstance(value, bool)
         or not isinstance(value, Real)
-        or not math.isfinite(value)
-        or not low <= float(value) <= high
+        or not max(low, -1e300) <= value <= min(high, 1e300)  # type: ignore[operator]
     ):
         raise InputError(f"{key} must be a number {_range(low, high)}, not {value!r}")
 

@@ -8,9 +8,14 @@ from torchmetrics import Metric
 
 
 class Mean(Metric):
-    """The mean of a value over the rows that count. NaN when none does."""
+    """The mean of a value over the rows that count. NaN when none does.
+
+    Reports, sweepers and best.ckpt go by `label`, `bounds` and `higher_is_better`.
+    """
 
     full_state_update = False
+    label: str | None = None  # None: its name
+    bounds: tuple[float | None, float | None] | None = None  # (0, 1) is shown in percent
     higher_is_better: bool | None = True
     total: Tensor
     rows: Tensor
@@ -20,28 +25,40 @@ class Mean(Metric):
         self.add_state("total", torch.zeros((), dtype=torch.float64), dist_reduce_fx="sum")
         self.add_state("rows", torch.zeros((), dtype=torch.int64), dist_reduce_fx="sum")
 
-    def measure(self, verdicts: Any) -> tuple[Tensor, Tensor]:
-        """Each row's value, and whether the row counts."""
+    def measure(self, verdicts: Any) -> Tensor | tuple[Tensor, Tensor]:
+        """Each row's value, and optionally whether (or how many times) the row counts."""
         raise NotImplementedError
 
+    def weighted(self, verdicts: Any) -> tuple[Tensor, Tensor]:
+        measured = self.measure(verdicts)
+        if isinstance(measured, Tensor):
+            measured = measured, torch.ones_like(measured, dtype=torch.bool)
+        values, counts = measured
+        return torch.where(counts > 0, values.double() * counts, 0), counts
+
     def update(self, verdicts: Any) -> None:
-        values, counts = self.measure(verdicts)
-        self.total += (values.double() * counts).sum()
+        totals, counts = self.weighted(verdicts)
+        self.total += totals.sum()
         self.rows += counts.sum()
 
     def compute(self) -> Tensor:
         return self.total / self.rows
 
 
+class Share(Mean):
+    bounds = (0, 1)
+
+
 class Count(Mean):
     """The sum of a whole number over the rows that count."""
 
+    bounds = (0, None)
     higher_is_better = None
 
     def compute(self) -> Tensor:
         return self.total.long()
 
 
-class SolvedRate(Mean):
-    def measure(self, verdicts: Any) -> tuple[Tensor, Tensor]:
-        return verdicts.solved, torch.ones_like(verdicts.solved)
+class SolvedRate(Share):
+    def measure(self, verdicts: Any) -> Tensor:
+        return verdicts.solved

@@ -74,6 +74,10 @@ class Noise:
     def uniform_at(self, counters: Tensor) -> Tensor:
         return to_uniform(self.word_at(counters))
 
+    def below_at(self, counters: Tensor, bounds: Tensor) -> Tensor:
+        """int64, as `word_at`: uniform on 0 to `bounds` - 1, which is below 2^31."""
+        return (self.word_at(counters) & 0xFFFFFFFF) * bounds >> 32
+
     def below(self, bounds: Tensor) -> Tensor:
         """int64 [rows, len(bounds)]: column j is uniform on 0 to bounds[j] - 1."""
         return _shift_right(self.words(len(bounds)), 1) % bounds

@@ -1,12 +1,27 @@
-"""Stop signals. One raises `Stopped` at once, unless training has asked to finish its step."""
+"""Stop signals and time limits.
 
+A signal raises `Stopped` at once, unless it is deferred so that work can be saved. Deferred, it
+still interrupts any `interruptible` block after a short grace, and so does a time limit. A thread
+watches for that, so slow code, a user's included, needs no checks of its own.
+"""
+
+import math
 import signal
 import threading
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from types import FrameType
+
+from openlm.core import clock
+
+GRACE = 1.5  # seconds in which a step may still end by itself
+REQUEUE_PATIENCE = 20.0  # seconds for Slurm's warning to follow its SIGTERM
+_NUDGE = getattr(signal, "SIGURG", None)  # ignored by default, so a stray one is harmless
+_WARNING = getattr(signal, "SIGUSR2", None)  # submitit requeues a job on this one
 
 
 class Stopped(BaseException):
@@ -21,68 +36,160 @@ class Stopped(BaseException):
         return 128 + self.signum
 
 
+class OutOfTime(BaseException):
+    """A time limit has passed."""
+
+
 @dataclass
 class _State:
     signum: int = 0
+    since: float = math.inf  # when it came
+    deadline: float = math.inf  # on `clock`
     deferred: bool = False
-    relay: Path | None = None
+    interruptible: bool = False
+    warned: bool = False  # by Slurm
+    terminated: bool = False  # by a SIGTERM to this very process
+    sends_to: Path | None = None
+    listens_to: Path | None = None
 
 
 _state = _State()
 
 
+def _note(signum: int) -> None:
+    _state.signum, _state.since = signum, min(_state.since, time.monotonic())
+
+
 def _on_signal(signum: int, frame: FrameType | None) -> None:
-    insisted = _state.signum == signum == signal.SIGINT
-    _state.signum = signum
-    if _state.relay is not None:
+    insisted, first = _state.signum == signum == signal.SIGINT, not _state.signum
+    _note(signum)
+    _state.warned |= signum == _WARNING
+    _state.terminated |= signum == signal.SIGTERM
+    if _state.sends_to is not None:
         with suppress(OSError):
-            _state.relay.write_text(str(signum))
-    if insisted or not _state.deferred:
+            _state.sends_to.write_text(str(signum))
+    if insisted or (not _state.deferred and (first or signum != _WARNING)):
         raise Stopped(signum)
+
+
+def _overdue() -> BaseException | None:
+    if _state.interruptible and requested() and time.monotonic() > _state.since + GRACE:
+        return Stopped(_state.signum)
+    return OutOfTime() if _state.interruptible and clock.now() > _state.deadline + GRACE else None
+
+
+def _on_nudge(signum: int, frame: FrameType | None) -> None:
+    if error := _overdue():
+        raise error
+
+
+@cache
+def _start_watching() -> None:
+    def watch() -> None:
+        while True:
+            time.sleep(0.25)
+            if _overdue():
+                signal.pthread_kill(threading.main_thread().ident or 0, _NUDGE or 0)
+
+    threading.Thread(target=watch, daemon=True).start()
 
 
 def install() -> None:
     """Handle SIGTERM and Ctrl-C from now on, and forget any that came before."""
-    _state.signum, _state.deferred, _state.relay = 0, False, None
+    global _state
+    _state = _State()
     if threading.current_thread() is threading.main_thread():
         signal.signal(signal.SIGTERM, _on_signal)
         signal.signal(signal.SIGINT, _on_signal)
+        if _NUDGE is not None:
+            signal.signal(_NUDGE, _on_nudge)
+            _start_watching()
+
+
+@contextmanager
+def borrowing_signals() -> Iterator[None]:
+    """`install`, for a library call. Once the block has ended, the caller gets its signal."""
+    global _state
+    on_main = threading.current_thread() is threading.main_thread()
+    numbers = [number for number in (signal.SIGTERM, signal.SIGINT, _NUDGE) if number and on_main]
+    state, handlers = _state, {number: signal.getsignal(number) for number in numbers}
+    install()
+    try:
+        yield
+    finally:
+        signum, _state = _state.signum, state
+        for number, handler in handlers.items():
+            signal.signal(number, signal.SIG_DFL if handler is None else handler)
+        if signum:
+            signal.raise_signal(signum)
 
 
 def relay_through(path: Path) -> None:
     """Let a sweep's jobs in other processes know of a signal, through a file, and wait for them."""
-    _state.relay, _state.deferred = path, True
+    _state.sends_to, _state.deferred = path, True
 
 
-def requested(relay: Path | None = None) -> int:
+def listen_to(path: Path) -> None:
+    _state.listens_to = path
+
+
+def requested() -> int:
     """The number of the signal that this process or its sweep has received, or 0."""
-    if not _state.signum and relay is not None and relay.exists():
-        return int(relay.read_text() or signal.SIGTERM)
+    if not _state.signum and _state.listens_to is not None:
+        with suppress(OSError):
+            _note(int(_state.listens_to.read_text() or signal.SIGTERM))
     return _state.signum
 
 
+def heed() -> None:
+    if signum := requested():
+        raise Stopped(signum)
+
+
 @contextmanager
-def deferring(deferred: bool = True) -> Iterator[None]:
-    """Within the block a signal is only noted, for `requested`. A second Ctrl-C still raises."""
-    before, _state.deferred = _state.deferred, deferred
+def _setting(name: str, value: object) -> Iterator[None]:
+    before = getattr(_state, name)
+    setattr(_state, name, value)
     try:
         yield
     finally:
-        _state.deferred = before
+        setattr(_state, name, before)
+
+
+def deferring(deferred: bool = True) -> AbstractContextManager[None]:
+    """Within the block a signal is only noted, for `requested`. A second Ctrl-C still raises."""
+    return _setting("deferred", deferred)
+
+
+def interruptible(allowed: bool = True) -> AbstractContextManager[None]:
+    """The block changes nothing that must be saved, so it may be cut short."""
+    return _setting("interruptible", allowed)
+
+
+def set_deadline(deadline: float) -> None:
+    """From this time on `clock`, and the grace, an interruptible block raises `OutOfTime`."""
+    _state.deadline = deadline
 
 
 @contextmanager
 def saving_before_requeue() -> Iterator[None]:
-    """Hold back submitit's handler of Slurm's time-out warning until training has saved."""
-    warning = getattr(signal, "SIGUSR2", None)
-    requeue = None if warning is None else signal.getsignal(warning)
-    if warning is None or not callable(requeue):
+    """Hold back submitit's handler of Slurm's warning until the job has saved.
+
+    Slurm preempts a job with SIGTERM and that warning, in either order. A SIGTERM alone is a
+    cancellation, which is known only after a wait.
+    """
+    requeue = None if _WARNING is None else signal.getsignal(_WARNING)
+    if _WARNING is None or not callable(requeue):
         yield
         return
-    signal.signal(warning, _on_signal)
+    signal.signal(_WARNING, _on_signal)
     try:
         yield
     finally:
-        signal.signal(warning, requeue)
-        if _state.signum == warning:
-            requeue(warning, None)
+        with deferring():
+            patience = time.monotonic() + REQUEUE_PATIENCE
+            while _state.terminated and not _state.warned and time.monotonic() < patience:
+                time.sleep(0.05)
+            signal.signal(_WARNING, requeue)
+            if _state.warned:
+                requeue(_WARNING, None)

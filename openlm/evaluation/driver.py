@@ -1,61 +1,136 @@
-"""Scoring a solver, batch by batch, with the task's verifier and metrics."""
+"""The one driver that runs a solver over instances, and scores it with the task's verifier."""
 
 import math
-import time
-from dataclasses import replace
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import torch
-from torchmetrics import SumMetric
 
-from openlm.core.solver import Batch, Context, Solver
-from openlm.core.task import Verdicts
+from openlm.core import clock, stop
+from openlm.core.abilities import FastPredictions, defines
+from openlm.core.batch import Batch, Context
+from openlm.core.errors import is_out_of_memory
+from openlm.core.scale import Scale
+from openlm.core.solver import Solver
+from openlm.core.task import Task
+from openlm.evaluation.sets import InstanceSet, budgets
+from openlm.files.atomic import json_line
 
 Figures = dict[str, float | None]
 
 
-class Evaluation:
-    """Under DDP every rank must call `compute`, which joins their shares."""
+@dataclass(frozen=True)
+class Solved:
+    """A batch with a row for each try, and what came of it."""
 
-    def __init__(self, context: Context, solver: Solver, device: torch.device) -> None:
+    task: Any
+    batch: Batch
+    answers: Any
+    verdicts: Any
+    notes: list[dict[str, Any]] | None
+    seconds: float
+
+    def lines(self) -> Iterator[dict[str, Any]]:
+        lines = self.task.predictions(self.batch.instances, self.answers, self.verdicts)
+        notes = self.notes or [{}] * len(self.batch.ids)
+        for name, line, note in zip(self.batch.ids, lines, notes, strict=True):
+            yield {"id": name, **line, **note}
+
+    def text(self) -> Iterator[Any]:
+        """The lines as bytes, in pieces."""
+        # A subclass that has changed `predictions` alone must not get its parent's text.
+        owners = [
+            next((kind for kind in type(self.task).__mro__ if name in vars(kind)), None)
+            for name in ("predictions", "prediction_text")
+        ]
+        if (
+            self.notes
+            or not defines(self.task, FastPredictions.prediction_text)
+            or len(set(owners)) > 1
+        ):
+            return map(json_line, self.lines())
+        parts = self.batch.ids, self.batch.instances, self.answers, self.verdicts
+        return self.task.prediction_text(*parts)
+
+
+def scales(task: Task[Any, Any]) -> dict[str, Scale]:
+    return {name: Scale.of(name, metric) for name, metric in task.metrics().items()}
+
+
+class Evaluation:
+    """Without `scored` there are no metrics. Under DDP every rank must call `compute`."""
+
+    def __init__(
+        self, context: Context, solver: Solver, device: torch.device, scored: bool = True
+    ) -> None:
         self.context, self.solver, self.device = context, solver, device
-        self.metrics = {name: metric.to(device) for name, metric in context.task.metrics().items()}
-        self.totals = SumMetric().set_dtype(torch.float64).to(device)
+        metrics = context.task.metrics() if scored else {}
+        self.metrics = {name: metric.to(device) for name, metric in metrics.items()}
         self.instances, self.seconds = 0, 0.0
 
+    def run(self, instances: InstanceSet, numbers: range | None = None) -> Iterator[Solved]:
+        """Solve a set, or some of it, in batches as large as the device has room for."""
+        numbers = range(len(instances)) if numbers is None else numbers
+        for run in instances.split(numbers, budgets(self.device)):
+            yield from self._within_memory(instances, run)
+
+    def _within_memory(self, instances: InstanceSet, numbers: range) -> Iterator[Solved]:
+        solved = None
+        try:
+            with stop.interruptible():
+                solved = self._solve(instances.batch(numbers, self.device))
+        except (MemoryError, RuntimeError) as error:
+            if len(numbers) == 1 or not is_out_of_memory(error):
+                raise
+        if solved is not None:
+            yield self._count(solved)
+            return
+        for half in (numbers[: len(numbers) // 2], numbers[len(numbers) // 2 :]):
+            yield from self._within_memory(instances, half)
+
+    def add(self, batch: Batch) -> Solved:
+        with stop.interruptible():
+            return self._count(self._solve(batch))
+
     @torch.no_grad()
-    def add(self, batch: Batch) -> tuple[Any, Any, Verdicts]:
-        """Solve and score a batch: its instances, a row for each try, the answers and verdicts."""
+    def _solve(self, batch: Batch) -> Solved:
         task = self.context.task
-        if not self.instances and (brief := task.for_warm_up()) is not None:
-            self.solver.solve(replace(self.context, task=brief), batch)
         batch = batch.repeat(task, task.attempts())
         started = self._clock()
         answers = self.solver.solve(self.context, batch)
-        self.seconds += self._clock() - started
-        self.instances += len(batch.ids)
+        seconds = self._clock() - started
         verdicts = task.verify(batch.instances, answers)
+        return Solved(task, batch, answers, verdicts, self.solver.notes(), seconds)
+
+    def _count(self, solved: Solved) -> Solved:
+        self.instances += len(solved.batch.ids)
+        self.seconds += solved.seconds
         for metric in self.metrics.values():
-            metric.update(verdicts)
-        self.solver.account(verdicts)
-        return batch.instances, answers, verdicts
+            metric.update(solved.verdicts)
+        self.solver.account(solved.verdicts)
+        return solved
 
     def compute(self) -> Figures:
-        instances, seconds = int(self._over_ranks(self.instances)), self._over_ranks(self.seconds)
+        totals = torch.tensor(
+            [self.instances, self.seconds], dtype=torch.float64, device=self.device
+        )
+        if torch.distributed.is_available() and torch.distributed.is_initialized():
+            torch.distributed.all_reduce(totals)
+        instances, seconds = int(totals[0]), float(totals[1])
         figures: Figures = {"instances": instances}
-        for name, metric in self.metrics.items():
-            value = metric.compute().item()
-            figures[name] = None if math.isnan(value) else value
+        with warnings.catch_warnings():
+            # A rank may have had no instance to update its metrics with.
+            warnings.filterwarnings("ignore", "The ``compute`` method of metric")
+            for name, metric in self.metrics.items():
+                value = metric.compute().item()
+                figures[name] = value if math.isfinite(value) else None
         for name in self.context.task.rates:
             figures[f"{name}_per_second"] = (figures.pop(name) or 0) / seconds
         return figures | {"seconds_per_instance": seconds / instances} | self.solver.summary()
 
-    def _over_ranks(self, value: float) -> float:
-        self.totals.reset()
-        self.totals.update(torch.tensor(value, dtype=torch.float64, device=self.device))
-        return float(self.totals.compute())
-
     def _clock(self) -> float:
         if self.device.type == "cuda":
             torch.cuda.synchronize(self.device)
-        return time.perf_counter()
+        return clock.now()

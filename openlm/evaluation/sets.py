@@ -1,25 +1,36 @@
-"""Sets of instances, generated or read from files, and their division into batches."""
+"""Sets of instances, generated or stored, and their division into batches."""
 
+import hashlib
 import pickle
-import re
 import tempfile
 import weakref
 from abc import ABC, abstractmethod
 from array import array
 from collections.abc import Iterable, Iterator
-from pathlib import Path
+from functools import cached_property
 from typing import Any
 
 import torch
+from torch import Tensor
 
-from openlm.core.errors import InputError
+from openlm.core.abilities import Record
+from openlm.core.batch import Batch, NumberedIds
 from openlm.core.noise import Noise
-from openlm.core.solver import Batch
-from openlm.core.task import Record, Task
+from openlm.core.task import Task
+from openlm.core.trees import map_tensors, tensors
 
 CPU = torch.device("cpu")
 _MAX_ROWS = 2**14  # bounds what is kept for each row, however short
+_BYTES_PER_BUDGET = 2**29  # of a GPU's free memory, for each multiple of a task's batch budget
 _KEPT_IN_MEMORY = 2**25  # bytes of parsed instances; the rest go to a temporary file
+
+
+def budgets(device: torch.device) -> int:
+    """How many times a CPU's batch the device has room for."""
+    if device.type != "cuda":
+        return 1
+    cached = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+    return max(1, (torch.cuda.mem_get_info(device)[0] + cached) // _BYTES_PER_BUDGET)
 
 
 class InstanceSet(ABC):
@@ -34,14 +45,25 @@ class InstanceSet(ABC):
     def batch(self, numbers: range, device: torch.device = CPU) -> Batch: ...
 
     @abstractmethod
-    def split(self, numbers: range) -> Iterator[range]:
-        """Consecutive runs of `numbers`, each within the task's budget for a batch."""
+    def split(self, numbers: range, budgets: int = 1) -> Iterator[range]:
+        """Consecutive runs of `numbers`, each within that many of the task's batch budgets."""
+
+    def training_batch(self, numbers: range, device: torch.device) -> Batch:
+        return self.batch(numbers, device)
 
     def batches(self, device: torch.device = CPU) -> Iterator[Batch]:
-        return (self.batch(numbers, device) for numbers in self.split(range(len(self))))
+        runs = self.split(range(len(self)), budgets(device))
+        return (self.batch(numbers, device) for numbers in runs)
 
-    def _rows_that_fit(self, size: int) -> int:
-        return max(1, min(_MAX_ROWS, self.task.batch_budget // (size * self.task.attempts())))
+    def fingerprint(self) -> str:
+        """Equal for sets of the same instances, whatever solves them."""
+        first = self.batch(range(1)).instances
+        contents = getattr(first, "sources", None) or [x.tolist() for x in tensors(first)]
+        return hashlib.sha256(pickle.dumps((self.task.name, len(self), contents))).hexdigest()[:16]
+
+    def _rows_that_fit(self, size: int, budgets: int) -> int:
+        fitting = budgets * self.task.batch_budget // max(1, size * self.task.attempts())
+        return max(1, min(budgets * _MAX_ROWS, fitting))
 
 
 class GeneratedSet(InstanceSet):
@@ -58,21 +80,39 @@ class GeneratedSet(InstanceSet):
         self.task, self.seed, self.name = task, seed, split
         self.noise_seed = seed if noise_seed is None else noise_seed
         self.length, self.density, self.count = length, density, count
+        self._ahead: tuple[range, Batch] | None = None
 
     def __len__(self) -> int:
         return self.count
 
     def batch(self, numbers: range, device: torch.device = CPU) -> Batch:
-        index = torch.arange(numbers.start, numbers.stop, device=device)
+        return self.batch_at(torch.arange(numbers.start, numbers.stop, device=device), numbers)
+
+    def training_batch(self, numbers: range, device: torch.device) -> Batch:
+        """Where more rows cost no more to generate, the next batches are made with this one."""
+        fitting = self._rows_that_fit(self.task.size(self.length, self.density), 1) // len(numbers)
+        if min(fitting, self.task.batches_at_once) < 2:
+            return self.batch(numbers, device)
+        made, ahead = self._ahead or (range(0), None)
+        if ahead is None or numbers.start < made.start or numbers.stop > made.stop:
+            rows = len(numbers) * min(fitting, self.task.batches_at_once)
+            made = range(numbers.start, numbers.start + rows)
+            made, ahead = self._ahead = made, self.batch(made, device)
+        own = slice(numbers.start - made.start, numbers.stop - made.start)
+        instances = map_tensors(lambda x: x[own].to(device), ahead.instances)
+        return Batch(instances, Noise(ahead.noise.keys[own].to(device)), ahead.ids[own])
+
+    def batch_at(self, index: Tensor, numbers: range) -> Batch:
+        """With the numbers in a tensor too, which a replayed graph can be given anew."""
         noise = Noise.of(self.seed, self.name, index % self.count)
         return Batch(
             self.task.generate(noise, self.length, self.density),
             Noise.of(self.noise_seed, f"solve {self.name}", index),
-            [str(number % self.count) for number in numbers],
+            NumberedIds(numbers, self.count),
         )
 
-    def split(self, numbers: range) -> Iterator[range]:
-        rows = self._rows_that_fit(self.task.size(self.length, self.density))
+    def split(self, numbers: range, budgets: int = 1) -> Iterator[range]:
+        rows = self._rows_that_fit(self.task.size(self.length, self.density), budgets)
         return (numbers[start : start + rows] for start in range(0, len(numbers), rows))
 
 
@@ -80,12 +120,12 @@ class StoredSet(InstanceSet):
     """Records that are parsed once, so a bad line is refused before any work, and then spooled."""
 
     def __init__(
-        self, task: Task[Any, Any], records: Iterable[Record], seed: int = 0, split: str = "test"
+        self, task: Any, records: Iterable[Record], seed: int = 0, split: str = "test"
     ) -> None:
         self.task, self.seed, self.name = task, seed, split
         self._spool = tempfile.SpooledTemporaryFile(_KEPT_IN_MEMORY)  # noqa: SIM115
         weakref.finalize(self, self._spool.close)
-        self._offsets, self._sizes, self._kinds = array("q"), array("q"), array("b")
+        self._offsets, self._sizes, self._kinds = array("q"), array("q"), array("q")
         for record in records:
             self._offsets.append(self._spool.tell())
             self._sizes.append(record.size)
@@ -101,47 +141,67 @@ class StoredSet(InstanceSet):
         return record
 
     def batch(self, numbers: range, device: torch.device = CPU) -> Batch:
+        task: Any = self.task
         records = [self.record(number) for number in numbers]
         index = torch.arange(numbers.start, numbers.stop, device=device)
         noise = Noise.of(self.seed, f"solve {self.name}", index)
-        return Batch(self.task.collate(records, device), noise, [one.id for one in records])
+        instances, limits = task.collate(records, device), None
+        if not (task.ignores_padding or isinstance(task.step_limit(instances), Tensor)):
+            alone = [task.step_limit(task.collate([record], CPU)) for record in records]
+            limits = torch.tensor(alone, device=device)
+        return Batch(instances, noise, [one.id for one in records], limits)
 
-    def split(self, numbers: range) -> Iterator[range]:
+    def split(self, numbers: range, budgets: int = 1) -> Iterator[range]:
         start, largest = numbers.start, 1
         for number in numbers:
             largest = max(largest, self._sizes[number])
-            full = number - start >= self._rows_that_fit(largest)
+            full = number - start >= self._rows_that_fit(largest, budgets)
             if full or self._kinds[number] != self._kinds[start]:
                 yield range(start, number)
                 start, largest = number, max(1, self._sizes[number])
         if start < numbers.stop:
             yield range(start, numbers.stop)
 
+    def fingerprint(self) -> str:
+        self._spool.seek(0)
+        return hashlib.file_digest(self._spool, "sha256").hexdigest()[:16]
 
-def read_records(task: Task[Any, Any], path: Path, for_policy: bool) -> Iterator[Record]:
-    """The instances of a file, or of a folder's files in the natural order of their names."""
-    files = [path]
-    if path.is_dir():
-        files = sorted(
-            (file for file in path.iterdir() if _is_instance_file(task, file)), key=_natural_order
+
+class GivenSet(InstanceSet):
+    """One batch that a program has made itself."""
+
+    def __init__(self, task: Task[Any, Any], instances: Any, seed: int = 0) -> None:
+        self.task, self.instances, self.seed = task, instances, seed
+
+    def __len__(self) -> int:
+        sized = hasattr(self.instances, "__len__")
+        return len(self.instances if sized else tensors(self.instances)[0])
+
+    def batch(self, numbers: range, device: torch.device = CPU) -> Batch:
+        index = torch.arange(numbers.start, numbers.stop, device=device)
+        instances = self.task.select(map_tensors(lambda x: x.to(device), self.instances), index)
+        return Batch(
+            instances, Noise.of(self.seed, "solve test", index), NumberedIds(numbers, len(self))
         )
-        if not files:
-            endings = ", ".join(task.file_suffixes) or "any known way"
-            raise InputError(f"{path} has no files for task={task.name}, which end in {endings}")
-    for file in files:
-        for record in task.read(file):
-            if for_policy:
-                try:
-                    task.check_fits_policy(record)
-                except InputError as error:
-                    raise InputError(f"{file}: {error}") from None
-            yield record
+
+    def split(self, numbers: range, budgets: int = 1) -> Iterator[range]:
+        size = sum(tensor.numel() for tensor in tensors(self.instances)) // len(self)
+        rows = self._rows_that_fit(size, budgets)
+        return (numbers[start : start + rows] for start in range(0, len(numbers), rows))
 
 
-def _is_instance_file(task: Task[Any, Any], file: Path) -> bool:
-    name = file.name.lower()
-    return file.is_file() and not name.startswith(".") and name.endswith(task.file_suffixes)
+class Draw:
+    """Some of a set's instances. They are made when first used, so that a graph can make them."""
 
+    def __init__(self, source: InstanceSet, numbers: range, device: torch.device) -> None:
+        self.source, self.numbers, self.device = source, numbers, device
 
-def _natural_order(file: Path) -> tuple[str, str]:
-    return re.sub(r"[0-9]+", lambda digits: digits[0].zfill(20), file.name), file.name
+    @cached_property
+    def batch(self) -> Batch:
+        return self.source.training_batch(self.numbers, self.device)
+
+    def __getattr__(self, name: str) -> Any:
+        """To a Lightning callback it is a `Batch`."""
+        if name not in ("instances", "noise", "ids", "limits", "repeat"):
+            raise AttributeError(name)
+        return getattr(self.batch, name)

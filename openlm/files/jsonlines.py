@@ -1,18 +1,16 @@
 """Reading JSON Lines, or JSON in its place, as people save it."""
 
-import codecs
 import io
 import json
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import chain
-from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
 from openlm.core.errors import InputError
+from openlm.files.sources import Source
 
-_BLANK = " \t\r\n\ufeff"  # files that were joined have a BOM in the middle
+_BLANK = " \t\r\n\ufeff\x1a"  # files that were joined have a BOM in the middle
 _GAP = re.compile(f"[{_BLANK},]*")
 
 
@@ -33,43 +31,31 @@ _DECODER = json.JSONDecoder(object_pairs_hook=_object)
 
 
 @contextmanager
-def located(path: Path, line: int) -> Iterator[None]:
+def located(source: Source, line: int) -> Iterator[None]:
     """Put the file and the line before the message of an `InputError`."""
     try:
         yield
     except InputError as error:
-        raise InputError(f"{path}, line {line}: {error}") from None
+        raise InputError(f"{source.name}, line {line}: {error}") from None
+    except RecursionError:
+        source.refuse(line, "brackets nest too deeply")
 
 
-@contextmanager
-def open_text(path: Path) -> Iterator[TextIO]:
-    """UTF-8, or UTF-16 with a BOM (PowerShell's default). Bad bytes become lone surrogates."""
-    try:
-        raw = path.open("rb")
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from error
-    wide = raw.peek(2)[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-    encoding, errors = ("utf-16", "replace") if wide else ("utf-8-sig", "surrogateescape")
-    with io.TextIOWrapper(raw, encoding, errors) as text:
-        yield text
-
-
-def read_objects(path: Path, what: str) -> Iterator[tuple[int, dict[str, Any]]]:
+def read_objects(source: Source, what: str) -> Iterator[tuple[int, dict[str, Any]]]:
     """Each object with its line. Lines are streamed; any other layout is read whole."""
     empty = True
-    with open_text(path) as text:
-        for line, value in _values(path, text):
-            if not isinstance(value, dict):
-                raise InputError(f"{path}, line {line}: expected a JSON object, in braces")
-            empty = False
-            yield line, value
+    for line, value in _values(source):
+        if not isinstance(value, dict):
+            source.refuse(line, "expected a JSON object, in braces")
+        empty = False
+        yield line, value
     if empty:
-        raise InputError(f"{path}, line 1: the file is empty: it holds no {what}")
+        source.refuse(1, f"the file is empty: it holds no {what}")
 
 
-def _values(path: Path, text: TextIO) -> Iterator[tuple[int, Any]]:
-    lines = _checked_lines(path, text)
-    for number, line in enumerate(lines, 1):
+def _values(source: Source) -> Iterator[tuple[int, Any]]:
+    lines = source.checked_lines()
+    for number, line in lines:
         if not (content := line.strip(_BLANK)):
             continue
         try:
@@ -77,19 +63,17 @@ def _values(path: Path, text: TextIO) -> Iterator[tuple[int, Any]]:
         except (ValueError, RecursionError):
             value = None
         if not isinstance(value, dict):
-            yield from _free_form(path, "".join(chain([line], lines)), number)
+            rest = io.StringIO()
+            rest.write(line)
+            for _, later in lines:
+                rest.write(f"\n{later}")
+                source.check_held(rest.tell(), number)
+            yield from _free_form(source, rest.getvalue(), number)
             return
         yield number, value
 
 
-def _checked_lines(path: Path, text: TextIO) -> Iterator[str]:
-    for number, line in enumerate(text, 1):
-        if not line.isascii() and re.search("[\udc80-\udcff]", line):
-            raise InputError(f"{path}, line {number}: this is not UTF-8 text; save it as UTF-8")
-        yield line
-
-
-def _free_form(path: Path, text: str, line: int) -> Iterator[tuple[int, Any]]:
+def _free_form(source: Source, text: str, line: int) -> Iterator[tuple[int, Any]]:
     """Objects that span lines or share one, perhaps inside an array."""
     first_line, at, in_array = line, 0, False
     while True:
@@ -104,19 +88,19 @@ def _free_form(path: Path, text: str, line: int) -> Iterator[tuple[int, Any]]:
         try:
             value, at = _DECODER.raw_decode(text, start)
         except json.JSONDecodeError as error:
-            raise InputError(_syntax_message(path, error, line, first_line)) from None
+            source.refuse(line, _syntax_problem(error, line, first_line))
         except (ValueError, RecursionError):
-            problem = "a number is too long (bits go in quotes), or brackets nest too deeply"
-            raise InputError(f"{path}, line {line}: {problem}") from None
+            source.refuse(
+                line, "a number is too long (bits go in quotes), or brackets nest too deeply"
+            )
         yield line, value
         line += text.count("\n", start, at)
     if in_array:
         last = first_line + text.rstrip().count("\n")
-        raise InputError(f"{path}, line {last}: the file is cut off: its array is never closed")
+        source.refuse(last, "the file is cut off: its array is never closed")
 
 
-def _syntax_message(path: Path, error: json.JSONDecodeError, line: int, first_line: int) -> str:
+def _syntax_problem(error: json.JSONDecodeError, line: int, first_line: int) -> str:
     found = first_line + error.lineno - 1
     where = f"column {error.colno}" if found == line else f"line {found}, column {error.colno}"
-    cause = error.msg.removesuffix(" at")
-    return f"{path}, line {line}: this JSON is invalid or cut off ({cause} at {where})"
+    return f"this JSON is invalid or cut off ({error.msg.removesuffix(' at')} at {where})"

@@ -1,79 +1,146 @@
 """One check that any task must pass. Call it from a test."""
 
 import json
+import logging
+from pathlib import Path
 from typing import Any
 
 import torch
+from torch import Tensor
 
-from openlm.core.solver import Batch, Context
-from openlm.core.task import Task, task_class
-from openlm.evaluation.sets import GeneratedSet
-from openlm.networks.mlp import Architecture, PolicyNetwork
-from openlm.rollout.loop import choose, rollout
+from openlm.core.abilities import FileFormat, defines
+from openlm.core.batch import Batch, Context
+from openlm.core.network import Network, build_network
+from openlm.core.registry import is_built_in
+from openlm.core.task import TASKS, Task
+from openlm.core.trees import map_tensors
+from openlm.evaluation.reading import read_records
+from openlm.evaluation.sets import GeneratedSet, InstanceSet, StoredSet
+from openlm.networks.mlp import MLP
+from openlm.rollout import explore, rollout
+
+log = logging.getLogger(__name__)
 
 _ROWS = 6
 
 
-def check_task(task: Task[Any, Any], length: int, density: float = 0.0) -> None:
-    """Raise an AssertionError that names the first part of the interface that `task` breaks."""
+def check_task(
+    task: Task[Any, Any],
+    length: int,
+    density: float = 0.0,
+    *,
+    path: str | Path | None = None,
+    network: Network | None = None,
+) -> None:
+    """Raise an AssertionError that names the first part of the interface that `task` breaks.
+
+    `path` holds a few small instances of different sizes, to check that padding changes nothing.
+    A task that an MLP cannot play needs a `network`.
+    """
     task.check_size(length, density, "data.")
     _check_rebuilds(task)
-    network = PolicyNetwork(*task.network_shape, Architecture(16, 1, 8)).requires_grad_(False)
+    if network is None:
+        network = build_network(
+            MLP, task.network_shape, {"hidden_dim": 16, "depth": 1, "embedding_dim": 8}
+        )
     instances = GeneratedSet(task, 0, "test", length, density, _ROWS)
     whole = instances.batch(range(_ROWS))
-    _check_steps(task, network, whole)
-
-    def lines(batch: Batch, sample: bool, path: str) -> list[dict[str, Any]]:
-        batch = batch.repeat(task, task.attempts())
-        answers = rollout(Context(task, network, sample, path), batch.instances, batch.noise)
-        verdicts = task.verify(batch.instances, answers)
-        solved, rows = verdicts.solved, len(batch.noise.keys)
-        _require(
-            solved.dtype == torch.bool and solved.shape == (rows,), "solved must be bool [rows]"
-        )
-        metrics = task.metrics()
-        _require(task.headline in metrics, "headline must name one of the metrics")
-        for name, metric in metrics.items():
-            metric.update(verdicts)
-            _require(metric.compute().numel() == 1, f"the metric {name} must be one number")
-        predictions = list(task.predictions(batch.instances, answers, verdicts))
-        _require(len(predictions) == len(batch.ids), "predictions must give a line per instance")
-        _require(_is_plain(predictions), "predictions must hold only what JSON can")
-        return predictions
-
-    for sample in (False, True):
-        reference = lines(whole, sample, "step")
-        alone = [lines(instances.batch(range(n, n + 1)), sample, "step")[0] for n in range(_ROWS)]
-        _require(
-            alone == reference, "a row's instance and rollout must follow from its noise alone"
-        )
-        _require(
-            lines(whole, sample, "auto") == reference, "the fast path must equal the step loop"
-        )
-
+    if task.samples_operators:
+        _check_steps(task, network, whole)
+    _check_rows(
+        task,
+        network,
+        instances,
+        "a row's instance and rollout must follow from its noise alone, "
+        "and not from the batch's step_limit",
+    )
     rows = torch.tensor([3, 1, 1])
     some = Batch(task.select(whole.instances, rows), whole.noise.select(rows), ["3", "1", "1"])
-    _require(lines(some, True, "step") == [reference[row] for row in rows], "select must pick rows")
+    reference = _lines(Context(task, network, True, "step"), whole)
+    picked = _lines(Context(task, network, True, "step"), some)
+    _require(_same(picked, [reference[row] for row in rows]), "select must pick rows")
+    if task.samples_operators:
+        _check_exploring(task, network, whole)
+    if path is not None:
+        stored = StoredSet(task, read_records(task, path, for_policy=True))
+        _check_rows(
+            task, network, stored, "a file's result must not depend on the padding of its batch"
+        )
+    elif defines(task, FileFormat.collate) and not is_built_in(type(task)):
+        log.warning("check_task was given no path, so it has not checked the padding of files")
+
+
+def _lines(context: Context, batch: Batch) -> list[dict[str, Any]]:
+    task = context.task
+    batch = batch.repeat(task, task.attempts())
+    answers = rollout(context, batch)
+    verdicts = task.verify(batch.instances, answers)
+    solved, rows = verdicts.solved, len(batch.noise.keys)
+    _require(solved.dtype == torch.bool and solved.shape == (rows,), "solved must be bool [rows]")
+    metrics = task.metrics()
+    _require(task.headline in metrics, "headline must name one of the metrics")
+    for name, metric in metrics.items():
+        metric.update(verdicts)
+        _require(metric.compute().numel() == 1, f"the metric {name} must be one number")
+    predictions = list(task.predictions(batch.instances, answers, verdicts))
+    _require(len(predictions) == len(batch.ids), "predictions must give a line per instance")
+    _require(_is_plain(predictions), "predictions must hold only what JSON can")
+    return predictions
+
+
+def _check_rows(task: Task[Any, Any], network: Network, instances: InstanceSet, rule: str) -> None:
+    for numbers in instances.split(range(len(instances))):
+        batch = instances.batch(numbers)
+        for sample in (False, True):
+            plain = Context(task, network, sample, "step")
+            reference = _lines(plain, batch)
+            alone = [_lines(plain, instances.batch(range(n, n + 1)))[0] for n in numbers]
+            _require(_same(alone, reference), rule)
+            fast = _lines(Context(task, network, sample), batch)
+            _require(_same(fast, reference), "the fast path must equal the step loop")
+
+
+def _check_exploring(task: Task[Any, Any], network: Network, batch: Batch) -> None:
+    contexts = [Context(task, network, True, path) for path in ("auto", "step")]
+    rewards = (explore(context, batch).rewards.nan_to_num(-1e9).float() for context in contexts)
+    _require(
+        _close(*rewards), "explore must give the rewards of the step loop, as `reward` shapes them"
+    )
+    weights = [weight for weight in network.parameters() if weight.requires_grad]
+
+    def gradient(context: Context) -> Tensor:
+        # Real advantages may all be zero for an untrained network, so these are made up.
+        episodes = explore(context, batch)
+        advantages = batch.noise.fork("advantages").uniform(episodes.rewards.shape[1]) - 0.3
+        loss = episodes.credit(advantages * ~episodes.rewards.isnan()).loss(network)
+        return torch.cat(
+            [x.flatten() for x in torch.autograd.grad(loss, weights, materialize_grads=True)]
+        )
+
+    with torch.enable_grad():
+        _require(
+            _close(*map(gradient, contexts)), "explore must give the gradient of the step loop"
+        )
 
 
 def _check_rebuilds(task: Task[Any, Any]) -> None:
     _require("name" in vars(type(task)), "a task must have a name of its own")
     _require(_is_plain(vars(task)), "a task's fields must be plain values, for its ckpt")
-    _require(
-        task_class(task.name)(**vars(task)) == task, "a task must be a dataclass of its settings"
-    )
+    rebuilt = TASKS.find(task.name, is_built_in(type(task)))(**vars(task))
+    _require(rebuilt == task, "a task must be a dataclass of its settings")
     _require(set(task.policy_fields) <= vars(task).keys(), "policy_fields must name fields")
 
 
-def _check_steps(task: Task[Any, Any], network: PolicyNetwork, batch: Batch) -> None:
+@torch.no_grad()
+def _check_steps(task: Task[Any, Any], network: Network, batch: Batch) -> None:
     instances, features = batch.instances, task.network_shape[0]
-    state = task.start(instances, batch.noise)
+    state, memory = task.start(instances, batch.noise), None
 
-    def rewards() -> torch.Tensor:
+    def rewards() -> Tensor:
         return task.reward(instances, state).nan_to_num().view(_ROWS, -1)
 
-    for step in range(task.step_limit(instances)):
-        running = task.running(instances, state)
+    for step in range(int(torch.as_tensor(task.step_limit(instances)).max())):
+        running = map_tensors(Tensor.clone, task.running(instances, state))
         seen = task.observe(instances, state)
         shape = seen.features.shape
         fits = len(shape) in (2, 3) and (shape[0], shape[-1]) == (_ROWS, features)
@@ -82,8 +149,8 @@ def _check_steps(task: Task[Any, Any], network: PolicyNetwork, batch: Batch) -> 
         _require(bool(seen.features.isfinite().all()), "features must be finite")
         if seen.available is not None:
             _require(bool(seen.available.any(1).all()), "every row needs an available operator")
-        before = None if running is None else rewards()
-        operator = choose(seen.logits(network), batch.noise.uniform(1, step)[:, 0])
+        before = None if running is None else rewards().clone()
+        operator, memory = seen.decide(network, memory, batch.noise.uniform(1, step)[:, 0])
         state = task.apply(instances, state, operator)
         if running is not None and before is not None:
             again = task.running(instances, state)
@@ -94,6 +161,23 @@ def _check_steps(task: Task[Any, Any], network: PolicyNetwork, batch: Batch) -> 
             )
     reward = task.reward(instances, state)
     _require(reward.is_floating_point() and len(reward) == _ROWS, "reward must be float [rows]")
+
+
+def _same(one: Any, other: Any) -> bool:
+    """Lists may differ by padding at their ends, and floats by rounding."""
+    if isinstance(one, dict) and isinstance(other, dict):
+        return one.keys() == other.keys() and all(_same(one[key], other[key]) for key in one)
+    if isinstance(one, list) and isinstance(other, list):
+        return all(map(_same, one, other))
+    if isinstance(one, float) and isinstance(other, float):
+        return abs(one - other) <= 1e-5 * max(1, abs(one))
+    return bool(one == other)
+
+
+def _close(one: Tensor, other: Tensor) -> bool:
+    return one.shape == other.shape and bool(
+        ((one - other).abs() <= 1e-4 + 1e-3 * other.abs()).all()
+    )
 
 
 def _is_plain(value: Any) -> bool:

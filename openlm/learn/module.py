@@ -1,47 +1,33 @@
 """The OpenLM LightningModule."""
 
-import math
-import warnings
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from lightning import LightningModule
 from lightning.pytorch.utilities.types import OptimizerLRSchedulerConfig
 from torch import Tensor
 
-from openlm.core.errors import check_choice, check_number
-from openlm.core.solver import Batch, Context
+from openlm import moved
+from openlm.core import stop
+from openlm.core.batch import Batch, Context
+from openlm.core.building import locate
+from openlm.core.errors import InputError
+from openlm.core.network import Network
+from openlm.core.noise import digest
+from openlm.core.objective import Objective
 from openlm.core.task import Task
+from openlm.cuda import paths
 from openlm.evaluation.driver import Evaluation, Figures
-from openlm.learn.objectives import Objective
-from openlm.networks.mlp import Architecture, PolicyNetwork
-from openlm.rollout.explore import PolicySolver
+from openlm.evaluation.sets import Draw
+from openlm.learn.callbacks import Curves
+from openlm.learn.optimizer import Optimizer, parts_of, refuse_strays
+from openlm.learn.replay import ReplayedStep
+from openlm.rollout import PolicySolver
 from openlm.runs import ckpt
-
-_WARM_UP = 0.2  # the share of a cycle in which the rate rises
-
-
-@dataclass(frozen=True)
-class Optimizer:
-    """AdamW's settings: the `optimizer` config keys."""
-
-    lr: float = 1e-3
-    weight_decay: float = 0.01
-    schedule: str = "constant"
-
-    def __post_init__(self) -> None:
-        check_number("optimizer.lr", self.lr, 0)
-        check_number("optimizer.weight_decay", self.weight_decay, 0)
-        check_choice("optimizer.schedule", self.schedule, ("constant", "one_cycle"))
-
-    def lr_factor(self, step: int, steps: int) -> float:
-        if self.schedule == "constant":
-            return 1.0
-        done = min(1.0, (step + 0.5) / max(1, steps))
-        if done < _WARM_UP:
-            return done / _WARM_UP
-        return (1 + math.cos(math.pi * (done - _WARM_UP) / (1 - _WARM_UP))) / 2
 
 
 class OpenLM(LightningModule):
@@ -53,9 +39,9 @@ class OpenLM(LightningModule):
     def __init__(
         self,
         task: Task[Any, Any],
-        objective: Objective,
-        architecture: Architecture,
-        optimizer: Optimizer,
+        objective: Objective | None,
+        network: Network,
+        optimizer: Optimizer = Optimizer(),  # noqa: B008
         *,
         seed: int = 0,
         sample: bool = False,
@@ -63,43 +49,159 @@ class OpenLM(LightningModule):
         recipe: dict[str, Any] | None = None,
     ) -> None:
         super().__init__()
-        objective.check(task)
-        self.policy = PolicyNetwork(*task.network_shape, architecture, seed)
-        self.context = Context(task, self.policy, sample, rollout)
+        self.policy, self.context = network, Context(task, network, sample, rollout)
+        if objective is not None:
+            objective.check(task)
+            with torch.random.fork_rng(devices=[]):
+                torch.default_generator.manual_seed(digest(seed, "objective"))
+                objective.setup(task, network)
+            self.objective_parts = parts_of(objective)
         self.objective, self.optimizer, self.recipe = objective, optimizer, recipe or {}
-        self.solver = PolicySolver()
+        self.seed, self.solver = seed, PolicySolver()
         self.figures: Figures = {}  # of the latest validation or test
+        self._replay: ReplayedStep | None = None
+        self._replaying = self._looked_for_strays = False
 
-    def forward(self, features: Tensor) -> Tensor:
-        return self.policy(features)
+    @classmethod
+    def load_from_checkpoint(  # type: ignore[override]
+        cls,
+        checkpoint_path: str | Path,
+        map_location: Any = None,
+        *,
+        objective: Objective | None = None,
+    ) -> "OpenLM":
+        """A ckpt names no code to import, so to train on with your own objective, pass it again."""
+        path = Path(checkpoint_path).expanduser()
+        trained, contents = ckpt.load(path), ckpt.read(path)
+        recipe = contents[ckpt.KEY]["recipe"]
+        arguments = dict(recipe.get("objective", {}))
+        target = moved.present_path(str(arguments.pop("_target_", "")))
+        if objective is None and target.startswith("openlm.learn."):
+            kind = locate(target)
+            objective = (
+                kind(**arguments)
+                if isinstance(kind, type) and issubclass(kind, Objective)
+                else None
+            )
+        module = cls(
+            trained.task,
+            objective,
+            trained.network.requires_grad_().train(),
+            Optimizer(**recipe.get("optimizer", {})),
+            seed=recipe.get("seed", 0),
+            sample=contents[ckpt.KEY].get("sample", trained.task.samples_by_default),
+            recipe=recipe,
+        )
+        module.load_state_dict(contents["state_dict"], strict=False)
+        return module.to(map_location or "cpu")
 
-    def training_step(self, batch: Batch) -> dict[str, Tensor]:
-        return self.objective(self.context, batch)
+    def forward(self, features: Tensor, **more: Any) -> Any:
+        return self.policy(features, **more)
 
     def configure_optimizers(self) -> OptimizerLRSchedulerConfig:
+        if self.objective is None:
+            raise InputError("this module has no objective: pass one to load_from_checkpoint")
         settings, steps = self.optimizer, self.trainer.max_steps
-        adamw = torch.optim.AdamW(
-            self.parameters(), lr=settings.lr, weight_decay=settings.weight_decay
-        )
+        adamw = settings.build(self.parameters())
         schedule = torch.optim.lr_scheduler.LambdaLR(adamw, lambda n: settings.lr_factor(n, steps))
         return {"optimizer": adamw, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
+
+    def on_train_start(self) -> None:
+        step, progress = torch.zeros((), dtype=torch.int64), torch.zeros((), dtype=torch.float32)
+        self.context = replace(
+            self.context, step=step.to(self.device), progress=progress.to(self.device)
+        )
+        self._replay = ReplayedStep(self) if paths.wanted(self.device) else None
+
+    def on_train_batch_start(self, batch: Any, batch_idx: int) -> None:
+        context: Any = self.context
+        context.step.fill_(self.global_step)
+        context.progress.fill_(
+            self.global_step / max(1, self.trainer.max_steps) * (self.trainer.max_steps > 0)
+        )
+        self._batch_number = batch_idx
+        self.seed_step()
+        self._replaying = self._replay is not None and self._replay.accepts(batch)
+
+    def seed_step(self) -> None:
+        """Dropout and the like follow from the step, so that they too resume exactly."""
+        seed = digest(self.seed, "step", self._batch_number, self.global_rank)
+        torch.default_generator.manual_seed(seed)
+        if self.device.type == "cuda":
+            torch.cuda.default_generators[self.device.index].manual_seed(seed)
+
+    def training_step(self, batch: Batch | Draw) -> dict[str, Tensor]:
+        if self._replaying and self._replay is not None and isinstance(batch, Draw):
+            return self._replay(batch)
+        return self.losses(lambda: batch.batch if isinstance(batch, Draw) else batch)
+
+    def losses(self, make_batch: Callable[[], Batch]) -> dict[str, Tensor]:
+        objective: Any = self.objective
+        with stop.interruptible():
+            figures: dict[str, Tensor] = objective(self.context, make_batch())
+        if not self._looked_for_strays:
+            if not (isinstance(figures, dict) and isinstance(figures.get("loss"), Tensor)):
+                raise InputError('an objective must return a dict, with a tensor under "loss"')
+            refuse_strays(figures["loss"], self.parameters())
+            self._looked_for_strays = True
+        return figures
+
+    # A replayed step has done all of the following by the time that Lightning asks.
+
+    def optimizer_zero_grad(self, epoch: int, batch_idx: int, optimizer: Any) -> None:
+        if not self._replaying:
+            optimizer.zero_grad()
+
+    def backward(self, loss: Tensor, *args: Any, **kwargs: Any) -> None:
+        if not self._replaying:
+            super().backward(loss, *args, **kwargs)
+
+    def optimizer_step(
+        self, epoch: int, batch_idx: int, optimizer: Any, optimizer_closure: Any = None
+    ) -> None:
+        if self._replaying:
+            optimizer_closure()
+            return
+        if self._replay is not None:  # as a graph's warm-up rounds it, wherever that falls in a run
+            optimizer.param_groups[0]["lr"] = float(np.float32(optimizer.param_groups[0]["lr"]))
+        optimizer.step(closure=optimizer_closure)
+
+    def configure_gradient_clipping(self, optimizer: Any, *args: Any, **kwargs: Any) -> None:
+        self.clip()  # in mixed precision, Lightning's own refuses a fused optimiser
+
+    def clip(self) -> None:
+        if limit := self.trainer.gradient_clip_val:
+            by_value = self.trainer.gradient_clip_algorithm == "value"
+            clip = torch.nn.utils.clip_grad_value_ if by_value else torch.nn.utils.clip_grad_norm_
+            clip(self.parameters(), limit)
+
+    def on_train_end(self) -> None:
+        self._replay, self._replaying = None, False  # Lightning is about to move the weights
 
     def on_validation_epoch_start(self) -> None:
         self._evaluation = Evaluation(self.context, self.solver, self.device)
 
-    def validation_step(self, batch: Batch | None) -> None:
-        if batch is not None:
+    def validation_step(self, batch: Batch | Draw | None) -> None:
+        if isinstance(batch, Draw):
+            for _ in self._evaluation.run(batch.source, batch.numbers):
+                pass
+        elif batch is not None:
             self._evaluation.add(batch)
 
     def on_validation_epoch_end(self) -> None:
-        with warnings.catch_warnings():
-            # A rank may have had no instance to update its metrics with.
-            warnings.filterwarnings("ignore", "The ``compute`` method of metric")
-            self.figures = self._evaluation.compute()
+        self.figures = self._evaluation.compute()
+        split = "test" if self.trainer.testing else "val"
+        known = {
+            f"{split}/{k}": float(value) for k, value in self.figures.items() if value is not None
+        }
+        # `Curves` writes these itself. Without it they go to the loggers, and `test` returns them.
+        ours = any(isinstance(one, Curves) for one in self.trainer.callbacks)  # type: ignore[attr-defined]
+        self.log_dict(known, logger=False if ours else None, sync_dist=True, reduce_fx="max")
 
     on_test_epoch_start = on_validation_epoch_start
     test_step = validation_step
     on_test_epoch_end = on_validation_epoch_end
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        checkpoint[ckpt.KEY] = ckpt.describe(self.context.task, self.policy, self.recipe)
+        described = ckpt.describe(self.context.task, self.policy, self.recipe)
+        checkpoint[ckpt.KEY] = described | {"sample": self.context.sample}

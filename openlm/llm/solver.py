@@ -1,40 +1,34 @@
-"""`solver=llm`: a language model as a solver of OpenXOR."""
+"""`solver=llm`: a language model as a solver of any task that has prompts."""
 
 import logging
 import os
+import re
 import threading
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import Any
 from urllib.parse import urlsplit
 
-import torch
-
+from openlm.core.abilities import Prompts, Reply, defines
+from openlm.core.batch import Batch, Context
 from openlm.core.errors import InputError, check_choice, check_int, check_number
-from openlm.core.solver import Batch, Context
-from openlm.llm.client import Client, TransportError
-from openlm.tasks.openxor.baselines import OpenXORSolver
-from openlm.tasks.openxor.files import instance_lines
-from openlm.tasks.openxor.grading import Submission, as_answers
-from openlm.tasks.openxor.instances import Answers
-from openlm.tasks.openxor.prompt import load_template, write_prompt
-from openlm.tasks.openxor.replies import FAILURES, Reply, classify
-from openlm.tasks.openxor.verifier import Verdicts
+from openlm.core.solver import Solver
+from openlm.llm.client import Client, RejectedError, TransportError
 
 log = logging.getLogger(__name__)
 
 _TOKEN_FIELDS = ("max_tokens", "max_completion_tokens")
 _GIVE_UP_AFTER = 32  # requests in a row that cannot even connect: nothing listens there
-_LOST = Submission(None, "transport")
+_REJECTIONS = 32  # with no request answered, so many show that the fault is not the prompts'
 
-Outcome = dict[str, Any] | TransportError
+Outcome = dict[str, Any] | TransportError | RejectedError
 
 
 @dataclass
-class LanguageModel(OpenXORSolver):
+class LanguageModel(Solver):
     """conf/solver/llm.yaml describes the fields."""
 
     base_url: str | None = None
@@ -53,7 +47,7 @@ class LanguageModel(OpenXORSolver):
 
     def __post_init__(self) -> None:
         self._check()
-        self._template = load_template(None if self.template is None else Path(str(self.template)))
+        self._template = None if self.template is None else Path(str(self.template))
         cache = Path(str(self.cache_dir)).expanduser()
         self._client = Client(str(self.base_url), self._key(), cache, self.timeout, self.retries)
         cache.mkdir(parents=True, exist_ok=True)  # so that it fails before a reply is paid for
@@ -63,7 +57,8 @@ class LanguageModel(OpenXORSolver):
         self._tokens: list[int] = []
         self._seconds: list[float] = []
         self._errors: list[str] = []
-        self._unconnected = 0
+        self._rejections: list[str] = []
+        self._unconnected = self._replies = self._cut_prompts = 0
 
     def _check(self) -> None:
         if not self.base_url or not self.model:
@@ -102,31 +97,42 @@ class LanguageModel(OpenXORSolver):
             raise InputError(f"the variable {name} (solver.api_key_env) is not set to a key")
         return key
 
+    def check(self, task: Any) -> None:
+        if not defines(task, Prompts.prompter):
+            raise InputError(f"solver=llm needs a task with prompts, which task={task.name} is not")
+        self._failure_kinds = task.failure_kinds
+        self._write_prompts = task.prompter(self._template)
+
     @property
     def label(self) -> str:
         return str(self.model)
 
-    def solve(self, context: Context, batch: Batch) -> Answers:
-        instances = batch.instances
-        requests = [self._request(line) for line in instance_lines(instances)]
-        files = [self._file(request) for request in requests]
+    def solve(self, context: Context, batch: Batch) -> Any:
+        task: Any = context.task
+        if not hasattr(self, "_write_prompts"):
+            self.check(task)
+        prompts = self._write_prompts(batch.instances)
+        requests = list(map(self._request, prompts))
+        files = list(map(self._file, requests))
         outcomes = self._fetch(requests, files, context.advance)
-        self._notes, given = [], []
-        for outcome, file, length in zip(outcomes, files, instances.lengths.tolist(), strict=True):
-            if isinstance(outcome, TransportError):
-                self._errors.append(str(outcome))
-                given.append(_LOST)
-                self._notes.append({"kind": _LOST.kind, "reason": str(outcome)})
-            else:
-                given.append(classify(self._read(outcome), length))
-                self._notes.append(
-                    {"kind": given[-1].kind, "usage": outcome["usage"], "saved_in": str(file)}
-                )
-        delivered = torch.tensor([answer is not _LOST for answer in given], device=instances.device)
-        return replace(as_answers(instances, given), reached_solver=delivered)
+        replies = [
+            self._read(*pair) if isinstance(pair[0], dict) else None
+            for pair in zip(outcomes, prompts, strict=True)
+        ]
+        answers, kinds = task.read_replies(batch.instances, replies)
+        self._notes = list(map(self._note, outcomes, kinds, files))
+        return answers
 
-    def _request(self, instance: dict[str, Any]) -> dict[str, Any]:
-        messages = [{"role": "user", "content": write_prompt(instance, self._template)}]
+    def _note(self, outcome: Outcome, kind: str, file: Path) -> dict[str, Any]:
+        if isinstance(outcome, dict):
+            return {"kind": kind, "usage": outcome["usage"], "saved_in": str(file)}
+        if isinstance(outcome, RejectedError):
+            return {"kind": "rejected", "reason": str(outcome)}
+        self._errors.append(str(outcome))
+        return {"kind": "transport", "reason": str(outcome)}
+
+    def _request(self, prompt: str) -> dict[str, Any]:
+        messages = [{"role": "user", "content": prompt}]
         request = {
             "model": str(self.model),
             "messages": messages,
@@ -142,7 +148,12 @@ class LanguageModel(OpenXORSolver):
         self._asked[first] += 1
         return self._client.file_for(request, [self.seed, self._asked[first]])
 
-    def _read(self, saved: dict[str, Any]) -> Reply:
+    def _read(self, saved: Any, prompt: str) -> Reply:
+        # No tokenizer joins words, so a prompt has at least about as many tokens as words.
+        read = (saved["usage"] or {}).get("prompt_tokens")
+        self._cut_prompts += isinstance(read, int) and 0 < read < 0.8 * len(
+            re.findall(r"\S+", prompt)
+        )
         tokens = (saved["usage"] or {}).get("completion_tokens")
         if isinstance(tokens, int):
             self._tokens.append(tokens)
@@ -167,6 +178,7 @@ class LanguageModel(OpenXORSolver):
                 outcomes[row] = saved
         log.info("%d replies are saved already; asking for %d", len(outcomes), todo.qsize())
         advance(len(outcomes))
+        self._replies += len(outcomes)
         halt = threading.Event()
 
         def work() -> None:
@@ -176,7 +188,7 @@ class LanguageModel(OpenXORSolver):
                 except Empty:
                     return
                 try:
-                    done.put((row, self._ask(requests[row], files[row])))
+                    done.put((row, self._ask(requests[row], files[row], halt)))
                 except Exception as error:
                     halt.set()
                     done.put((row, error))
@@ -186,33 +198,55 @@ class LanguageModel(OpenXORSolver):
                 threading.Thread(target=work, daemon=True).start()
             while len(outcomes) < len(requests):
                 row, outcome = done.get()
-                if not isinstance(outcome, dict | TransportError):
+                if not isinstance(outcome, dict | TransportError | RejectedError):
                     raise outcome
+                self._replies += isinstance(outcome, dict)
+                if isinstance(outcome, RejectedError):
+                    self._rejections.append(str(outcome))
+                    if len(self._rejections) >= _REJECTIONS:
+                        self._refuse_if_all_are_rejected()
                 outcomes[row] = outcome
                 advance(1)
         finally:
             halt.set()
         return [outcomes[row] for row in range(len(requests))]
 
-    def _ask(self, request: dict[str, Any], file: Path) -> Outcome:
+    def _refuse_if_all_are_rejected(self) -> None:
+        if self._rejections and not self._replies:
+            raise InputError(f"every request so far was rejected. {self._rejections[0]}")
+
+    def _ask(self, request: dict[str, Any], file: Path, halt: threading.Event) -> Outcome:
         if self._unconnected >= _GIVE_UP_AFTER:
             return TransportError(f"not asked, after {_GIVE_UP_AFTER} failures to connect")
         try:
-            outcome: Outcome = self._client.ask(request, file)
-        except TransportError as error:
+            outcome: Outcome = self._client.ask(request, file, halt)
+        except (RejectedError, TransportError) as error:
             outcome = error
         connected = not isinstance(outcome, TransportError) or outcome.connected
         self._unconnected = 0 if connected else self._unconnected + 1
         return outcome
 
-    def account(self, verdicts: Verdicts) -> None:
-        scored = zip(self._notes, verdicts.scored.tolist(), strict=True)
+    def account(self, verdicts: Any) -> None:
+        counted = getattr(verdicts, "scored", verdicts.solved | True)
+        scored = zip(self._notes, counted.tolist(), strict=True)
         self._kinds.update(note["kind"] for note, counts in scored if counts)
 
     def notes(self) -> list[dict[str, Any]]:
         return self._notes
 
     def summary(self) -> dict[str, float | None]:
+        self._refuse_if_all_are_rejected()
+        if self._rejections:
+            first, count = self._rejections[0], len(self._rejections)
+            log.warning(
+                "%d prompts were rejected, and are left out of every share. %s", count, first
+            )
+        if self._cut_prompts:
+            log.warning(
+                "%d prompts were probably cut: the server read fewer tokens than they have words. "
+                "Raise its context length, and remove those replies from solver.cache_dir",
+                self._cut_prompts,
+            )
         if over := sum(tokens > self.max_tokens for tokens in self._tokens):
             log.warning(
                 "%d replies used more than solver.max_tokens=%d: the server ignores %s, so try "
@@ -224,9 +258,12 @@ class LanguageModel(OpenXORSolver):
         total = self._kinds.total()
         return {
             **{
-                f"failure/{kind}": self._kinds[kind] / total if total else None for kind in FAILURES
+                f"failure/{kind}": self._kinds[kind] / total if total else None
+                for kind in self._failure_kinds
             },
             "transport_errors": len(self._errors),
+            "rejected_prompts": len(self._rejections),
+            "cut_prompts": self._cut_prompts,
             "replies_over_token_limit": over,
             "mean_completion_tokens": _mean(self._tokens),
             # The time that each reply took when it was asked for, whether now or in an earlier run.

@@ -1,49 +1,40 @@
 """The operator policy of the paper's section 6.1: a state embedding, then an MLP."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import linear
 
 from openlm.core.errors import check_int
-from openlm.core.noise import digest
-
-_HAS_ONEDNN = hasattr(torch.ops.mkldnn, "_linear_pointwise")
+from openlm.core.network import Network, Policy
 
 
-@dataclass(frozen=True)
-class Architecture:
-    """The `model` config group."""
+class MLP(Network):
+    """`depth` counts the hidden layers. With `embedding_dim` None there is no embedding."""
 
-    hidden_dim: int = 128
-    depth: int = 2  # hidden layers
-    embedding_dim: int = 64
-
-    def __post_init__(self) -> None:
-        check_int("model.hidden_dim", self.hidden_dim, 1, 16_384)
-        check_int("model.depth", self.depth, 1, 64)
-        check_int("model.embedding_dim", self.embedding_dim, 1, 16_384)
-
-
-class PolicyNetwork(nn.Module):
-    """Maps float [..., features] to logits [..., outputs]. The weights start from `seed` alone."""
+    name = "mlp"
 
     def __init__(
-        self, features: int, outputs: int, architecture: Architecture, seed: int = 0
+        self,
+        features: int,
+        outputs: int,
+        hidden_dim: int = 128,
+        depth: int = 2,
+        embedding_dim: int | None = 64,
     ) -> None:
         super().__init__()
-        self.architecture = architecture
-        widths = [architecture.embedding_dim, *[architecture.hidden_dim] * architecture.depth]
+        check_int("model.hidden_dim", hidden_dim, 1, 16_384)
+        check_int("model.depth", depth, 1, 64)
+        if embedding_dim is not None:
+            check_int("model.embedding_dim", embedding_dim, 1, 16_384)
+        widths = [embedding_dim or features, *[hidden_dim] * depth]
         layer = partial(nn.Linear, dtype=torch.float32)
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(digest(seed, "weights"))
-            self.embedding = layer(features, architecture.embedding_dim)
-            self.layers = nn.ModuleList(
-                layer(*pair) for pair in zip(widths, [*widths[1:], outputs], strict=True)
-            )
+        self.embedding = None if embedding_dim is None else layer(features, embedding_dim)
+        self.layers = nn.ModuleList(
+            layer(*pair) for pair in zip(widths, [*widths[1:], outputs], strict=True)
+        )
 
     def affine_maps(self) -> list[tuple[Tensor, Tensor]]:
         """The network as (weight, bias) pairs, with a ReLU between each and the next.
@@ -51,33 +42,54 @@ class PolicyNetwork(nn.Module):
         The embedding is linear, so it is multiplied into the first layer: one small product here
         saves a large one for every state.
         """
-        first, *rest = (layer for layer in self.layers if isinstance(layer, nn.Linear))
-        folded = first.weight @ self.embedding.weight, first(self.embedding.bias)
-        return [folded, *((layer.weight, layer.bias) for layer in rest)]
+        layers = [layer for layer in self.layers if isinstance(layer, nn.Linear)]
+        maps: list[tuple[Tensor, Tensor]] = [(layer.weight, layer.bias) for layer in layers]
+        if self.embedding is not None:
+            maps[0] = layers[0].weight @ self.embedding.weight, layers[0](self.embedding.bias)
+        return maps
 
     def forward(self, features: Tensor) -> Tensor:
         return _run(self.affine_maps(), features)
 
 
-def frozen(policy: Callable[[Tensor], Tensor]) -> Callable[[Tensor], Tensor]:
-    """For many calls while the weights stay as they are: a network is folded only once."""
-    return partial(_run, policy.affine_maps()) if type(policy) is PolicyNetwork else policy
+def is_plain_mlp(policy: Policy) -> bool:
+    """Whether `affine_maps` is all that the policy computes, so that a kernel may do it instead."""
+    return isinstance(policy, MLP) and getattr(policy.forward, "__func__", None) is MLP.forward
+
+
+def frozen(policy: Policy) -> Policy:
+    """For many calls while the weights stay as they are: an MLP is folded only once."""
+    if isinstance(policy, MLP) and is_plain_mlp(policy):
+        return partial(_run, policy.affine_maps())
+    return policy
 
 
 def _run(maps: list[tuple[Tensor, Tensor]], features: Tensor) -> Tensor:
     *hidden, last = maps
     x = features if features.dim() == 2 else features.reshape(-1, features.shape[-1])
-    fused = _suits_onednn(x)
+    # oneDNN's fused layer has no gradient, and is slow to start.
+    plain = x.is_cpu and x.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
+    suits = plain and len(x) >= 256 and not torch.is_grad_enabled()
+    layer = _fused_layer() if suits and not torch.compiler.is_compiling() else _plain_layer
     for weight, bias in hidden:
-        if fused:
-            x = torch.ops.mkldnn._linear_pointwise(x, weight, bias, "relu", [], "")
-        else:
-            x = linear(x, weight, bias).relu_()
+        x = layer(x, weight, bias)
     logits = linear(x, *last).float()
     return logits if features.dim() == 2 else logits.view(*features.shape[:-1], len(last[1]))
 
 
-def _suits_onednn(x: Tensor) -> bool:
-    """Its fused layer, which torch.compile also uses, has no gradient and is slow to start."""
-    plain = x.is_cpu and x.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
-    return _HAS_ONEDNN and plain and len(x) >= 256 and not torch.is_grad_enabled()
+def _plain_layer(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    return linear(x, weight, bias).relu_()
+
+
+@cache
+def _fused_layer() -> Callable[[Tensor, Tensor, Tensor], Tensor]:
+    """The operator is private to torch, so it is used only where it gives the plain result."""
+
+    def fused(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+        return torch.ops.mkldnn._linear_pointwise(x, weight, bias, "relu", [], "")
+
+    x = torch.arange(-2, 2, dtype=torch.float32).view(2, 2)
+    try:
+        return fused if torch.equal(fused(x, x, x[0]), _plain_layer(x, x, x[0])) else _plain_layer
+    except (AttributeError, RuntimeError, TypeError):
+        return _plain_layer

@@ -110,12 +110,19 @@ def _parts(state: Any) -> tuple[Tensor, ...]:
 
 def _apply(operator: Callable[[StateT], StateT], state: StateT) -> StateT:
     """A state changed in place would equal its successor, and pass for a fixed point."""
-    tracked = [part for part in _parts(state) if not part.is_inference()]
-    versions = [part._version for part in tracked]
+    parts = _parts(state)
+    versions = list(map(_version, parts))
+    if None in versions:  # then the operator is given copies, which it may do with as it likes
+        return operator(_rebuild(state, [part.clone() for part in parts]))
     after = operator(state)
-    if versions != [part._version for part in tracked]:
+    if versions != list(map(_version, parts)):
         raise InputError("the operator changed its argument in place: return a new tensor")
     return after
+
+
+def _version(tensor: Tensor) -> int | None:
+    """How often it was written to. The counter is private to torch, and inference keeps none."""
+    return None if tensor.is_inference() else getattr(tensor, "_version", None)
 
 
 def _paired(before: Any, after: Any) -> list[tuple[Tensor, Tensor]]:

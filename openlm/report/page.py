@@ -1,31 +1,47 @@
-"""report.html: one file, with its pictures inside and no scripts."""
+"""report.html, which has its pictures inside and no scripts, and the same pictures as files."""
 
 import base64
 import io
+import re
 import warnings
+from collections.abc import Sequence
 from importlib.resources import files
+from pathlib import Path
 from typing import Any
 
 import jinja2
 import matplotlib
 
-from openlm.report.plots import Plot, plots
+from openlm.files.atomic import replacing
+from openlm.report.drawing import Plot
+from openlm.report.plots import plots
 from openlm.report.runs import Run, group
-from openlm.report.tables import summary_table
+from openlm.report.tables import tables
 
-# A dollar sign in a user's text is not mathematics.
-_STYLE: Any = {"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False}
+_STYLE: Any = {
+    "text.parse_math": False,  # a dollar sign in a user's text is not mathematics
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "pdf.fonttype": 42,  # publishers refuse the default, Type 3
+}
 
 
-def render_page(title: str, runs: list[Run]) -> str:
+def render_page(title: str, runs: list[Run], figures: Path, formats: Sequence[str] = ()) -> str:
+    """Each plot is also written into the folder `figures`, in each of `formats`."""
     by_task = group((run for run in runs if run.headline), lambda run: run.settings.get("task"))
+    sections: dict[Any, list[dict[str, str]]] = {task: [] for task in by_task}
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the table has the text in full
-        sections = {task: list(map(_embed, plots(own))) for task, own in by_task.items()}
-    header, rows = summary_table(runs)
+        for task, own in by_task.items():
+            for number, plot in enumerate(plots(own), 1):
+                sections[task].append(_embed(plot))
+                name = re.sub(r"[^A-Za-z0-9_]+", "-", f"{task}-{number}-{plot.title}")[:120]
+                for suffix in formats:
+                    with replacing(figures / f"{name}.{suffix}") as file:
+                        plot.figure.savefig(file, format=suffix, dpi=200)
     source = files("openlm.report").joinpath("page.html").read_text("utf-8")
     template = jinja2.Environment(autoescape=True).from_string(source)
-    return template.render(title=title, header=header, rows=rows, sections=sections)
+    return template.render(title=title, tables=tables(runs), sections=sections)
 
 
 def _embed(plot: Plot) -> dict[str, str]:

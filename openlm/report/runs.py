@@ -1,13 +1,17 @@
 """A folder of runs as data, and which of their settings vary."""
 
 import logging
+import math
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
+import numpy as np
+
 from openlm.core.errors import InputError, explain
+from openlm.core.scale import Scale
 from openlm.runs.folder import RunFolder, find_runs, flatten, read_curves, read_json
 
 log = logging.getLogger(__name__)
@@ -18,6 +22,7 @@ TEST_LENGTH = "data.test_length"
 _BOOKKEEPING = (
     "logger.",
     "ckpt_every",
+    "predictions",
     "data.curve_",
     "solver.seed",
     "solver.cache_dir",
@@ -36,6 +41,16 @@ class Run:
     curves: list[dict[str, float]] = field(default_factory=list)
     by_length: dict[int, float] = field(default_factory=dict)
     note: str = ""
+    scales: dict[str, Scale] = field(default_factory=dict)  # as the task's metrics declared them
+    test_set: str | None = None  # its fingerprint
+    outcomes: dict[str, Any] = field(default_factory=dict)
+
+    def scale_of(self, name: str) -> Scale:
+        return self.scales.get(name) or Scale.of(name)
+
+    @property
+    def scale(self) -> Scale:
+        return self.scale_of(self.headline)
 
     @property
     def score(self) -> float | None:
@@ -66,37 +81,89 @@ def _load(folder: RunFolder, root: Path) -> Run:
     )
     problems = []
 
-    def read(reader: Callable[[], Any], nothing: Any) -> Any:
+    def read(name: str, reader: Callable[[], Any], nothing: Any) -> Any:
         try:
             return reader()
-        except (InputError, OSError) as error:
-            log.warning("warning: %s", explain(error))
-            problems.append(explain(error))
+        except Exception as error:
+            known = isinstance(error, InputError | OSError)
+            problems.append(
+                explain(error) if known else f"{folder.path / name} is damaged: {error}"
+            )
+            log.warning(problems[-1])
             return nothing
 
-    record = read(folder.record, {})
-    run.headline, run.metrics = record.get("headline", ""), read(folder.metrics, {})
-    run.settings = _settings(read(folder.config, {}), record)
-    run.curves = read(lambda: read_curves(folder.curves_file), [])
-    lengths = read(lambda: read_json(folder.lengths_file), {})
-    run.by_length = {int(n): score for n, score in lengths.items() if score is not None}
-    if run.score is not None and TEST_LENGTH in run.settings:
+    record = read("run.json", lambda: _checked_record(folder.record()), {})
+    run.headline, run.test_set = record.get("headline", ""), record.get("test_set")
+    run.scales = record.get("scales", {})
+    run.metrics = read("metrics.json", lambda: _numbers(folder.metrics()), {})
+    run.settings = read(
+        "config.yaml", lambda: _settings(folder.config(), record), None
+    ) or _settings({}, record)
+    run.curves = read("curves.csv", lambda: read_curves(folder.curves_file), [])
+    run.by_length = read("lengths.json", lambda: _by_length(folder), {})
+    run.outcomes = read("outcomes.npz", lambda: _outcomes(folder), {})
+    if run.score is not None and isinstance(run.settings.get(TEST_LENGTH), int):
         run.by_length[run.settings[TEST_LENGTH]] = run.score
     status = record.get("status", "damaged")
     run.status = "damaged" if problems else "unfinished" if status == "running" else status
     if folder.error_file.exists():
-        problems.append(folder.error_file.read_text("utf-8", "replace"))
+        problems.append(
+            read("error.txt", lambda: folder.error_file.read_text("utf-8", "replace"), "")
+        )
     run.note = "; ".join(problem.partition("\n")[0] for problem in problems)
     return run
 
 
+def _checked_record(record: dict[str, Any]) -> dict[str, Any]:
+    for key in ("headline", "status", "task", "solver", "test_set"):
+        if not isinstance(record.get(key, ""), str):
+            raise ValueError(f"its {key} is not text")
+    scales = {name: Scale(**declared) for name, declared in record.get("scales", {}).items()}
+    for name, scale in scales.items():
+        _numbers({f"{name}'s low": scale.low, f"{name}'s high": scale.high})
+    return record | {
+        "scales": {name: replace(one, label=str(one.label)) for name, one in scales.items()}
+    }
+
+
+def _numbers(figures: dict[str, Any]) -> dict[str, Any]:
+    for name, value in figures.items():
+        if not isinstance(value, int | float | None):
+            raise ValueError(f"{name} is {value!r}, not a number")
+    return {
+        name: value if value is None or math.isfinite(value) else None
+        for name, value in figures.items()
+    }
+
+
+def _by_length(folder: RunFolder) -> dict[int, float]:
+    scores = _numbers(read_json(folder.lengths_file))
+    if not all(length.isdecimal() and int(length) for length in scores):
+        raise ValueError("a key is not a length")
+    return {int(length): score for length, score in scores.items() if score is not None}
+
+
+def _outcomes(folder: RunFolder) -> dict[str, Any]:
+    if not folder.outcomes_file.exists():
+        return {}
+    with np.load(folder.outcomes_file) as file:
+        columns = {name: file[name].astype(float).ravel() for name in file}
+    if "steps" in columns and {len(columns[name]) for name in ("steps", "solved", "seconds")} != {
+        len(columns["steps"])
+    }:
+        raise ValueError("its columns differ in length")
+    return columns
+
+
 def _settings(config: dict[str, Any], record: dict[str, Any]) -> dict[str, Any]:
     settings: dict[str, Any] = {key: record[key] for key in ("task", "solver") if key in record}
+    if "model" in config:
+        settings["model"] = "mlp"
     for key, value in flatten(config).items():
-        if key == "objective._target_":
-            settings["objective"] = str(value).rpartition(".")[2].lower()
+        if key in ("objective._target_", "model._target_"):
+            settings[key.partition(".")[0]] = str(value).rpartition(".")[2].lower()
         elif not key.startswith(_BOOKKEEPING) and not key.endswith("._target_"):
-            settings[key] = str(value) if isinstance(value, list) else value
+            settings[key] = value if isinstance(value, int | float | str | None) else str(value)
     if record.get("command") == "train":
         settings.pop("ckpt_path", None)  # a resumed run is the same run
     if settings.get("data.test_seed") == settings.get("seed"):
@@ -112,6 +179,8 @@ def swept_keys(runs: list[Run]) -> list[str]:
     kinds = group(runs, lambda run: (run.settings.get("task"), run.settings.get("solver")))
     varying = {key for alike in kinds.values() for key in _varying(alike)}
     varying |= {"task", "solver"} & _varying(runs)
+    for alike in group(runs, lambda run: run.settings.get("task")).values():
+        varying |= {key for key in _varying(alike) if key.startswith("data.test_")}
     in_order = dict.fromkeys(key for run in runs for key in run.settings if key in varying)
     return sorted(in_order, key=lambda key: key == "seed")
 

@@ -1,48 +1,147 @@
-"""The table that is printed and shown, and the fuller one in results.csv."""
+"""The tables that are printed and shown, and the fuller ones in CSV files."""
 
 import csv
 import io
+from dataclasses import dataclass
 from typing import Any
 
+from openlm.core.scale import Scale
 from openlm.report.runs import Run, swept_keys
-from openlm.runs.console import format_figure, is_share
+from openlm.report.statistics import Estimate, distinguishing_keys, pairs, summaries
 
 
-def summary_table(runs: list[Run]) -> tuple[list[str], list[list[str]]]:
-    keys = swept_keys(runs)
-    names = dict.fromkeys(name for run in runs for name in run.metrics if name.startswith("test/"))
-    shown = [name for name in names if is_share(name) or "median" in name or "errors" in name]
+@dataclass(frozen=True)
+class Table:
+    title: str
+    header: list[str]
+    rows: list[list[str]]
+
+
+def tables(runs: list[Run]) -> list[Table]:
+    return [table for table in (_runs(runs), _over_seeds(runs), _paired(runs)) if table.rows]
+
+
+def _runs(runs: list[Run]) -> Table:
+    keys, shown = swept_keys(runs), {}
+    for run in runs:
+        for name in (key.removeprefix("test/") for key in run.metrics if key.startswith("test/")):
+            if (
+                name == run.headline
+                or run.scale_of(name).is_share
+                or "median" in name
+                or "errors" in name
+            ):
+                shown[f"test/{name}"] = run.scale_of(name)
     notes = ["note"] if any(run.note for run in runs) else []
-    header = ["run", "status", *keys, *(n.removeprefix("test/").replace("_", " ") for n in shown)]
+    own = ["run", "status", *notes]
+    header = ["run", "status", *keys, *(scale.label for scale in shown.values()), *notes]
     rows = [
         [
             run.name,
             run.status,
-            *("" if run.settings.get(key) is None else str(run.settings[key]) for key in keys),
-            *(format_figure(n, run.metrics[n]) if n in run.metrics else "" for n in shown),
+            *_cells(run, keys),
+            *(
+                scale.format(run.metrics[n]) if n in run.metrics else ""
+                for n, scale in shown.items()
+            ),
             *(run.note for _ in notes),
         ]
         for run in runs
     ]
-    return [*header, *notes], rows
+    header[2 : 2 + len(keys)] = [f"{key} (label)" if key in own else key for key in keys]
+    return Table("Runs", header, rows)
+
+
+def _cells(run: Run, keys: list[str]) -> list[str]:
+    return ["" if run.settings.get(key) is None else str(run.settings[key]) for key in keys]
+
+
+def _interval(scale: Scale, estimate: Estimate) -> str:
+    return "n/a" if estimate.margin is None else " to ".join(map(scale.format, estimate.interval))
+
+
+def _over_seeds(runs: list[Run]) -> Table:
+    keys, found = distinguishing_keys(runs), list(summaries(runs))
+    rows = [
+        [
+            *_cells(run, keys),
+            run.scale.label,
+            str(one.count),
+            run.scale.format(one.mean),
+            _interval(run.scale, one),
+        ]
+        for run, one in found
+    ]
+    seeded = any(estimate.count > 1 for _, estimate in found)
+    return Table("Over seeds", [*keys, "metric", "seeds", "mean", "95% interval"], rows * seeded)
+
+
+def _paired(runs: list[Run]) -> Table:
+    header = [
+        "first",
+        "second",
+        "metric",
+        "instances",
+        "first - second",
+        "95% interval",
+        "first better",
+        "second better",
+        "sign test p",
+    ]
+    rows = [
+        [
+            pair.first.name,
+            pair.second.name,
+            pair.first.scale.label,
+            f"{pair.difference.count:,}",
+            pair.first.scale.format(pair.difference.mean),
+            _interval(pair.first.scale, pair.difference),
+            f"{pair.wins:,}",
+            f"{pair.losses:,}",
+            f"{pair.p_value:.2g}",
+        ]
+        for pair in pairs(runs)
+    ]
+    return Table("Paired on the same instances", header, rows)
 
 
 def results_csv(runs: list[Run]) -> str:
-    """One row for each run: the swept keys, the metrics, then every other setting."""
-    columns = ["run", "status", *swept_keys(runs)]
-    columns += [name for run in runs for name in run.metrics]
-    columns += ["note", *(key for run in runs for key in run.settings)]
+    """One row for each run: the swept keys, the metrics, then every other setting.
+
+    A user's label keeps its name. A column of ours that would share it starts with "report/".
+    """
+    labels = dict.fromkeys(key for run in runs for key in run.settings)
+
+    def ours(name: str) -> str:
+        return ours(f"report/{name}") if name in labels else name
+
+    rows = []
+    for run in runs:
+        facts = {"run": run.name, "status": run.status, **run.metrics, "note": run.note}
+        rows.append({ours(name): value for name, value in facts.items()} | run.settings)
+    figures = [ours(name) for run in runs for name in run.metrics]
+    return _csv(
+        [ours("run"), ours("status"), *swept_keys(runs), *figures, ours("note"), *labels], rows
+    )
+
+
+def summary_csv(runs: list[Run]) -> str:
+    """One row for each combination of the swept keys, with its headline figure over seeds."""
+    keys, rows = distinguishing_keys(runs), []
+    own = [f"headline/{name}" for name in ("name", "seeds", "mean", "low", "high")]
+    for run, estimate in summaries(runs):
+        interval = ("", "") if estimate.margin is None else estimate.interval
+        figures = dict(
+            zip(own, (run.headline, estimate.count, estimate.mean, *interval), strict=True)
+        )
+        rows.append({key: run.settings.get(key) for key in keys} | figures)
+    return _csv([*keys, *own], rows)
+
+
+def _csv(columns: list[str], rows: list[dict[str, Any]]) -> str:
     text = io.StringIO()
     writer = csv.DictWriter(text, list(dict.fromkeys(columns)))
-    writer.writerow({column: _as_text(column) for column in columns})
-    for run in runs:
-        row = {
-            **run.settings,
-            **run.metrics,
-            "run": run.name,
-            "status": run.status,
-            "note": run.note,
-        }
+    for row in [{column: column for column in columns}, *rows]:
         writer.writerow({key: _as_text(value) for key, value in row.items()})
     return text.getvalue()
 

@@ -1,5 +1,8 @@
-"""Running a policy: the step loop, decoding and trajectories."""
+"""Running a policy: the step loop, its replayed twin, and trajectories to learn from."""
 
-from openlm.rollout.explore import PolicySolver
+from openlm.rollout.episodes import explore
+from openlm.rollout.loop import rollout
+from openlm.rollout.solver import PolicySolver
+from openlm.rollout.trajectory import Trajectory
 
-__all__ = ["PolicySolver"]
+__all__ = ["PolicySolver", "Trajectory", "explore", "rollout"]

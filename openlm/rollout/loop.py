@@ -1,4 +1,4 @@
-"""Choosing operators from logits, and the plain step loop that every faster path must equal."""
+"""The plain step loop that every faster path must equal, and the choice among the paths."""
 
 from collections.abc import Callable
 from typing import Any
@@ -6,64 +6,96 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from openlm.core.noise import Noise
-from openlm.core.solver import Context
-from openlm.core.task import InstancesT, Observation, Policy, StateT, Task
-from openlm.networks.mlp import frozen
+from openlm.core.abilities import FastRollout, defines
+from openlm.core.batch import Batch, Context
+from openlm.core.network import Policy, run, takes
+from openlm.core.task import Task
+from openlm.cuda import paths
+from openlm.networks.mlp import frozen, is_plain_mlp
+from openlm.rollout.replay import CHUNK, replay_steps
+from openlm.rollout.step import Carry, Recorder, Stepper
 
 _NOISE_BLOCK = 64  # steps whose noise is drawn at once
-_CHECK_EVERY = 16  # steps between looks at whether all rows have finished; a look stalls a GPU
-
-Recorder = Callable[[Observation, Tensor, Tensor | None], Any]
-
-
-def choose(logits: Tensor, uniform: Tensor | None) -> Tensor:
-    """int64 [rows]: the first best operator, or the one whose share of [0, 1) holds `uniform`."""
-    if uniform is None:
-        # Over just two, a comparison is many times quicker than argmax.
-        return torch.lt(*logits.unbind(-1)).long() if logits.shape[-1] == 2 else logits.argmax(-1)
-    bounds = logits.softmax(-1).cumsum(-1)
-    # Dividing by the total keeps rounding from ever reaching an operator of probability zero.
-    return (bounds[..., :-1] / bounds[..., -1:] <= uniform[..., None]).sum(-1)
+_UNROLLED = 128  # a training rollout this short runs to its limit, so that a graph can hold it
 
 
 @torch.no_grad()
 def step_loop(
-    task: Task[InstancesT, StateT],
-    policy: Policy,
-    instances: InstancesT,
-    noise: Noise,
-    sample: bool,
-    record: Recorder | None = None,
-    until: Callable[[Tensor], bool] = lambda running: not running.any(),
-) -> StateT:
-    """Observe, choose and apply, a step at a time over the whole batch (Algorithm 2).
+    task: Task[Any, Any], policy: Policy, batch: Batch, sample: bool, record: Recorder | None = None
+) -> Any:
+    """The final state. Step t of a row is sampled with number t of its noise.
 
-    Step t of a row is sampled with number t of its noise. `record` is given each step's
-    observation, its operators, and the rows that were running. `until` is given those rows now
-    and then, and ends the loop early.
+    `record` is given each step's observation, its operators, and the rows that were running.
     """
-    state = task.start(instances, noise.fork("task"))
-    policy, uniforms = frozen(policy), None
-    for step in range(task.step_limit(instances)):
-        running = task.running(instances, state)
-        if running is not None and step and step % _CHECK_EVERY == 0 and until(running):
-            break
-        if sample and step % _NOISE_BLOCK == 0:
-            uniforms = noise.uniform(_NOISE_BLOCK, step)
-        observation = task.observe(instances, state)
-        uniform = None if uniforms is None else uniforms[:, step % _NOISE_BLOCK]
-        operator = choose(observation.logits(policy), uniform)
-        if record is not None:
-            record(observation, operator, running)
-        state = task.apply(instances, state, operator)
-    return state
+    stepper, noise = Stepper(task, frozen(policy), batch.instances), batch.noise
+    limit, steps_left = _limits(task, batch)
+    carry, first = Carry(task.start(batch.instances, noise.fork("task")), None, steps_left), 0
+    graphs = paths.wanted(noise.keys.device)
+    if record is None and graphs and not paths.current().in_graph:
+        carry, first = replay_steps(
+            stepper, carry, noise if sample else None, limit, policy, noise.keys.device
+        )
+    looks = not (graphs and record and limit <= _UNROLLED)  # a look for the end stalls a GPU
+    uniform = None
+    for step in range(first, limit):
+        if looks and step and step % CHUNK == 0:
+            running = stepper.running(carry)
+            if running is not None and not running.any():
+                break
+        if sample:
+            if (step - first) % _NOISE_BLOCK == 0:
+                uniforms = noise.uniform(_NOISE_BLOCK, step)
+            uniform = uniforms[:, (step - first) % _NOISE_BLOCK]
+        carry = stepper(carry, uniform, record)
+    return carry.state
+
+
+def _limits(task: Task[Any, Any], batch: Batch) -> tuple[int, Tensor | None]:
+    """The most steps of any row, and each row's own if they differ."""
+    limits = task.step_limit(batch.instances) if batch.limits is None else batch.limits
+    if not isinstance(limits, Tensor):
+        return limits, None
+    least, most = map(int, limits.aminmax())
+    return most, None if least == most or task.ignores_padding else limits.clone()
+
+
+def choose_path(context: Context, instances: Any, sample: bool) -> str:
+    """ "step", or the name of the task's faster path."""
+    task: Any = context.task
+    policy = context.network
+    kind = task if defines(task, FastRollout.rollout_path) else FastRollout()
+    path = kind.rollout_path(context.rollout, instances, sample)
+    if path == "step" or policy is None:
+        return path
+    if takes(policy, "memory") or takes(policy, "edges"):
+        paths.say_once(f"The {path} carries no memory or edges, so the step loop runs")
+    elif defines(task, FastRollout.would_skip) and task.would_skip(policy):
+        paths.say_once(f"The {path} would not run this network's forward, so the step loop runs")
+    else:
+        return path
+    return "step"
+
+
+def check_path(context: Context, example: Callable[[], Any]) -> None:
+    """Refuse a `rollout` setting that the task does not have, before any work is done."""
+    if context.rollout != "auto":
+        choose_path(context, example(), sample=True)
+
+
+def to_logits(policy: Policy) -> Policy:
+    """For a fast path, which wants logits and nothing else."""
+    if is_plain_mlp(policy):
+        return policy
+    return lambda features: run(policy, features).logits.float()
 
 
 @torch.no_grad()
-def rollout(context: Context, instances: Any, noise: Noise) -> Any:
+def rollout(context: Context, batch: Batch) -> Any:
     """The policy's answers, by the step loop or by the task's faster path."""
-    task, policy = context.task, context.policy
-    if task.rollout_path(context.rollout, instances, context.sample) != "step":
-        return task.fast_rollout(policy, instances, noise, context.sample)
-    return task.answers(instances, step_loop(task, policy, instances, noise, context.sample))
+    task: Any = context.task
+    path = choose_path(context, batch.instances, context.sample)
+    paths.say_once(f"Rollout: {path}, {'sampled' if context.sample else 'greedy'}")
+    if path != "step":
+        policy = to_logits(context.policy)
+        return task.fast_rollout(policy, batch.instances, batch.noise, context.sample)
+    return task.answers(batch.instances, step_loop(task, context.policy, batch, context.sample))

@@ -1,6 +1,5 @@
 """Self-describing ckpt files: tensors and plain values, enough to rebuild task and policy."""
 
-import dataclasses
 import io
 import logging
 import zipfile
@@ -10,18 +9,20 @@ from typing import Any
 
 import torch
 
+from openlm import moved
 from openlm.core.errors import InputError
-from openlm.core.task import Task, task_class
+from openlm.core.network import NETWORKS, Network, build_network
+from openlm.core.registry import is_built_in
+from openlm.core.task import TASKS, Task
 from openlm.files.atomic import replacing
-from openlm.networks.mlp import Architecture, PolicyNetwork
 from openlm.runs import folder
 
 log = logging.getLogger(__name__)
 
 KEY = "openlm"  # where the description sits, beside Lightning's own entries
-FORMAT = 1
+FORMAT = 2
 _PREFIX = "policy."
-_BUNDLED = Path(__file__).parents[1] / "bundled"
+BUNDLED = Path(__file__).parents[1] / "bundled"
 
 
 @dataclass(frozen=True)
@@ -29,19 +30,37 @@ class TrainedPolicy:
     """A network, and the task that says what it sees."""
 
     task: Task[Any, Any]
-    network: PolicyNetwork
+    network: Network
 
 
-def describe(
-    task: Task[Any, Any], network: PolicyNetwork, recipe: dict[str, Any]
-) -> dict[str, Any]:
+def describe(task: Task[Any, Any], network: Network, recipe: dict[str, Any]) -> dict[str, Any]:
     return {
         "format": FORMAT,
         "task": task.name,
+        "task_is_built_in": is_built_in(type(task)),
         "task_arguments": dict(vars(task)),
-        "model": dataclasses.asdict(network.architecture),
+        "network": network.name,
+        "network_is_built_in": is_built_in(type(network)),
+        "model": dict(network.settings),
         "recipe": recipe,
     }
+
+
+def _from_format_1(description: dict[str, Any]) -> dict[str, Any]:
+    """It knew one network. A setting that it lacks has a default that keeps the old behaviour."""
+    ours = description.get("task") in moved.TASKS_OF_FORMAT_1
+    added = {
+        "task_is_built_in": None if ours else False,
+        "network": "mlp",
+        "network_is_built_in": True,
+    }
+    return description | added | {"format": 2}
+
+
+def save(path: Path, policy: TrainedPolicy, recipe: dict[str, Any] | None = None) -> None:
+    """A ckpt without any training state."""
+    weights = {_PREFIX + key: x.cpu() for key, x in policy.network.state_dict().items()}
+    write(path, {KEY: describe(policy.task, policy.network, recipe or {}), "state_dict": weights})
 
 
 def write(path: Path, contents: dict[str, Any]) -> None:
@@ -67,19 +86,27 @@ def read(path: Path) -> dict[str, Any]:
         raise InputError(f"{path} {problem}") from error
     if not isinstance(contents, dict) or not isinstance(contents.get(KEY), dict):
         raise InputError(f"{path} is not an OpenLM ckpt")
+    if contents[KEY].get("format") == 1:
+        contents[KEY] = _from_format_1(contents[KEY])
     if (found := contents[KEY].get("format")) != FORMAT:
-        raise InputError(f"{path} has format {found!r}; this OpenLM reads {FORMAT}: upgrade it")
+        raise InputError(
+            f"{path} has format {found!r}; this OpenLM reads up to {FORMAT}: upgrade it"
+        )
     return contents
 
 
 def load(path: Path) -> TrainedPolicy:
     contents = read(path)
     try:
-        description = contents[KEY]
-        task = task_class(description["task"])(**description["task_arguments"])
-        network = PolicyNetwork(*task.network_shape, Architecture(**description["model"]))
-        weights = {key.removeprefix(_PREFIX): x for key, x in contents["state_dict"].items()}
-        network.load_state_dict(weights)
+        described = contents[KEY]
+        kind = TASKS.find(described["task"], described["task_is_built_in"])
+        task = kind(**described["task_arguments"])
+        model = NETWORKS.find(described["network"], described["network_is_built_in"])
+        network = build_network(model, task.network_shape, described["model"])
+        weights = contents["state_dict"].items()
+        network.load_state_dict(
+            {k.removeprefix(_PREFIX): x for k, x in weights if k.startswith(_PREFIX)}
+        )
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
     except (AttributeError, KeyError, RuntimeError, TypeError) as error:
@@ -89,24 +116,21 @@ def load(path: Path) -> TrainedPolicy:
     return TrainedPolicy(task, network.eval().requires_grad_(False))
 
 
-def export(source: Path, target: Path) -> None:
-    """Copy a ckpt without the training state."""
-    contents = read(source)
-    write(target, {key: contents[key] for key in (KEY, "state_dict")})
-
-
 def locate(choice: str | Path, task_name: str) -> Path:
-    """The file that a path, "bundled" or "latest" stands for."""
-    if choice == "latest":
-        return _latest(task_name)
+    """The file that a path, "bundled", "latest" or "best" stands for."""
+    if choice in ("latest", "best"):
+        run = _newest_run(task_name)
+        if choice == "best" and not run.best_ckpt.exists():
+            raise InputError(f"the newest run, {run.path}, has no {folder.BEST_CKPT}: use latest")
+        return run.ckpt if choice == "latest" else run.best_ckpt
     if choice != "bundled":
         return Path(choice).expanduser()
-    if not (path := _BUNDLED / f"{task_name}.ckpt").is_file():
+    if not (path := BUNDLED / f"{task_name}.ckpt").is_file():
         raise InputError(f"no policy is bundled for task={task_name}: train one")
     return path
 
 
-def _latest(task_name: str) -> Path:
+def _newest_run(task_name: str) -> folder.RunFolder:
     runs = []
     for run in folder.find_runs(folder.OUTPUTS):
         try:
@@ -122,4 +146,4 @@ def _latest(task_name: str) -> Path:
     newest = max(runs, key=lambda run: run.ckpt.stat().st_mtime_ns)
     if not newest.finished:
         log.warning("The newest run, %s, has not finished", newest.path)
-    return newest.ckpt
+    return newest

@@ -2,7 +2,8 @@
 
 import logging
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from rich import box
@@ -11,7 +12,7 @@ from rich.progress import MofNCompleteColumn, Progress, TextColumn
 from rich.table import Table
 from rich.text import Text
 
-_SHARES = ("accuracy", "_rate", "failure/")
+from openlm.core.scale import Scale
 
 
 class _Console(Console):
@@ -45,22 +46,6 @@ def progress_bar(enabled: bool = True) -> Progress:
     )
 
 
-def is_share(name: str) -> bool:
-    return any(mark in name for mark in _SHARES)
-
-
-def format_figure(name: str, value: Any) -> str:
-    if value is None:
-        return "n/a"
-    if isinstance(value, bool) or not isinstance(value, int | float):
-        return str(value)
-    if is_share(name):
-        text = f"{value:.1%}"
-        rounds_to_an_end = text in ("0.0%", "100.0%") and value not in (0, 1)
-        return f"{100 * value:.6g}%" if rounds_to_an_end else text
-    return f"{value:,.0f}" if abs(value) >= 100 or value == int(value) else f"{value:.3g}"
-
-
 def print_table(
     header: Sequence[str], rows: Iterable[Sequence[str]], title: str | None = None
 ) -> None:
@@ -85,10 +70,27 @@ def _results() -> Console:
     return results
 
 
-def print_figures(figures: Mapping[str, Any]) -> None:
-    rows = (
-        (key.removeprefix("test/").replace("_", " "), format_figure(key, value))
-        for key, value in figures.items()
-        if key.startswith("test/")
-    )
+def print_figures(figures: Mapping[str, Any], scales: Mapping[str, Scale]) -> None:
+    rows = []
+    for key, value in figures.items():
+        if key.startswith("test/"):
+            name = key.removeprefix("test/")
+            scale = scales.get(name) or Scale.of(name)
+            rows.append((scale.label, scale.format(value)))
     print_table(("test", "result"), rows)
+
+
+@contextmanager
+def showing_notices() -> Iterator[None]:
+    """For the commands that do not go through Hydra, which sets its own handlers."""
+    logger, handler = logging.getLogger("openlm"), NoticeHandler()
+    before = logger.level, logger.propagate
+    logger.addHandler(handler)
+    logger.setLevel(logging.INFO)
+    logger.propagate = False
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+        logger.setLevel(before[0])
+        logger.propagate = before[1]

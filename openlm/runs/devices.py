@@ -9,11 +9,18 @@ from typing import Any
 import torch
 
 from openlm.core.errors import InputError, check_choice
+from openlm.cuda import paths
 
 
 def accelerator(choice: str = "auto") -> str:
     """ "cuda" or "cpu". Lightning's own auto would pick Apple's MPS, which has no float64."""
     check_choice("trainer.accelerator", choice, ("auto", "cpu", "gpu", "cuda"))
+    if paths.current().mode == "emulate":
+        if choice in ("gpu", "cuda"):
+            raise InputError(
+                f"cuda_paths=emulate runs on a CPU, not on trainer.accelerator={choice}"
+            )
+        return "cpu"
     if choice != "cpu" and torch.cuda.is_available():
         return "cuda"
     if choice in ("gpu", "cuda"):
@@ -27,6 +34,18 @@ def single_device(choice: str = "auto", devices: Any = 1) -> torch.device:
     if not listed and devices not in (1, "auto"):
         raise InputError(f"this command runs on one device, not trainer.devices={devices}")
     return torch.device(kind, devices[0] if listed else 0) if kind == "cuda" else torch.device(kind)
+
+
+def parse_device(name: str | torch.device) -> torch.device:
+    if name == "auto":
+        return single_device()
+    try:
+        device = torch.device(name)
+    except RuntimeError as error:
+        raise InputError(f"{name!r} is not a device, such as cpu or cuda") from error
+    if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
+        raise InputError(f"device is {name}, but torch finds no CUDA device of that number")
+    return torch.device("cuda", device.index or 0) if device.type == "cuda" else device
 
 
 def describe(device: torch.device) -> str:

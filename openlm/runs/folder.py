@@ -4,19 +4,23 @@ import csv
 import json
 import os
 import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+from filelock import FileLock, Timeout
 from omegaconf import OmegaConf
 
 from openlm.core.errors import InputError
 from openlm.files.atomic import write_json, write_text
 
-FORMAT = 1
+FORMAT = 2
 OUTPUTS = Path("outputs")
 CKPT = Path("checkpoints/last.ckpt")
+BEST_CKPT = Path("checkpoints/best.ckpt")
 _RECORD = "run.json"
 _PACKAGES = ("openlm-operators", "torch", "lightning", "hydra-core", "torchmetrics", "wandb")
 
@@ -28,6 +32,18 @@ class RunFolder:
     @property
     def ckpt(self) -> Path:
         return self.path / CKPT
+
+    @property
+    def best_ckpt(self) -> Path:
+        return self.path / BEST_CKPT
+
+    @property
+    def outcomes_file(self) -> Path:
+        return self.path / "outcomes.npz"
+
+    @property
+    def picture_file(self) -> Path:
+        return self.path / "rollout.png"
 
     @property
     def config_file(self) -> Path:
@@ -50,6 +66,10 @@ class RunFolder:
         return self.path / "predictions.jsonl"
 
     @property
+    def unfinished_file(self) -> Path:
+        return self.path / "predictions.unfinished.jsonl"
+
+    @property
     def error_file(self) -> Path:
         return self.path / "error.txt"
 
@@ -59,7 +79,26 @@ class RunFolder:
 
     def record(self) -> dict[str, Any]:
         """The command, status, task, device and versions. Empty before a run has begun."""
-        return read_json(self.path / _RECORD)
+        record = read_json(self.path / _RECORD)
+        if record.get("format") == 1:  # it knew no fast paths, and no metric declared its scale
+            return {"paths": [], "scales": {}} | record
+        return record
+
+    @contextmanager
+    def owned(self) -> Iterator[None]:
+        """Keep other runs out. The system releases the lock of a process that dies."""
+        self.path.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(self.path / ".lock", timeout=0)
+        try:
+            lock.acquire()
+        except Timeout:
+            raise InputError(
+                f"{self.path} is in use by a run that is still going: choose another folder"
+            ) from None
+        try:
+            yield
+        finally:
+            lock.release()
 
     def metrics(self) -> dict[str, Any]:
         return read_json(self.metrics_file)
@@ -77,12 +116,20 @@ class RunFolder:
 
     def begin(self, command: str, config: dict[str, Any], **facts: Any) -> None:
         self.save_config(config)
-        for stale in (self.error_file, self.metrics_file, self.lengths_file):
+        for stale in (
+            self.error_file,
+            self.metrics_file,
+            self.lengths_file,
+            self.outcomes_file,
+            self.unfinished_file,
+        ):
             stale.unlink(missing_ok=True)
         for partial in self.path.glob("**/.*.partial"):  # left by a killed process
             partial.unlink()
         versions = {"python": platform.python_version(), **{p: _version(p) for p in _PACKAGES}}
-        self.update(format=FORMAT, command=command, status="running", versions=versions, **facts)
+        self.update(
+            format=FORMAT, command=command, status="running", versions=versions, paths=[], **facts
+        )
 
     def save_config(self, config: dict[str, Any]) -> None:
         write_text(self.config_file, OmegaConf.to_yaml(config))
@@ -97,7 +144,7 @@ def read_json(path: Path) -> dict[str, Any]:
         return {}
     try:
         value = json.loads(path.read_bytes())
-    except ValueError as error:
+    except (RecursionError, ValueError) as error:
         raise InputError(f"{path} is damaged: {error}") from error
     if not isinstance(value, dict):
         raise InputError(f"{path} is damaged: it is not a JSON object")
@@ -136,11 +183,11 @@ def read_curves(path: Path) -> list[dict[str, float]]:
     if not path.exists():
         return []
     lines = path.read_text(encoding="utf-8-sig", errors="replace").split("\n")[:-1]
-    rows = [row for row in csv.DictReader(lines) if any(row.values())]
     try:
+        rows = [row for row in csv.DictReader(lines) if any(row.values())]
         return [
             {key: float(text) for key, text in row.items() if text} | {"step": int(row["step"])}
             for row in rows
         ]
-    except (KeyError, TypeError, ValueError) as error:
+    except (csv.Error, KeyError, TypeError, ValueError) as error:
         raise InputError(f"{path} is damaged: {error}") from error

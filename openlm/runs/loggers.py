@@ -1,6 +1,7 @@
 """Where figures go as a run makes them: always a CSV file, and W&B if asked."""
 
 import csv
+import hashlib
 import io
 import logging
 import netrc
@@ -95,19 +96,20 @@ def wandb_run(
 
     record = folder.record()
     resumed = record.get("wandb_id") if record["command"] == "train" else None
-    run_id = resumed or secrets.token_hex(6)
+    run_id = resumed or _new_id(folder, in_sweep=group is not None)
+    tags = tracking.tags or [tag.strip() for tag in os.environ.get("WANDB_TAGS", "").split(",")]
     try:
         run = wandb.init(
             id=run_id,
-            resume="allow" if resumed and mode == "online" else None,
+            resume="allow" if resumed else None,
             mode=mode,
-            dir=folder.path,
+            dir=os.environ.get("WANDB_DIR") or folder.path,
             project=str(tracking.project),
             entity=tracking.entity,
-            name=str(tracking.name or folder.path.name),
-            group=str(tracking.group) if tracking.group else group,
-            tags=[str(tag) for tag in tracking.tags],
-            job_type=record["command"],
+            name=str(tracking.name or os.environ.get("WANDB_NAME") or folder.path.name),
+            group=str(tracking.group or os.environ.get("WANDB_RUN_GROUP") or group or "") or None,
+            tags=[str(tag) for tag in tags if str(tag)],
+            job_type=os.environ.get("WANDB_JOB_TYPE") or record["command"],
             config=config,
             settings=wandb.Settings(console="off"),
         )
@@ -127,6 +129,14 @@ def wandb_run(
         raise
     finally:
         run.finish(exit_code=exit_code)
+
+
+def _new_id(folder: RunFolder, in_sweep: bool) -> str:
+    """WANDB_RUN_ID, if it is set. A sweep's jobs each add a suffix, to keep their runs apart."""
+    given = os.environ.get("WANDB_RUN_ID")
+    if given and in_sweep:
+        return f"{given}-{hashlib.sha256(folder.path.name.encode()).hexdigest()[:8]}"
+    return given or secrets.token_hex(6)
 
 
 def wandb_mode() -> Mode:
@@ -160,15 +170,13 @@ def _has_key(base_url: str) -> bool:
     return urlsplit(base_url).netloc in hosts
 
 
-def log_results(run: "Run", folder: RunFolder, metrics: Mapping[str, Any], figure: Any) -> None:
+def log_results(run: "Run", folder: RunFolder, metrics: Mapping[str, Any]) -> None:
     """The final figures, the picture of a rollout, and the ckpt if the run made one."""
     import wandb
 
     results = {key: value for key, value in metrics.items() if value is not None}
-    if figure is not None:
-        picture = folder.path / "rollout.png"
-        figure.savefig(picture, dpi=100)
-        results["rollout"] = wandb.Image(str(picture))
+    if folder.picture_file.exists():
+        results["rollout"] = wandb.Image(str(folder.picture_file))
     run.log(results)
     if folder.ckpt.exists():
         artifact = wandb.Artifact(f"policy-{run.id}", type="model")

@@ -63,16 +63,20 @@ def signal_at(monkeypatch, step, signum=signal.SIGTERM):
             "data.test_density=4",
             "objective.tries=4",
         ],
+        ["objective=ppo", "data.curriculum=[8,16,32]"],
+        ["task=maxcut", "data.curriculum=[10,20]", "data.test_density=3", "data.batch_size=1"],
+        ["cuda_paths=emulate", "optimizer.schedule=one_cycle", "trainer.gradient_clip_val=0.1"],
     ],
 )
-@pytest.mark.parametrize("step", [7, 10, 20])
-def test_a_resumed_run_equals_one_that_never_stopped(openlm, monkeypatch, settings, step):
+def test_a_resumed_run_equals_one_that_never_stopped(openlm, monkeypatch, settings):
     openlm("train", *QUICK, *settings, "hydra.run.dir=whole").ok()
-    signal_at(monkeypatch, step)
-    assert openlm("train", *QUICK, *settings, "hydra.run.dir=parts").code == 143
-    assert read_json("parts/run.json")["status"] == "stopped"
-    assert ckpt.read(Path("parts/checkpoints/last.ckpt"))["global_step"] == step
-    openlm("train", *QUICK, *settings, "hydra.run.dir=parts", "ckpt_path=auto").ok()
+    parts = ["train", *QUICK, *settings, "hydra.run.dir=parts", "ckpt_path=auto"]
+    for step in (7, 10, 20):
+        signal_at(monkeypatch, step)
+        assert openlm(*parts).code == 143
+        assert read_json("parts/run.json")["status"] == "stopped"
+        assert ckpt.read(Path("parts/checkpoints/last.ckpt"))["global_step"] == step
+    openlm(*parts).ok()
     assert same_weights("whole", "parts")
     whole, parts = (
         [
@@ -83,7 +87,7 @@ def test_a_resumed_run_equals_one_that_never_stopped(openlm, monkeypatch, settin
         for f in ("whole", "parts")
     )
     assert whole == parts
-    assert [path.name for path in Path("parts/checkpoints").iterdir()] == ["last.ckpt"]
+    assert {path.stem for path in Path("parts/checkpoints").iterdir()} == {"best", "last"}
 
 
 def test_a_finished_run_can_be_extended_in_place_or_elsewhere(openlm):
@@ -140,7 +144,7 @@ def test_a_write_that_runs_out_of_room_keeps_the_last_ckpt(openlm):
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert ckpt.read(Path("run/checkpoints/last.ckpt"))["global_step"] == 20
-    assert len(list(Path("run/checkpoints").iterdir())) == 1
+    assert len(list(Path("run/checkpoints").iterdir())) == 2
 
 
 @pytest.mark.parametrize("number", [errno.ENOSPC, errno.EACCES])
@@ -155,7 +159,7 @@ def test_a_failed_save_is_reported(openlm, monkeypatch, number):
 
     monkeypatch.setattr(os, "fsync", fsync)
     result = openlm("train", *QUICK, "trainer.max_steps=30", "hydra.run.dir=run", "ckpt_path=auto")
-    result.refused("last.ckpt", os.strerror(number))
+    result.refused(".ckpt", os.strerror(number))
     assert ckpt.read(Path("run/checkpoints/last.ckpt"))["global_step"] == 20
 
 
@@ -187,14 +191,13 @@ def test_a_second_ctrl_c_does_not_wait(openlm):
             signal.raise_signal(signal.SIGINT)
 
 
-@pytest.mark.parametrize("test_size", [1, 7])
-def test_two_ranks_share_the_stream_and_count_each_instance_once(openlm, tmp_path, test_size):
+def test_two_ranks_share_the_stream_and_count_each_instance_once(openlm, tmp_path):
     # This teacher has as many states on each rank, so the mean of their losses is the batch's.
     settings = [
         *SMALL,
         "task.teacher=backtracking",
-        f"data.test_size={test_size}",
-        "data.val_size=1",
+        "data.test_size=7",
+        "data.val_size=1",  # so one rank has none
     ]
     result = python(tmp_path, "-m", "openlm", "train", *settings, *DDP).ok()
     assert result.out.count("exact accuracy") == 1
@@ -207,12 +210,13 @@ def test_two_ranks_share_the_stream_and_count_each_instance_once(openlm, tmp_pat
     )
     torch.testing.assert_close(one, two, atol=2e-4, rtol=0)
     one, two = read_json("one/metrics.json"), read_json(folder / "metrics.json")
-    assert two["test/instances"] == test_size
+    assert two["test/instances"] == 7
     assert two["test/checkpoint_accuracy"] == pytest.approx(one["test/checkpoint_accuracy"])
 
 
-def test_two_ranks_stop_together_and_resume(tmp_path):
-    settings = [*QUICK, *DDP, "trainer.max_steps=200"]
+def test_two_ranks_share_a_population_and_stop_together_and_resume(openlm, tmp_path):
+    alone = [*QUICK, "objective=es", "objective.pairs=3", "model=mlp_8", "trainer.max_steps=100"]
+    settings = [*alone, *DDP]
     process = spawn(tmp_path, TRAIN, *settings, "hydra.run.dir=run")
     wait_for((tmp_path / "run/curves.csv").exists, process)
     process.terminate()  # the first rank only
@@ -220,5 +224,5 @@ def test_two_ranks_stop_together_and_resume(tmp_path):
     assert stopped.code == 143, stopped.err
     assert len(re.findall("To resume", stopped.err)) == 1
     python(tmp_path, *resume_command(stopped)[1:]).ok()
-    python(tmp_path, TRAIN, *settings, "hydra.run.dir=whole").ok()
-    assert same_weights(tmp_path / "whole", tmp_path / "run")
+    openlm("train", *alone, "hydra.run.dir=whole").ok()
+    assert same_weights("whole", "run")

@@ -32,7 +32,7 @@ EVALUATE = ["evaluate", "logger=csv", "hydra.run.dir=e"]
 
 
 def test_the_scripts_train_and_then_solve_a_users_file(tmp_path):
-    trained = python(tmp_path, ROOT / "train.py", "model=mlp_128").ok()
+    trained = python(tmp_path, ROOT / "train.py", "model=mlp_128", fresh=True).ok()
     assert re.search(r"exact accuracy +100.0%", trained.out)
     assert "400/400" in trained.err
     assert "Warning" not in trained.err
@@ -236,7 +236,7 @@ def described(**changes):
         (lambda path: torch.save({"openlm": Intruder()}, path), "plain values"),
         (lambda path: torch.save({"state_dict": {}}, path), "not an OpenLM ckpt"),
         (lambda path: path.mkdir(), "checkpoints/last.ckpt"),
-        (described(format=2), "format 2"),
+        (described(format=3), "format 3"),
         (described(task="pathlib.Path"), "unknown task"),
         (described(task_arguments={"_target_": "pathlib.Path.touch"}), "damaged"),
         (described(model={"hidden_dim": 7}), "damaged"),
@@ -262,7 +262,7 @@ def test_a_folder_that_holds_a_run_is_left_untouched(openlm):
     again = ["train", *QUICK, "hydra.run.dir=run", "ckpt_path=auto"]
     openlm(*again, "trainer.gradient_clip_val=1").refused("gradient_clip_val was None")
     openlm(*again, "trainer.max_steps=0").refused("at step 20")
-    openlm("train", "data.length=0", "hydra.run.dir=run").refused("data.length")
+    openlm("train", "data.length=0", "hydra.run.dir=run").refused("holds a run")
     openlm("evaluate", "solver=exact", "hydra.run.dir=run").refused("holds another run")
     assert "Skipping" in openlm("train", *QUICK, "hydra.run.dir=run", "ckpt_path=auto").ok().err
     assert contents() == before
@@ -321,7 +321,7 @@ def test_the_api_in_a_notebook():
 def test_light_commands_import_nothing_heavy(tmp_path, arguments, unwanted):
     write_lines(tmp_path / "in.jsonl", FIGURE_1)
     write_lines(tmp_path / "out.jsonl", {"ops": "XOR XOR NOP NOP XOR NOP XOR"})
-    result = python(tmp_path, "-X", "importtime", "-m", "openlm", *arguments).ok()
+    result = python(tmp_path, "-X", "importtime", "-m", "openlm", *arguments, fresh=True).ok()
     imported = {line.rpartition("|")[2].strip() for line in result.err.splitlines()}
     assert "openlm.cli" in imported
     assert not imported & unwanted

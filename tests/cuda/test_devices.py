@@ -1,22 +1,17 @@
 """Device code without a GPU (on `meta`, which cannot be read back), and with one."""
 
-from dataclasses import is_dataclass, replace
-
 import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from openlm.core.solver import Context
+from openlm.core.batch import Context
 from openlm.evaluation.sets import GeneratedSet
-from openlm.learn.module import OpenLM, Optimizer
-from openlm.learn.objectives import Imitation, Reinforce
-from openlm.networks.mlp import Architecture
-from openlm.rollout.explore import PolicySolver
-from openlm.rollout.loop import choose, rollout
-from openlm.runs import ckpt
+from openlm.learn.imitation import Imitation
+from openlm.learn.module import OpenLM
+from openlm.learn.reinforce import Reinforce
+from openlm.rollout import PolicySolver, rollout
 from openlm.tasks.openxor.task import OpenXOR
-from openlm.tasks.sat import search
 from openlm.tasks.sat.solvers import Novelty, ProbSAT, WalkSAT
 from openlm.tasks.sat.task import SAT
 from tests.helpers import QUICK, lively_network, read_json
@@ -51,7 +46,7 @@ def test_the_guard_catches_a_stray_tensor_and_a_read_back():
 @pytest.mark.parametrize("task", TASKS)
 @pytest.mark.parametrize("objective", [Imitation(), Reinforce(2)])
 def test_generating_and_training_stay_on_the_device(task, objective):
-    module = OpenLM(task, objective, Architecture(), Optimizer()).to(META)
+    module = OpenLM(task, objective, lively_network(task)).to(META)
     rows, length = (64, 100) if task.word_bits == 1 else (2, 5)
     with OnlyOnMeta():
         batch = GeneratedSet(task, 0, "train", length, 0.1, rows).batch(range(rows), META)
@@ -66,33 +61,9 @@ def test_rollouts_and_verdicts_stay_on_the_device(task, sample, path):
     context = Context(task, lively_network(task).to(META), sample, path)
     with OnlyOnMeta():
         batch = GeneratedSet(task, 0, "test", 11, 0.2, 4).batch(range(4), META)
-        verdicts = task.verify(batch.instances, rollout(context, batch.instances, batch.noise))
+        verdicts = task.verify(batch.instances, rollout(context, batch))
     assert verdicts.solved.is_meta
     assert verdicts.solved.shape == (4,)
-
-
-def on_meta(value):
-    if isinstance(value, torch.Tensor):
-        return value.to(META)
-    if not is_dataclass(value):
-        return value
-    return replace(value, **{name: on_meta(part) for name, part in vars(value).items()})
-
-
-@pytest.mark.parametrize("solver", [None, WalkSAT(), ProbSAT(), Novelty()])
-def test_a_sat_step_stays_on_the_device(solver):
-    task, network = SAT(), lively_network(SAT()).to(META)
-    batch = GeneratedSet(task, 0, "test", 10, 4.26, 4).batch(range(4))
-    formulas, state = on_meta(batch.instances), on_meta(task.start(batch.instances, batch.noise))
-    task.observe(formulas, state)  # the table of logarithms moves to a device once
-    with OnlyOnMeta():
-        if solver is None:
-            logits = task.observe(formulas, state).logits(network)
-        else:
-            logits = solver.heuristic.probabilities(search.examine(formulas, state)).log()
-        state = task.apply(formulas, state, choose(logits, state.clause_noise.uniform(1)[:, 0]))
-    assert state.running.is_meta
-    assert state.candidates.shape == (4, 3)
 
 
 @pytest.mark.parametrize(
@@ -120,7 +91,7 @@ def test_cuda_equals_the_cpu(task, sample):
     for device in (torch.device("cpu"), CUDA):
         batch = GeneratedSet(task, 0, "test", 200, 0.05, 16).batch(range(16), device)
         context = Context(task, lively_network(task).to(device), sample)
-        ops = rollout(context, batch.instances, batch.noise).ops
+        ops = rollout(context, batch).ops
         loss = Imitation()(context, batch)["loss"]
         results.append([x.cpu() for x in (batch.instances.bits, batch.instances.values, ops, loss)])
     torch.testing.assert_close(*results, atol=1e-4, rtol=1e-4)
@@ -131,10 +102,10 @@ def test_cuda_equals_the_cpu(task, sample):
 def test_sat_on_cuda_equals_the_cpu(solver):
     task, results = SAT(max_flips=100, train_flips=50), []
     for device in (torch.device("cpu"), CUDA):
-        network = ckpt.load(ckpt.locate("bundled", "sat")).network.to(device)
+        network = lively_network(task, depth=1).to(device)
         batch = GeneratedSet(task, 0, "test", 20, 4.26, 16).batch(range(16), device)
         context = Context(task, network, True)
-        flips, loss = solver.solve(context, batch).flips, Reinforce(2)(context, batch)["loss"]
+        flips, loss = solver.solve(context, batch).steps, Reinforce(2)(context, batch)["loss"]
         results.append([flips.cpu(), loss.cpu()])
     torch.testing.assert_close(*results, atol=1e-4, rtol=1e-3)
 

@@ -1,21 +1,24 @@
-"""The task interface: its check, and a task from outside the package."""
+"""`check_task`: every task passes it, and it names what is broken."""
 
-import re
-import runpy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pytest
 import torch
+from sorting import Lists, Sorting
+from torch.nn.functional import pad
 
-from openlm.learn.check import check_task
-from openlm.tasks import Observation
+import openlm as api
+from openlm import check_task
+from openlm.networks.message_passing import MessagePassing
+from openlm.tasks import FileFormat, Observation, Record, Verdicts
+from openlm.tasks.coloring.task import Coloring
+from openlm.tasks.maxcut.task import MaxCut
+from openlm.tasks.mix.task import Mix
 from openlm.tasks.openxor.task import OpenXOR
 from openlm.tasks.sat.task import SAT
-from tests.helpers import ROOT, python, read_json
+from openlm.tasks.shortest_path.task import ShortestPath
 
-EXAMPLES = ROOT / "examples"
-example = runpy.run_path(str(EXAMPLES / "sorting.py"))
-Sorting = example["Sorting"]
+SHORT = {"tries": 2, "max_flips": 12, "train_flips": 12}
 
 
 @pytest.mark.parametrize(
@@ -23,12 +26,17 @@ Sorting = example["Sorting"]
     [
         (OpenXOR(), 20, 0.2),
         (OpenXOR(word_bits=3, see_position=True), 10, 0.2),
-        (SAT(tries=2, max_flips=20), 8, 4),
+        (SAT(**SHORT), 8, 4),
+        (Coloring(**SHORT, train_variety=0), 12, 5),
+        (MaxCut(**SHORT, variety=0.5), 10, 3),
+        (Mix(**SHORT, parts={"sat": {}, "maxcut": {"scale": 2}}), 8, 4),
+        (ShortestPath(), 10, 3),
         (Sorting(), 4, 0),
     ],
 )
 def test_every_task_passes_the_check(task, length, density):
-    check_task(task, length, density)
+    network = MessagePassing(1, 1) if isinstance(task, ShortestPath) else None
+    check_task(task, length, density, network=network)
 
 
 @pytest.mark.parametrize(
@@ -36,12 +44,12 @@ def test_every_task_passes_the_check(task, length, density):
     [
         (
             "generate",
-            lambda _, noise, n, __: example["Lists"](torch.rand(len(noise.keys), n)),
+            lambda _, noise, n, __: Lists(torch.rand(len(noise.keys), n)),
             "noise alone",
         ),
         ("observe", lambda _, instances, state: Observation(instances.numbers), "features must be"),
         ("apply", lambda _, instances, state, operator: state.roll(1, 1), "finished rows"),
-        ("select", lambda _, instances, rows: example["Lists"](instances.numbers[:3]), "select"),
+        ("select", lambda _, instances, rows: Lists(instances.numbers[:3]), "select"),
     ],
 )
 def test_the_check_names_what_is_broken(method, replacement, rule):
@@ -52,12 +60,81 @@ def test_the_check_names_what_is_broken(method, replacement, rule):
         check_task(broken(), 3)
 
 
-def test_the_documented_task_trains_and_evaluates_from_outside(tmp_path):
-    source = (EXAMPLES / "sorting.py").read_text()
-    assert len(source.splitlines()) < 100
-    page = (ROOT / "docs/tasks.md").read_text()
-    for command in re.findall(r"^PYTHONPATH=examples python (.*)", page, re.MULTILINE):
-        script, *words = command.replace("examples", str(EXAMPLES)).split()
-        python(tmp_path, ROOT / script, *words, env={"PYTHONPATH": str(EXAMPLES)}).ok()
-    rates = [read_json(path)["test/solved_rate"] for path in tmp_path.rglob("metrics.json")]
-    assert rates == [1, 1]
+@pytest.mark.parametrize("rule", ["rewards", "gradient"])
+def test_the_check_catches_a_broken_explore(rule):
+    @dataclass(frozen=True)
+    class Broken(OpenXOR):
+        name = "broken_explore"
+
+        def explore(self, policy, instances, noise):
+            right = super().explore(policy, instances, noise)
+            if rule == "rewards":
+                return replace(right, rewards=1 - right.rewards)
+            return replace(right, credit=lambda advantages: right.credit(advantages.flip(1)))
+
+    with pytest.raises(AssertionError, match=f"explore must give the {rule}"):
+        check_task(Broken(), 20, 0.2)
+
+
+@dataclass(frozen=True)
+class Counting(api.Task, FileFormat):
+    """The answer is the number of steps, and the limit is the width of the padded batch."""
+
+    name = "counting"
+    network_shape = (1, 2)
+
+    def generate(self, noise, length, density):
+        return noise.uniform(length)
+
+    def start(self, instances, noise):
+        return torch.zeros(len(instances))
+
+    def observe(self, instances, state):
+        return Observation(state[:, None])
+
+    def apply(self, instances, state, operator):
+        return state + 1
+
+    def step_limit(self, instances):
+        return instances.shape[1]
+
+    def answers(self, instances, state):
+        return state
+
+    def verify(self, instances, answers):
+        return Verdicts(answers > 2)
+
+    def read(self, path):
+        return (Record(word, len(word), len(word)) for word in path.read_text().split())
+
+    def collate(self, records, device):
+        most = max(record.data for record in records)
+        return torch.stack([pad(torch.ones(r.data), (0, most - r.data)) for r in records])
+
+
+def test_each_row_has_its_own_limit_and_the_check_catches_padding_that_matters(tmp_path):
+    @dataclass(frozen=True)
+    class Leaking(Counting):
+        name = "leaking"
+
+        def answers(self, instances, state):
+            return instances.mean(1)
+
+    (path := tmp_path / "words").write_text("a bbbb cc")
+    check_task(Counting(), 3, path=path)
+    policy = api.train(Counting(), length=2, steps=0)
+    assert [line["answer"] for line in api.predict(policy, path)] == [1, 4, 2]
+    with pytest.raises(AssertionError, match="padding"):
+        check_task(Leaking(), 3, path=path)
+
+
+def test_a_task_with_several_attempts_has_predictions():
+    @dataclass(frozen=True)
+    class Thrice(Sorting):
+        name = "thrice"
+
+        def attempts(self):
+            return 3
+
+    check_task(Thrice(), 4)
+    assert len(api.predict(api.train(Thrice(), length=3, steps=0), length=3, count=5)) == 5

@@ -299,3 +299,59 @@ def test_a_real_model_behind_transformers_serve(openlm):
     failures = sum(value for name, value in metrics.items() if "failure/" in name)
     assert metrics["test/completion_rate"] + failures == pytest.approx(1)
     assert metrics["test/mean_completion_tokens"] > 0
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        {"error": {"message": "overloaded", "code": 502}},
+        {"error": "overloaded"},
+        {"choices": [{"error": {"code": "503"}}]},
+    ],
+)
+def test_an_error_inside_a_200_is_retried(ask, server, body):
+    server.script = [(200, body, {"retry-after-ms": "1"})]
+    assert ask().ok().metrics["test/exact_accuracy"] == 1
+    assert len(server.requests) == 4
+
+
+def test_one_rejected_prompt_does_not_sink_the_rest(ask, server):
+    server.script = [None, failure(400, "flagged", "invalid_prompt")]
+    result = ask().ok()
+    assert [line["kind"] for line in result.predictions] == ["attempt", "rejected", "attempt"]
+    assert (result.metrics["test/rejected_prompts"], result.metrics["test/exact_accuracy"]) == (
+        1,
+        1,
+    )
+    server.script = [failure(400, "flagged", "invalid_prompt")] * 3
+    ask("solver.model=other").refused("every request")
+
+
+def test_a_limit_past_the_context_length_gets_the_right_hint(ask, server):
+    said = "'max_tokens' or 'max_completion_tokens' is too large: the context length is 4096"
+    server.script = [failure(400, said)] * 3
+    result = ask()
+    result.refused("lower solver.max_tokens")
+    assert "token_field" not in result.err
+
+
+def test_a_long_retry_after_stops_the_run_and_says_how_long(ask, server):
+    server.script = [(429, {"error": {"message": "rate"}}, {"Retry-After": "180"})]
+    ask().refused("180 seconds")
+    assert len(server.requests) == 1
+
+
+def test_nothing_meant_for_openai_reaches_another_server(ask, server, monkeypatch):
+    for name in ("ORG_ID", "PROJECT_ID", "API_KEY"):
+        monkeypatch.setenv(f"OPENAI_{name}", "private")
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "X-Team: private")
+    ask().ok()
+    assert not [headers for headers in server.headers if "private" in str(headers)]
+
+
+def test_a_prompt_that_the_server_cut_is_pointed_out_for_saved_replies_too(ask, server):
+    status, body, headers = completion("Operations: XOR")
+    server.script = [(status, body | {"usage": {"prompt_tokens": 256}}, headers)]
+    for _ in range(2):
+        assert "probably cut" in ask("data.test_length=2048", "data.test_size=1").ok().err
+    assert len(server.requests) == 1

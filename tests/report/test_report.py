@@ -2,17 +2,20 @@ import csv
 import re
 from pathlib import Path
 
+import numpy as np
 import pytest
+from scipy.stats import binomtest, ttest_1samp
 
 from openlm.files.atomic import write_json
-from openlm.report.plots import over_seeds, plots
+from openlm.report.plots import plots
 from openlm.report.runs import load_runs, swept_keys
+from openlm.report.statistics import pairs
 from openlm.runs.folder import RunFolder
-from tests.helpers import QUICK, SMALL_TEST, read_json
+from tests.helpers import QUICK, SMALL_TEST, read_json, read_lines
 
 
-def results(folder):
-    return list(csv.DictReader(Path(folder, "results.csv").read_text().splitlines()))
+def results(folder, name="results.csv"):
+    return list(csv.DictReader(Path(folder, name).read_text().splitlines()))
 
 
 def titles(folder):
@@ -55,14 +58,77 @@ def test_solvers_are_compared_without_their_own_keys_counting_as_swept(openlm):
     assert "exact accuracy against test length" in titles("sweep")
 
 
-def test_the_spread_is_over_seeds_and_not_over_other_keys(tmp_path):
-    scores = {(0, 1): 0.0, (0, 2): 0.8, (1, 1): 0.2, (1, 2): 1.0}
-    for (seed, depth), score in scores.items():
-        made_up_run(tmp_path / f"{seed}-{depth}", score, seed=seed, depth=depth)
-    runs = load_runs(tmp_path)
-    assert over_seeds((run, run.score) for run in runs) == pytest.approx((50, 40, 60))
-    means = next(plots(runs)).figure.axes[0].containers[0].lines[0].get_ydata()
-    assert list(means) == pytest.approx([10, 90])
+def test_the_interval_is_over_seeds_and_nothing_is_averaged_over_other_keys(openlm):
+    scores = {(1, "a"): [0.1, 0.2, 0.6], (1, "b"): [0.8, 0.9, 1], (2, "a"): [0.5], (2, "b"): [0.7]}
+    for (depth, kind), own in scores.items():
+        for seed, score in enumerate(own):
+            made_up_run(Path(f"runs/{depth}{kind}{seed}"), score, seed=seed, depth=depth, kind=kind)
+    openlm("report", "runs", "--figures", "pdf", "svg").ok()
+    first, _, single, _ = results("runs", "summary.csv")
+    expected = ttest_1samp(scores[1, "a"], 0).confidence_interval()
+    found = [float(first[f"headline/{name}"]) for name in ("mean", "low", "high")]
+    assert found == pytest.approx([0.3, *expected])
+    assert (single["headline/seeds"], single["headline/low"]) == ("1", "")
+    lines = next(plots(load_runs(Path("runs")))).figure.axes[0].containers
+    means = [y for line in lines for y in line.lines[0].get_ydata()]
+    assert means == pytest.approx([30, 50, 90, 70])
+    assert next(Path("runs").rglob("*.pdf")).read_bytes().startswith(b"%PDF")
+    assert len(list(Path("runs").rglob("*.svg"))) == len(titles("runs"))
+
+
+def test_searches_are_paired_and_plotted_against_steps_and_seconds(openlm):
+    small = ["task=sat", "data.test_length=20", "data.test_size=12", "task.tries=1", "logger=csv"]
+    solved = {}
+    for name, more in (("walksat", []), ("novelty", []), ("probsat", ["data.test_seed=1"])):
+        own = [f"solver={name}", f"hydra.run.dir=runs/{name}", "task.max_flips=25"]
+        openlm("evaluate", *small, *own, *more).ok()
+        solved[name] = [
+            x["status"] == "solved" for x in read_lines(f"runs/{name}/predictions.jsonl")
+        ]
+    (pair,) = pairs(load_runs(Path("runs")))  # probsat had other formulas
+    gaps = np.subtract(solved[pair.first.name], solved[pair.second.name], dtype=int)
+    assert (pair.wins, pair.losses) == ((gaps > 0).sum(), (gaps < 0).sum())
+    assert pair.difference.mean == pytest.approx(gaps.mean())
+    assert pair.p_value == pytest.approx(binomtest(pair.wins, pair.wins + pair.losses).pvalue)
+    openlm("report", "runs").ok()
+    assert "solved share against steps and seconds" in titles("runs")
+
+
+def test_a_headline_outside_0_to_1_is_inside_its_plot(tmp_path):
+    for seed, cost in enumerate([700, 900]):
+        folder = RunFolder(tmp_path / str(seed))
+        folder.begin("train", {"seed": seed}, task="mine", headline="cost", solver="policy")
+        write_json(folder.metrics_file, {"test/cost": cost})
+    low, high = next(plots(load_runs(tmp_path))).figure.axes[0].get_ylim()
+    assert 0 <= low < 700 < 900 < high < 2000
+
+
+@pytest.mark.parametrize(
+    ("file", "text"),
+    [
+        ("lengths.json", '{"x":1}'),
+        ("metrics.json", '{"test/exact_accuracy":"high"}'),
+        ("run.json", '{"headline":[1]}'),
+        ("config.yaml", "- 1"),
+        ("curves.csv", "step,a\nx,y\n"),
+        ("outcomes.npz", "PK"),
+    ],
+)
+def test_one_damaged_run_does_not_sink_the_rest(openlm, file, text):
+    made_up_run(Path("runs/good"), 1.0)
+    (made_up_run(Path("runs/bad"), 1.0).path / file).write_text(text)
+    assert file in openlm("report", "runs").ok().err
+    assert {r["run"]: r["status"] for r in results("runs")} == {
+        "good": "finished",
+        "bad": "damaged",
+    }
+
+
+def test_a_label_keeps_its_name_whatever_it_is(openlm):
+    made_up_run(Path("runs/one"), 1.0, note="x", status="y", run="z")
+    openlm("report", "runs").ok()
+    (row,) = results("runs")
+    assert [row[key] for key in ("note", "status", "run", "report/run")] == ["x", "y", "z", "one"]
 
 
 def test_unfinished_failed_and_damaged_runs_get_a_row_each(openlm):

@@ -5,8 +5,12 @@ from dataclasses import dataclass, field
 
 import torch
 
-from openlm.core.errors import check_int
-from openlm.core.solver import Batch, Context, Solver
+from openlm.core.batch import Batch, Context
+from openlm.core.errors import InputError, check_int
+from openlm.core.network import Policy, takes
+from openlm.core.solver import Solver
+from openlm.networks.mlp import frozen
+from openlm.rollout.loop import to_logits
 from openlm.tasks.openxor.exact import solve_exactly
 from openlm.tasks.openxor.instances import Answers, previous
 from openlm.tasks.openxor.search import frontier_search
@@ -15,6 +19,14 @@ from openlm.tasks.openxor.transitions import running_xor
 
 class OpenXORSolver(Solver):
     task_name = "openxor"
+
+
+def logits_function(context: Context) -> Policy:
+    """For a solver that asks the policy about states out of their order."""
+    if takes(context.policy, "memory"):
+        raise InputError("this solver cannot follow a network's memory: use solver=policy")
+    network = to_logits(frozen(context.policy))
+    return lambda features: network(features.flatten(0, -2)).unflatten(0, features.shape[:-1])
 
 
 class Random(OpenXORSolver):

@@ -7,10 +7,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from openlm.core.batch import Batch, Context
 from openlm.core.errors import check_flag, check_int
 from openlm.core.noise import Noise
-from openlm.core.solver import Batch, Context
-from openlm.tasks.openxor.baselines import OpenXORSolver
+from openlm.tasks.openxor.baselines import OpenXORSolver, logits_function
 from openlm.tasks.openxor.instances import Answers, Instances
 
 _HISTORY = 2**26  # back-pointers kept at once
@@ -27,6 +27,8 @@ class Beam(OpenXORSolver):
 
     width: int = 100
     guided: bool = False
+
+    ignores = ("decoding", "rollout")
 
     def __post_init__(self) -> None:
         check_int("solver.width", self.width, 1, 2**14)
@@ -55,9 +57,10 @@ class Beam(OpenXORSolver):
         # Candidate c is sequence c % width, followed by operator c // width.
         history = instances.bits.new_empty(instances.width, rows, width, dtype=torch.int16)
         lowest, highest = _allowed(instances)
+        policy = logits_function(context) if self.guided else None
         for index in range(instances.width):
             if self.guided:
-                gains = self._log_probabilities(context, instances, index, accumulators)
+                gains = self._log_probabilities(context, policy, instances, index, accumulators)
                 candidates = (scores[:, None] + gains.transpose(1, 2)).flatten(1)
             else:
                 draws = noise.uniform(2 * width, 2 * width * index)
@@ -75,7 +78,7 @@ class Beam(OpenXORSolver):
         return instances.trim(ops), best[:, 0].isfinite()
 
     def _log_probabilities(
-        self, context: Context, instances: Instances, index: int, accumulators: Tensor
+        self, context: Context, policy: Any, instances: Instances, index: int, accumulators: Tensor
     ) -> Tensor:
         """[rows, width, 2]. The network runs once per accumulator value, where those are fewer."""
         task: Any = context.task
@@ -83,9 +86,7 @@ class Beam(OpenXORSolver):
         shared = values < self.width
         asked = torch.arange(values, device=instances.device).byte() if shared else accumulators
         column = torch.full((len(instances), 1), index, device=instances.device)
-        gains = context.policy(
-            observer.features(observer.look_at_columns(instances, column, asked))
-        )
+        gains = policy(observer.features(observer.look_at_columns(instances, column, asked)))
         gains = gains.log_softmax(-1) * (column < instances.lengths[:, None])[..., None]
         return (
             gains.gather(1, accumulators.long()[..., None].expand(-1, -1, 2)) if shared else gains

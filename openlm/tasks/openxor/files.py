@@ -5,16 +5,18 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from openlm.core.abilities import Record
 from openlm.core.errors import InputError, check_int
-from openlm.core.task import Record
+from openlm.core.trees import map_tensors
+from openlm.files.atomic import json_line
 from openlm.files.jsonlines import RepeatedKeys, located, read_objects
+from openlm.files.sources import Source
 from openlm.tasks.openxor.instances import MAX_LENGTH, MAX_WORD_BITS, Answers, Instances
 from openlm.tasks.openxor.verifier import Verdicts
 
@@ -22,6 +24,7 @@ _FIELDS = ("id", "bits", "target", "checkpoints", "word_bits")
 _SEPARATORS = re.compile(r"[\s,]+")
 _WHOLE_NUMBER = re.compile(r"\s*[+-]?[0-9]{1,18}\s*")
 _OPERATOR_WORDS = np.frombuffer(b"NOP XOR ", np.uint32)
+_SPELLED = 2**20  # operators that are turned into text at once
 
 
 @dataclass(frozen=True)
@@ -38,9 +41,9 @@ def size(length: int, checkpoints: int) -> int:
     return length + 8 * (checkpoints + 1)
 
 
-def read_instances(path: Path) -> Iterator[Record]:
-    for number, (line, fields) in enumerate(read_objects(path, "instances")):
-        with located(path, line):
+def read_instances(source: Source) -> Iterator[Record]:
+    for number, (line, fields) in enumerate(read_objects(source, "instances")):
+        with located(source, line):
             record = parse_instance(fields, number)
         yield record
 
@@ -51,7 +54,7 @@ def parse_instance(fields: dict[str, Any], default_id: int) -> Record:
         if name not in fields:
             hint = ' (write "checkpoints": [] for none)' if name == "checkpoints" else ""
             raise InputError(f'the field "{name}" is missing{hint}')
-    word_bits = _whole(fields.get("word_bits", 1))
+    word_bits = 1 if fields.get("word_bits") is None else _whole(fields["word_bits"])
     check_int("word_bits", word_bits, 1, MAX_WORD_BITS)
     bits = _parse_bits(fields["bits"], word_bits)
     target = _whole(fields["target"])
@@ -82,6 +85,8 @@ def parse_id(fields: dict[str, Any]) -> str | int | None:
     name = fields.get("id")
     if name is None or isinstance(name, str | int):
         return name
+    if isinstance(name, float) and name.is_integer():  # as pandas writes a column with gaps
+        return int(name)
     raise InputError(f"the id must be text or a whole number, not {_shown(name)}")
 
 
@@ -150,13 +155,15 @@ def _parse_checkpoints(given: Any, length: int, word_bits: int) -> list[tuple[in
     elif not isinstance(given, list | tuple):
         raise InputError(f"checkpoints must be a list of [position, value], not {_shown(given)}")
     checkpoints, values = set(), 2**word_bits
-    for pair in given:
+    for pair in (pair for pair in given if pair is not None):
         if isinstance(pair, dict) and {"position", "value"} <= pair.keys():
             position, value = pair["position"], pair["value"]
         elif isinstance(pair, (list, tuple)) and len(pair) == 2:
             position, value = pair
         else:
             raise InputError(f"a checkpoint must be [position, value], not {_shown(pair)}")
+        if value is None:  # pandas gives every row all the columns' keys
+            continue
         if not (type(position) is type(value) is int and 0 <= value < values):
             position, value = _whole(position), _whole(value)
             _check_word(f"the value of the checkpoint at {_shown(position)}", value, word_bits)
@@ -241,6 +248,33 @@ def answer_lines(
         else:
             text = format_ops(ops[row, : lengths[row]])
             yield {"ops": text, "status": "wrong", "reason": f"violates {culprit}"}
+
+
+def answer_text(
+    ids: Sequence[str | int], instances: Instances, answers: Answers, verdicts: Verdicts
+) -> Iterator[Any]:
+    """`answer_lines` as bytes. The device spells the operators, and Python never copies them."""
+    words = torch.from_numpy(_OPERATOR_WORDS.view(np.int32).copy()).to(instances.device)
+    at_once = max(1, _SPELLED // instances.width)
+    for first in range(0, len(instances), at_once):
+        rows = slice(first, first + at_once)
+        own_answers, own_verdicts = map_tensors(lambda x, rows=rows: x[rows], (answers, verdicts))
+        if not own_verdicts.solved.all():
+            lines = answer_lines(instances[rows], own_answers, own_verdicts)
+            yield from (
+                json_line({"id": name, **line}) for name, line in zip(ids[rows], lines, strict=True)
+            )
+            continue
+        spelled = (
+            words.index_select(0, own_answers.ops.flatten().int()).cpu().numpy().view(np.uint8).data
+        )
+        for row, (name, length) in enumerate(
+            zip(ids[rows], instances.lengths[rows].tolist(), strict=True)
+        ):
+            start = 4 * row * instances.width
+            yield b'{"id": %s, "ops": "' % json.dumps(name).encode()
+            yield spelled[start : start + 4 * length - 1]
+            yield b'", "status": "solved"}\n'
 
 
 def _describe(instances: Instances, column: torch.Tensor) -> Iterator[str]:

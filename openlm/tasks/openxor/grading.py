@@ -1,9 +1,8 @@
-"""Matching a file of answers to instances, and marking each."""
+"""Matching a file of answers to a `StoredSet` of instances, and marking each."""
 
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,8 +10,8 @@ import torch
 from numpy.typing import NDArray
 
 from openlm.core.errors import InputError
-from openlm.evaluation.sets import StoredSet
 from openlm.files.jsonlines import located, read_objects
+from openlm.files.sources import Source
 from openlm.tasks.openxor import files
 from openlm.tasks.openxor.instances import Answers, Instances
 from openlm.tasks.openxor.verifier import verify
@@ -48,7 +47,7 @@ ReplyReader = Callable[[str, bool, int], Submission]  # the text, whether it was
 _MISSING = Submission(None, "missing", "has no answer")
 
 
-def read_answers(path: Path, instances: StoredSet, read_reply: ReplyReader) -> list[Submission]:
+def read_answers(source: Source, instances: Any, read_reply: ReplyReader) -> list[Submission]:
     """Each instance's answer: matched by id, or by order where answers have none."""
     waiting: dict[str, deque[int]] = defaultdict(deque)
     lengths = []
@@ -57,8 +56,8 @@ def read_answers(path: Path, instances: StoredSet, read_reply: ReplyReader) -> l
         waiting[str(record.id)].append(number)
         lengths.append(len(record.data.bits))
     answers = [_MISSING] * len(instances)
-    for order, (line, raw) in enumerate(read_objects(path, "answers")):
-        with located(path, line):
+    for order, (line, raw) in enumerate(read_objects(source, "answers")):
+        with located(source, line):
             fields = files.known_fields(raw, ("id", "ops", "status", "reply", "finish_reason"))
             name, number = files.parse_id(fields), order
             if name is not None:
@@ -76,6 +75,8 @@ def read_answers(path: Path, instances: StoredSet, read_reply: ReplyReader) -> l
 
 
 def _parse_answer(fields: dict[str, Any], length: int, read_reply: ReplyReader) -> Submission:
+    if fields.get("ops") is None and fields.get("reply") is not None:
+        fields.pop("ops", None)  # pandas gives every row all the columns' keys
     if "ops" not in fields:
         if "reply" not in fields:
             raise InputError('the field "ops" is missing (or "reply", for a model\'s free text)')
@@ -98,7 +99,7 @@ def as_answers(instances: Instances, given: list[Submission]) -> Answers:
     return Answers(torch.from_numpy(ops).to(instances.device), attempted.to(instances.device))
 
 
-def grade(instances: StoredSet, answers: list[Submission]) -> Iterator[Mark]:
+def grade(instances: Any, answers: list[Submission]) -> Iterator[Mark]:
     """Valid means a sequence that meets every constraint, or a true claim that none does."""
     for numbers in instances.split(range(len(instances))):
         batch, given = instances.batch(numbers), answers[numbers.start : numbers.stop]

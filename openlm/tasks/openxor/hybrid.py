@@ -6,12 +6,12 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from openlm.core.batch import Batch, Context
 from openlm.core.errors import check_int, check_number
 from openlm.core.noise import Noise
-from openlm.core.solver import Batch, Context
-from openlm.networks.mlp import frozen
-from openlm.rollout.loop import choose, rollout
-from openlm.tasks.openxor.baselines import OpenXORSolver
+from openlm.core.observation import choose
+from openlm.rollout.loop import rollout
+from openlm.tasks.openxor.baselines import OpenXORSolver, logits_function
 from openlm.tasks.openxor.instances import Answers, Instances, previous
 from openlm.tasks.openxor.transitions import apply_operator
 from openlm.tasks.openxor.verifier import Verdicts, reached_values
@@ -41,8 +41,7 @@ class Hybrid(OpenXORSolver):
 
     def solve(self, context: Context, batch: Batch) -> Answers:
         instances = batch.instances
-        self.note_path(context, batch)
-        ops = rollout(context, instances, batch.noise).ops
+        ops = rollout(context, batch).ops
         self._latest = torch.zeros_like(instances.lengths)
         for retry in range(1, self.retries + 1):
             # A miss carries over to later constraints, so a stretch is faulty only where the
@@ -80,7 +79,7 @@ def _retry(
 ) -> None:
     """Rewrite the faulty stretches of `ops`, each from the value required just before it."""
     task: Any = context.task
-    observer, policy = task.observer, frozen(context.policy)
+    observer, policy = task.observer, logits_function(context)
     row, stretch = faulty.nonzero().unbind(1)
     lengths, order = (instances.positions - instances.starts)[row, stretch].sort(descending=True)
     row, stretch = row[order], stretch[order]

@@ -1,9 +1,13 @@
 """Batches of OpenXOR instances (Definition 1), and of answers to them."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor
+
+from openlm.core.trees import map_tensors
+from openlm.cuda.paths import on_host
 
 NOP, XOR = 0, 1
 MAX_LENGTH = 16_777_216
@@ -27,6 +31,11 @@ class Instances:
 
     def __len__(self) -> int:
         return self.bits.shape[0]
+
+    def __getitem__(self, rows: Any) -> "Instances":
+        """A batch of the rows that a number, a slice, a list or a mask picks."""
+        picked = torch.arange(len(self), device=self.device)[rows].view(-1)
+        return map_tensors(lambda tensor: tensor[picked], self)
 
     @property
     def width(self) -> int:
@@ -57,7 +66,7 @@ class Instances:
     def trim(self, ops: Tensor) -> Tensor:
         """`ops`, set in place to NOP past each row's length."""
         # Only a CPU can see that there is nothing to do without a stall.
-        if ops.is_cpu and (self.lengths == self.width).all():
+        if on_host(ops) and (self.lengths == self.width).all():
             return ops
         return ops.bitwise_and_(self.inside())
 

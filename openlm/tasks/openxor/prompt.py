@@ -9,7 +9,7 @@ import torch
 
 from openlm.core.errors import InputError
 from openlm.core.noise import Noise
-from openlm.files.jsonlines import open_text
+from openlm.files.sources import read_text
 from openlm.tasks.openxor.exact import solve_exactly
 from openlm.tasks.openxor.files import format_ops, instance_lines
 from openlm.tasks.openxor.generator import generate
@@ -48,10 +48,7 @@ _NAMES = ("examples", "task", "length", "word_bits", *_FACTS)
 def load_template(path: Path | None) -> str:
     if path is None:
         return TEMPLATE
-    with open_text(path.expanduser()) as file:
-        template = file.read()
-    if re.search("[\udc80-\udcff]", template):
-        raise InputError(f"{path} is not UTF-8 text; save it as UTF-8")
+    template = read_text(path)
     used = set(_PLACEHOLDER.findall(template))
     if unknown := sorted(used - set(_NAMES)):
         raise InputError(f"{path}: {{{unknown[0]}}} is not one of {', '.join(_NAMES)}")

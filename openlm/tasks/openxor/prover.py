@@ -16,7 +16,7 @@ import torch
 from torch import Tensor
 
 from openlm.core.errors import InputError
-from openlm.core.task import Policy
+from openlm.core.network import Policy
 from openlm.operators import Graph, bfs
 from openlm.tasks.openxor.observation import MAX_TABLE, Facts, Observer
 

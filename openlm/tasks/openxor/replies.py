@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from openlm.core.abilities import Reply
 from openlm.tasks.openxor.grading import Submission
 
 FAILURES = ("refusal", "length", "unsatisfiable_claim", "format")
@@ -61,13 +62,6 @@ _REFUSAL = re.compile(
     r"|(?:impossible|infeasible|not feasible|not possible) (?:for me|to (?:solve|compute|do)))",
     _I,
 )
-
-
-@dataclass(frozen=True)
-class Reply:
-    content: str  # without any reasoning that the server sent apart
-    cut_off: bool = False  # by the token limit
-    refused: bool = False  # in the server's own field for that
 
 
 @dataclass

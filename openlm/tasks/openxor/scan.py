@@ -1,22 +1,29 @@
-"""The fast rollout for 1-bit words, with no loop over positions.
+"""The fast rollout for 1-bit words, with no loop over positions in Python.
 
 The policy's choice is found for both accumulator values at every position, from a table where the
 observations are few. Each position is then a map from {0, 1} to itself, and a scan composes them.
+With a table, a compiled loop does the same for large batches, and a CUDA kernel on a GPU.
 """
 
-from collections.abc import Iterable
+from functools import partial
+from pathlib import Path
 
 import torch
 from torch import Tensor
 
+from openlm.core import clock
+from openlm.core.network import Policy
 from openlm.core.noise import Noise
-from openlm.core.task import Policy
-from openlm.rollout.loop import choose
-from openlm.tasks.openxor import blocks
-from openlm.tasks.openxor.instances import Instances
+from openlm.core.observation import choose
+from openlm.cuda import paths
+from openlm.cuda.launch import CudaKernel
+from openlm.tasks.openxor.generator import generate
+from openlm.tasks.openxor.instances import Instances, previous
 from openlm.tasks.openxor.observation import Observer
-from openlm.tasks.openxor.packed import look_up, pack, scan_before, unpack
 
+KERNEL = CudaKernel(Path(__file__).with_name("xor_rollout.cu"))
+SEGMENT = 2048  # positions for one warp
+_WORTH_COMPILING = 2**19  # positions; for fewer, importing Numba takes longer than it saves
 # States in one forward pass. A CPU is fastest when the activations stay in its cache.
 _CPU_STATES, _GPU_STATES = 2**13, 2**20
 
@@ -25,32 +32,55 @@ def scan_rollout(
     observer: Observer, policy: Policy, instances: Instances, noise: Noise | None
 ) -> Tensor:
     """uint8 [rows, width]: the step loop's operators, sampled with `noise` or else greedy."""
-    bits = pack(instances.bits)
-    if observer.tabulable:
-        at_zero, at_one = _from_table(observer, policy, instances, bits, noise)
+    if not observer.tabulable:
+        return _follow(instances, *_from_network(observer, policy, instances, noise))
+    logits = policy(observer.table(instances.device))
+    if noise is None:
+        nop_shares = 1 - choose(logits, None).float()
     else:
-        at_zero, at_one = map(pack, _from_network(observer, policy, instances, noise))
-    differs = at_zero ^ at_one
-    accumulators = scan_before(flip=bits & at_zero, keep=~(bits & differs))
-    return instances.trim(unpack(at_zero ^ (differs & accumulators), instances.width))
-
-
-def _from_table(
-    observer: Observer, policy: Policy, instances: Instances, bits: Tensor, noise: Noise | None
-) -> Iterable[Tensor]:
-    """The packed choices with the accumulator at 0, and at 1."""
-    logits = policy(observer.table(instances.device)).unflatten(0, (2, -1))
-    if noise is not None:
-        codes, uniform = observer.codes(instances), noise.uniform(instances.width)
         shares = logits.softmax(-1)
-        nops = shares[..., 0] / shares.sum(-1)
-        return (pack((look_up(nop, codes) <= uniform).view(torch.uint8)) for nop in nops)
-    best = choose(logits, None).byte()
-    if blocks.suit(observer.window, instances):
-        table = best.view(2, 1 + observer.see_constraint, -1, 2**observer.window)
-        return blocks.choices(table, instances, bits)
-    both = look_up(best[0] + 2 * best[1], observer.codes(instances))
-    return pack(both & 1), pack(both >> 1)
+        nop_shares = shares[:, 0] / shares.sum(-1)
+    if paths.wanted(instances.device) and paths.passes(
+        "The OpenXOR kernel", instances.device, _kernel_agrees
+    ):
+        paths.note("kernel", "The OpenXOR rollout")
+        return by_kernel(observer, nop_shares, instances, noise)
+    if paths.on_host(instances.bits) and instances.bits.numel() >= _WORTH_COMPILING:
+        with clock.untimed():  # Numba is slow to import
+            from openlm.tasks.openxor.compiled import by_loop
+
+        return by_loop(_in_full(observer, nop_shares), instances, noise)
+    return by_tensors(observer, nop_shares, instances, noise)
+
+
+def by_tensors(
+    observer: Observer, nop_shares: Tensor, instances: Instances, noise: Noise | None
+) -> Tensor:
+    """`nop_shares` is the probability of NOP for each observation, in the order of their codes."""
+    codes = observer.codes(instances).flatten()
+    uniform = 0.5 if noise is None else noise.uniform(instances.width)
+    at_zero, at_one = (
+        (half.index_select(0, codes).view(instances.bits.shape) <= uniform).view(torch.uint8)
+        for half in nop_shares.view(2, -1)
+    )
+    return _follow(instances, at_zero, at_one)
+
+
+def _follow(instances: Instances, at_zero: Tensor, at_one: Tensor) -> Tensor:
+    """The operators taken, given the choice at each position with the accumulator at 0 and at 1."""
+    accumulators = accumulators_before(instances.bits & at_zero, 1 ^ (instances.bits & at_one))
+    return instances.trim(at_zero ^ ((at_zero ^ at_one) & accumulators))
+
+
+def accumulators_before(from_zero: Tensor, from_one: Tensor) -> Tensor:
+    """uint8 [rows, maps]: the value before each map, from 0. The arguments are each map's results.
+
+    A map with equal results forgets the past. So the value is the parity of `from_zero` since the
+    last such map, that one included.
+    """
+    total = from_zero.cumsum(1, dtype=torch.int32)
+    forgotten = ((total - from_zero) * (from_zero == from_one)).cummax(1).values
+    return previous(((total - forgotten) & 1).byte())
 
 
 def _from_network(
@@ -63,7 +93,67 @@ def _from_network(
     for start in range(0, width, columns):
         stop = min(start + columns, width)
         index = torch.arange(start, stop, device=device).expand(rows, -1)
-        logits = policy(observer.features(observer.look_at_columns(instances, index, accumulators)))
+        features = observer.features(observer.look_at_columns(instances, index, accumulators))
+        logits = policy(features.flatten(0, -2)).unflatten(0, features.shape[:-1])
         uniform = None if noise is None else noise.uniform(stop - start, start)
         choices[..., start:stop] = choose(logits, uniform)
     return choices[0], choices[1]
+
+
+def _in_full(observer: Observer, nop_shares: Tensor) -> Tensor:
+    """[accumulator, required value, distance, window], even if the policy sees only some."""
+    shaped = nop_shares.view(2, 1 + observer.see_constraint, -1, 2**observer.window)
+    return shaped.expand(2, 2, observer.window + 1, -1).contiguous()
+
+
+def by_kernel(
+    observer: Observer,
+    nop_shares: Tensor,
+    instances: Instances,
+    noise: Noise | None,
+    segment: int = SEGMENT,
+) -> Tensor:
+    """Longer rows take two launches: for each segment's map, and then for its operators."""
+    rows, segments = len(instances), -(-instances.width // segment)
+    ops, maps = (
+        instances.bits.new_empty(instances.bits.shape),
+        instances.bits.new_empty(rows, segments),
+    )
+    launch = partial(
+        KERNEL,
+        warps=rows * segments,
+        segment=segment,
+        width=instances.width,
+        constraints=instances.positions.shape[1],
+        window=observer.window,
+        sample=int(noise is not None),
+        bits=instances.bits.contiguous(),
+        positions=instances.positions.int().contiguous(),
+        values=instances.values.contiguous(),
+        nop_shares=_in_full(observer, nop_shares),
+        keys=maps.new_empty(1, dtype=torch.int64) if noise is None else noise.keys.contiguous(),
+        maps=maps,
+        ops=ops,
+    )
+    entering = torch.zeros_like(maps)
+    if segments > 1:
+        launch(write=0, entering=entering)
+        entering = accumulators_before(maps & 1, maps >> 1)
+    launch(write=1, entering=entering)
+    return ops
+
+
+def _kernel_agrees(device: torch.device) -> bool:
+    observer, noise = (
+        Observer(3, 1, True, False, False),
+        Noise.of(0, "check", torch.arange(5, device=device)),
+    )
+    instances, shares = generate(noise, 150, 0.1), noise.uniform(observer.table_size)[0]
+    return all(
+        torch.equal(
+            by_kernel(observer, shares, instances, luck, segment),
+            by_tensors(observer, shares, instances, luck),
+        )
+        for luck in (None, noise)
+        for segment in (64, SEGMENT)
+    )

@@ -1,21 +1,39 @@
 """OpenXOR behind the task interface."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import torch
 from torch import Tensor
 
+from openlm.core.abilities import (
+    FastPredictions,
+    FastRollout,
+    FileFormat,
+    Picture,
+    Prompts,
+    Proof,
+    Record,
+    Reply,
+    Teacher,
+)
 from openlm.core.errors import InputError, check_choice, check_flag, check_int, check_number
+from openlm.core.network import Policy, takes
 from openlm.core.noise import Noise
-from openlm.core.task import Episodes, Examples, Observation, Policy, Record, Task
-from openlm.tasks.openxor import files, generator, prover, teachers, verifier
+from openlm.core.observation import Episodes, Examples, Observation
+from openlm.core.task import Task
+from openlm.cuda import paths
+from openlm.files import formats
+from openlm.files.sources import Source
+from openlm.rollout.loop import to_logits
+from openlm.tasks.openxor import files, generator, prompt, prover, replies, teachers, verifier
+from openlm.tasks.openxor.grading import Submission, as_answers
 from openlm.tasks.openxor.instances import MAX_LENGTH, MAX_WORD_BITS, Answers, Instances
 from openlm.tasks.openxor.observation import Observer
 from openlm.tasks.openxor.scan import scan_rollout
-from openlm.tasks.openxor.timeline import Timeline
+from openlm.tasks.openxor.timeline import Preview, Timeline
 from openlm.tasks.openxor.transitions import apply_operator
 
 if TYPE_CHECKING:
@@ -34,13 +52,23 @@ class State:
     """Definition 5. All rows are at the same position."""
 
     accumulator: Tensor  # uint8 [rows]
-    position: int
+    position: Any  # an int with a preview; else int64 [1], as a graph would freeze an int
     ops: Tensor  # uint8 [width, rows]: those applied so far
     timeline: Timeline
+    preview: Preview | None
 
 
 @dataclass(frozen=True)
-class OpenXOR(Task[Instances, State]):
+class OpenXOR(
+    Task[Instances, State],
+    Teacher,
+    FileFormat,
+    FastRollout,
+    FastPredictions,
+    Picture,
+    Proof,
+    Prompts,
+):
     window: int = 5
     word_bits: int = 1
     see_constraint: bool = True
@@ -53,6 +81,13 @@ class OpenXOR(Task[Instances, State]):
     headline = "exact_accuracy"
     policy_fields = ("window", "word_bits", "see_constraint", "see_position", "mask_window")
     file_suffixes = (".jsonl", ".json", ".ndjson")
+    formats = (formats.JSON,)
+    failure_kinds = replies.FAILURES
+    read_only_when: ClassVar = {"task.teacher": "teaching"}
+    instance_fields = ("word_bits",)
+    draws_for_wandb_only = True
+    ignores_padding = True
+    batches_at_once = 16
 
     def __post_init__(self) -> None:
         check_int("task.window", self.window, 1, 64)
@@ -82,19 +117,28 @@ class OpenXOR(Task[Instances, State]):
         return generator.generate(noise, length, density, self.word_bits)
 
     def start(self, instances: Instances, noise: Noise) -> State:
-        ops = instances.bits.new_zeros(instances.width, len(instances))
-        return State(
-            instances.bits.new_zeros(len(instances)), 0, ops, Timeline(self.observer, instances)
+        accumulator, timeline = (
+            instances.bits.new_zeros(len(instances)),
+            Timeline.of(self.observer, instances),
         )
+        ops = instances.bits.new_zeros(instances.width, len(instances))
+        if paths.wanted(instances.device):
+            return State(accumulator, torch.zeros_like(timeline.count[:1]), ops, timeline, None)
+        return State(accumulator, 0, ops, timeline, Preview(self.observer, timeline))
 
     def observe(self, instances: Instances, state: State) -> Observation:
-        return Observation(state.timeline.features(state.position, state.accumulator))
+        if state.preview is not None:
+            return Observation(state.preview.features(state.position, state.accumulator))
+        return Observation(
+            state.timeline.features(self.observer, state.position, state.accumulator)[0]
+        )
 
     def apply(self, instances: Instances, state: State, operator: Tensor) -> State:
-        applied = state.ops.select(0, state.position).copy_(operator)
-        word = state.timeline.words.select(0, state.position)
+        applied = operator.byte()
+        state.ops[state.position] = applied
+        word = state.timeline.words[state.position].view(-1)
         accumulator = apply_operator(state.accumulator, word, applied)
-        return State(accumulator, state.position + 1, state.ops, state.timeline)
+        return State(accumulator, state.position + 1, state.ops, state.timeline, state.preview)
 
     def step_limit(self, instances: Instances) -> int:
         return instances.width
@@ -109,10 +153,14 @@ class OpenXOR(Task[Instances, State]):
         return _TEACHERS[self.teacher](self.observer, instances)
 
     def reward(self, instances: Instances, state: State) -> Tensor:
-        return _constraints_met(instances, self.answers(instances, state).ops).sum(1)
+        """Each constraint met is rewarded on its own, to the operators of its stretch."""
+        return _constraints_met(instances, self.answers(instances, state).ops)
+
+    def reward_index(self, instances: Instances, steps: Tensor) -> Tensor:
+        stretch = torch.searchsorted(instances.positions, steps.int(), right=True)
+        return stretch.masked_fill(steps >= instances.lengths[:, None], -1)
 
     def explore(self, policy: Policy, instances: Instances, noise: Noise) -> Episodes:
-        """Each constraint met is rewarded on its own, to the operators of its stretch."""
         ops = scan_rollout(self.observer, policy, instances, noise)
 
         def credit(advantages: Tensor) -> Examples:
@@ -130,7 +178,7 @@ class OpenXOR(Task[Instances, State]):
             return "step"
         if self.observer.tabulable:
             return "table and scan"
-        fills_a_step = len(instances) >= (_CPU_ROWS if instances.bits.is_cpu else _GPU_ROWS)
+        fills_a_step = len(instances) >= (_CPU_ROWS if paths.on_host(instances.bits) else _GPU_ROWS)
         return "step" if requested == "auto" and fills_a_step else "scan"
 
     def fast_rollout(
@@ -154,8 +202,17 @@ class OpenXOR(Task[Instances, State]):
     ) -> Iterator[dict[str, Any]]:
         return files.answer_lines(instances, answers, verdicts)
 
-    def read(self, path: Path) -> Iterator[Record]:
-        return files.read_instances(path)
+    def prediction_text(
+        self,
+        ids: Sequence[str | int],
+        instances: Instances,
+        answers: Answers,
+        verdicts: verifier.Verdicts,
+    ) -> Iterator[Any]:
+        return files.answer_text(ids, instances, answers, verdicts)
+
+    def parse(self, source: Source) -> Iterator[Record]:
+        return files.read_instances(source)
 
     def collate(self, records: Sequence[Record], device: torch.device) -> Instances:
         return files.collate(records, device)
@@ -175,9 +232,26 @@ class OpenXOR(Task[Instances, State]):
         return draw_rollout(instances, answers.ops)
 
     def certify(self, policy: Policy, device: torch.device) -> bool | None:
-        if prover.obstacle(self.observer):
+        if prover.obstacle(self.observer) or takes(policy, "memory"):
             return None
-        return prover.prove(self.observer, policy, device).counterexample is None
+        return prover.prove(self.observer, to_logits(policy), device).counterexample is None
+
+    def prompter(self, template: Path | None) -> Callable[[Instances], list[str]]:
+        text = prompt.load_template(template)
+        return lambda instances: [
+            prompt.write_prompt(line, text) for line in files.instance_lines(instances)
+        ]
+
+    def read_replies(
+        self, instances: Instances, given: Sequence[Reply | None]
+    ) -> tuple[Answers, list[str]]:
+        submissions = [
+            Submission(None, "transport") if reply is None else replies.classify(reply, length)
+            for reply, length in zip(given, instances.lengths.tolist(), strict=True)
+        ]
+        delivered = torch.tensor([reply is not None for reply in given], device=instances.device)
+        answers = replace(as_answers(instances, submissions), reached_solver=delivered)
+        return answers, [submission.kind for submission in submissions]
 
 
 def _constraints_met(instances: Instances, ops: Tensor) -> Tensor:

@@ -7,7 +7,7 @@ Where the observations are fewer than the states, examples are merged by countin
 import torch
 from torch import Tensor
 
-from openlm.core.task import Examples, Observation
+from openlm.core.observation import Examples, Observation
 from openlm.tasks.openxor.exact import find_pivots, solve_exactly
 from openlm.tasks.openxor.instances import Instances, previous
 from openlm.tasks.openxor.observation import Observer

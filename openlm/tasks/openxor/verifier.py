@@ -5,14 +5,15 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from openlm.core import task as base
+from openlm.core import defaults
+from openlm.cuda.paths import on_host
 from openlm.tasks.openxor.exact import solve_exactly
 from openlm.tasks.openxor.instances import Answers, Instances
 from openlm.tasks.openxor.transitions import trace_at
 
 
 @dataclass(frozen=True)
-class Verdicts(base.Verdicts):
+class Verdicts(defaults.Verdicts):
     """All are [rows]."""
 
     attempted: Tensor  # bool
@@ -52,11 +53,11 @@ def verify(instances: Instances, answers: Answers, stop_at_violation: bool = Fal
     is_checkpoint = torch.arange(met.shape[1], device=met.device) < counts[:, None]
     share = torch.where(counts > 0, (met & is_checkpoint).sum(1).double() / counts, 1.0)
 
-    # A solution proves its instance satisfiable. Only a CPU can check for that without a stall.
-    if solved.is_cpu and solved.all():
-        impossible = torch.zeros_like(met)
-    else:
+    impossible = torch.zeros_like(met)
+    if not on_host(solved):
         impossible = solve_exactly(instances).impossible
+    elif len(open_rows := (~solved).nonzero()[:, 0]):  # a solution proves its instance satisfiable
+        impossible[open_rows] = solve_exactly(instances[open_rows]).impossible
     satisfiable = ~impossible.any(1)
     delivered = everyone if answers.reached_solver is None else answers.reached_solver
     return Verdicts(

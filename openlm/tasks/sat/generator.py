@@ -1,4 +1,4 @@
-"""Uniform random 3-SAT, kept when a complete solver finds it satisfiable.
+"""Uniform random k-SAT. A small formula is kept only if a complete solver finds it satisfiable.
 
 Planting a solution would be quicker, but gives an easier distribution. The solver's verdict only
 filters formulas: its assignment is never read.
@@ -13,31 +13,53 @@ from openlm.core.errors import InputError, import_extra
 from openlm.core.noise import Noise
 from openlm.tasks.sat.formulas import Formula
 
-MAX_GENERATED_VARIABLES = 300  # past this, deciding one formula can take minutes
+MOST_VARIABLES = 1_000_000
+LONGEST_CLAUSE = 10
+# By clause length, the most variables that are filtered. Past them, one verdict can take minutes.
+MOST_FILTERED = {2: 300, 3: 300, 4: 80, 5: 50, 6: 35, 7: 28, 8: 24, 9: 22, 10: 20}
 _DRAWS = 1000
+_AT_ONCE = 2**18  # clauses
+_CONFLICTS = 10_000  # of the solver, between chances to heed a signal
 
 
-def uniform_formula(noise: Noise, variables: int, clauses: int) -> Formula:
-    """From the one row of `noise`: three distinct variables a clause, each negated or not."""
-    bounds = torch.tensor([variables, variables - 1, variables - 2, 8]).repeat(clauses)
-    first, second, third, signs = noise.below(bounds).view(clauses, 4).numpy().T
-    second = second + (second >= first)
-    third = third + (third >= np.minimum(first, second))
-    third = third + (third >= np.maximum(first, second))
-    negated = signs[:, None] >> np.arange(3) & 1
-    literals = (np.stack([first, second, third], 1) + 1) * (1 - 2 * negated)
-    return Formula(variables, literals.astype(np.int32).ravel(), np.full(clauses, 3, np.int32))
+def random_formula(key: int, variables: int, clauses: int, clause_size: int) -> Formula:
+    if variables <= MOST_FILTERED[clause_size]:
+        return _satisfiable_formula(key, variables, clauses, clause_size)
+    return uniform_formula(Noise(torch.tensor([key])).fork(0), variables, clauses, clause_size)
+
+
+def uniform_formula(noise: Noise, variables: int, clauses: int, clause_size: int = 3) -> Formula:
+    """From the one row of `noise`: distinct variables in each clause, each negated or not."""
+    bounds = np.array([*range(variables, variables - clause_size, -1), 2**clause_size])
+    literals = np.empty((clauses, clause_size), np.int32)
+    for first in range(0, clauses, _AT_ONCE):
+        own = literals[first : first + _AT_ONCE]
+        words = noise.words(len(own) * len(bounds), first * len(bounds)).numpy().view(np.uint64)
+        draws = (words >> np.uint64(1)).view(np.int64).reshape(-1, len(bounds)) % bounds
+        for column in range(1, clause_size):  # a draw skips the variables taken before it
+            for taken in np.sort(draws[:, :column]).T:
+                draws[:, column] += draws[:, column] >= taken
+        own[:] = (draws[:, :-1] + 1) * (1 - 2 * (draws[:, -1:] >> np.arange(clause_size) & 1))
+    return Formula(variables, literals.ravel(), np.full(clauses, clause_size, np.int32))
 
 
 @lru_cache(maxsize=2**14)  # holds the training pool
-def satisfiable_formula(key: int, variables: int, clauses: int) -> Formula:
+def _satisfiable_formula(key: int, variables: int, clauses: int, clause_size: int) -> Formula:
     solvers = import_extra("pysat.solvers", "sat", "generating satisfiable formulas")
     for draw in range(_DRAWS):
-        formula = uniform_formula(Noise(torch.tensor([key])).fork(draw), variables, clauses)
+        formula = uniform_formula(
+            Noise(torch.tensor([key])).fork(draw), variables, clauses, clause_size
+        )
         # Of PySAT's solvers, MiniSat is the quickest on formulas this small.
-        with solvers.Minisat22(bootstrap_with=formula.literals.reshape(-1, 3).tolist()) as solver:
-            if solver.solve():
-                return formula
+        with solvers.Minisat22(
+            bootstrap_with=formula.literals.reshape(-1, clause_size).tolist()
+        ) as solver:
+            verdict = None
+            while verdict is None:
+                solver.conf_budget(_CONFLICTS)
+                verdict = solver.solve_limited(expect_interrupt=True)  # so it leaves Ctrl-C to us
+        if verdict:
+            return formula
     raise InputError(
         f"none of {_DRAWS} random formulas of {variables} variables and {clauses} clauses is "
         "satisfiable: lower the density, which is clauses per variable"

@@ -1,81 +1,58 @@
-"""The classic local searches. They run in the policy's loop, with a rule in its place."""
+"""The classic local searches, with their authors' settings."""
 
-from dataclasses import dataclass, fields, replace
-from typing import Any
+from dataclasses import dataclass
 
-import torch
-from torch import Tensor
+from openlm.core.errors import check_int, check_number
+from openlm.search.problems import Problems
+from openlm.search.rules import Kind, Rule
+from openlm.search.solver import RuleSolver
 
-from openlm.core.errors import check_number
-from openlm.core.solver import Batch, Context, Solver
-from openlm.core.task import Observation
-from openlm.rollout.loop import step_loop
-from openlm.tasks.sat.formulas import Formulas
-from openlm.tasks.sat.heuristics import Heuristic, Kind
-from openlm.tasks.sat.search import Answers, Candidates, State, examine
-from openlm.tasks.sat.task import SAT
+_BASES = {4: 2.85, 5: 3.7, 6: 5.1, 7: 5.4}  # Balint and Schöning's, by the longest clause
 
 
-@dataclass(frozen=True)
-class _Counts(SAT):
-    """Shows the candidates' counts as they are, in place of features."""
-
-    def observe(self, instances: Formulas, state: State) -> Observation:
-        candidates = examine(instances, state)
-        columns = [getattr(candidates, field.name).long() for field in fields(Candidates)]
-        return Observation(torch.stack(columns, -1), candidates.available)
-
-
-class _ClassicSolver(Solver):
+class _SATRule(RuleSolver):
     task_name = "sat"
-
-    @property
-    def heuristic(self) -> Heuristic:
-        raise NotImplementedError
-
-    def solve(self, context: Context, batch: Batch) -> Answers:
-        task: Any = context.task
-        if self.note_path(replace(context, sample=True), batch) != "step":
-            from openlm.tasks.sat import fused
-
-            return fused.search(batch.instances, self.heuristic, batch.noise, task.max_flips)
-
-        def logits(counts: Tensor) -> Tensor:
-            available, *others = counts.unbind(-1)
-            return self.heuristic.probabilities(Candidates(available.bool(), *others)).log()
-
-        state = step_loop(_Counts(**vars(task)), logits, batch.instances, batch.noise, sample=True)
-        return task.answers(batch.instances, state)
 
 
 @dataclass
-class WalkSAT(_ClassicSolver):
+class WalkSAT(_SATRule):
     noise: float = 0.567
 
     def __post_init__(self) -> None:
         check_number("solver.noise", self.noise, 0, 1)
 
-    @property
-    def heuristic(self) -> Heuristic:
-        return Heuristic(Kind.WALKSAT, (self.noise, 0.0))
+    def rule(self, problems: Problems, number: int) -> Rule:
+        return Rule(Kind.WALKSAT, self.noise)
 
 
 @dataclass
-class ProbSAT(_ClassicSolver):
+class ProbSAT(_SATRule):
+    """A variable's weight is (epsilon + break) ^ -exponent up to 3-SAT, and base ^ -break above.
+
+    A typed `epsilon` or `exponent` chooses the first rule for any formula, and a `base` the second.
+    """
+
     epsilon: float = 0.9
     exponent: float = 2.06
+    base: float | None = None
 
     def __post_init__(self) -> None:
         check_number("solver.epsilon", self.epsilon, 0.01, 100)
         check_number("solver.exponent", self.exponent, 0, 10)
+        if self.base is not None:
+            check_number("solver.base", self.base, 1, 100)
+            self.ignores = ("solver.epsilon", "solver.exponent")  # type: ignore[misc]
 
-    @property
-    def heuristic(self) -> Heuristic:
-        return Heuristic(Kind.PROBSAT, (self.epsilon, self.exponent))
+    def rule(self, problems: Problems, number: int) -> Rule:
+        longest = int(problems.sources[number].sizes.max(initial=0))
+        tuned = (self.epsilon, self.exponent) != (ProbSAT.epsilon, ProbSAT.exponent)
+        if self.base is None and (longest <= 3 or tuned):
+            return Rule(Kind.POLYNOMIAL, self.epsilon, self.exponent)
+        return Rule(Kind.EXPONENTIAL, self.base or _BASES[min(longest, 7)])
 
 
 @dataclass
-class Novelty(_ClassicSolver):
+class Novelty(_SATRule):
     noise: float = 0.6
     walk: float = 0.01
 
@@ -83,6 +60,20 @@ class Novelty(_ClassicSolver):
         check_number("solver.noise", self.noise, 0, 1)
         check_number("solver.walk", self.walk, 0, 1)
 
-    @property
-    def heuristic(self) -> Heuristic:
-        return Heuristic(Kind.NOVELTY, (self.noise, self.walk))
+    def rule(self, problems: Problems, number: int) -> Rule:
+        return Rule(Kind.NOVELTY, self.noise, self.walk)
+
+
+@dataclass
+class PAWS(_SATRule):
+    max_inc: int = 10  # raises of the clauses' weights between two decays
+    flat: float = 0.15  # the chance of a flip that changes nothing
+
+    ignores = ("cuda_paths",)
+
+    def __post_init__(self) -> None:
+        check_int("solver.max_inc", self.max_inc, 2, 2**31)
+        check_number("solver.flat", self.flat, 0, 1)
+
+    def rule(self, problems: Problems, number: int) -> Rule:
+        return Rule(Kind.PAWS, self.max_inc, self.flat)

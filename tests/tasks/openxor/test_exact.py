@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from openlm.tasks.openxor.exact import solve_exactly
 from openlm.tasks.openxor.files import parse_ops
 from openlm.tasks.openxor.instances import Answers
-from openlm.tasks.openxor.packed import pack, scan_before, unpack
+from openlm.tasks.openxor.scan import accumulators_before
 from openlm.tasks.openxor.task import OpenXOR
 from openlm.tasks.openxor.transitions import trace, trace_at
 from openlm.tasks.openxor.verifier import verify
@@ -40,7 +40,7 @@ WIDTHS = [1, 7, 8, 9, 63, 64, 65, 513, 4096, 9000]
 def test_scan_equals_a_loop(width, kept):
     generator = torch.Generator().manual_seed(width)
     flip, keep = (torch.rand(4, width, generator=generator).lt(p).byte() for p in (0.5, kept))
-    for row, result in enumerate(unpack(scan_before(pack(flip), pack(keep)), width).tolist()):
+    for row, result in enumerate(accumulators_before(flip, flip ^ keep).tolist()):
         expected = [0]
         for f, k in zip(flip[row].tolist(), keep[row].tolist(), strict=True):
             expected.append((expected[-1] & k) ^ f)

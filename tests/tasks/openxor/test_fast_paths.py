@@ -7,18 +7,17 @@ import torch
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from openlm.core.solver import Context
+from openlm.core.batch import Batch, Context
+from openlm.core.observation import choose
 from openlm.evaluation.sets import GeneratedSet
-from openlm.learn.objectives import weighted_loss
 from openlm.networks.mlp import frozen
-from openlm.rollout.explore import explore
-from openlm.rollout.loop import choose, rollout
-from openlm.tasks.openxor import blocks, teachers
-from openlm.tasks.openxor.packed import pack, unpack
+from openlm.rollout import rollout
+from openlm.tasks.openxor import compiled, scan, teachers
 from openlm.tasks.openxor.task import OpenXOR
 from tests.helpers import (
     EDGES,
     accumulators,
+    assert_same_loss_and_gradient,
     batch_of,
     constraints,
     first_solution,
@@ -46,22 +45,40 @@ VIEWS = [
 def test_scan_equals_the_step_loop(lines, observer, sample, seed):
     task, instances, noise = OpenXOR(**observer), batch_of(*lines), noise_for(len(lines), seed)
     network = lively_network(task, seed)
-    step, scan = (
-        rollout(Context(task, network, sample, path), instances, noise) for path in ("step", "scan")
+    step, scanned = (
+        rollout(Context(task, network, sample, path), Batch(instances, noise))
+        for path in ("step", "scan")
     )
-    assert torch.equal(step.ops, scan.ops)
+    assert torch.equal(step.ops, scanned.ops)
 
 
-@given(ragged(longest=140), st.integers(1, 8), st.booleans(), st.integers(0, 99))
-@example(EDGES, 5, True, 0)
-def test_blocks_equal_a_look_up_at_every_position(lines, window, see_constraint, seed):
+@pytest.mark.parametrize("lanes", ["", "reversed"])
+@given(ragged(longest=140), st.integers(1, 8), st.booleans(), st.booleans(), st.integers(0, 99))
+@example(EDGES, 5, True, False, 0)
+def test_both_kernels_equal_the_tensors(lanes, lines, window, see_constraint, sample, seed):
     observer, instances = OpenXOR(window, see_constraint=see_constraint).observer, batch_of(*lines)
-    table = torch.randint(2, (observer.table_size,), generator=torch.Generator().manual_seed(seed))
-    shaped = table.byte().view(2, 1 + see_constraint, -1, 2**window)
-    found = blocks.choices(shaped, instances, pack(instances.bits))
-    for plane, half in zip(found, table.view(2, -1), strict=True):
-        expected = half[observer.codes(instances)].byte()
-        assert torch.equal(instances.trim(unpack(plane, instances.width)), instances.trim(expected))
+    shares = noise_for(1, seed).uniform(observer.table_size)[0]
+    given = instances, noise_for(len(lines), seed) if sample else None
+    expected = scan.by_tensors(observer, shares, *given)
+    assert torch.equal(compiled.by_loop(scan._in_full(observer, shares), *given), expected)
+    with mock.patch.dict("os.environ", OPENLM_LANES=lanes, OPENLM_SANITIZE="1"):
+        for segment in (32, 64, scan.SEGMENT):
+            assert torch.equal(scan.by_kernel(observer, shares, *given, segment), expected)
+
+
+def test_one_long_instance_runs_on_many_warps():
+    task, warps = OpenXOR(), []
+    instances = task.generate(noise_for(1), 20_001, 0.001)
+    shares, kernel = noise_for(1).uniform(task.observer.table_size)[0], scan.KERNEL
+
+    def counting(**arguments):
+        warps.append(arguments["warps"])
+        kernel(**arguments)
+
+    with mock.patch.object(scan, "KERNEL", counting):
+        ops = scan.by_kernel(task.observer, shares, instances, None)
+    assert torch.equal(ops, scan.by_tensors(task.observer, shares, instances, None))
+    assert warps == [10, 10]
 
 
 @pytest.mark.parametrize("observer", VIEWS)
@@ -71,11 +88,11 @@ def test_blocks_equal_a_look_up_at_every_position(lines, window, see_constraint,
 def test_scan_equals_the_step_loop_on_long_instances(observer, sample, length, density):
     task = OpenXOR(**observer)
     batch = GeneratedSet(task, 0, "test", length, density, 9).batch(range(9))
-    step, scan = (
-        rollout(Context(task, lively_network(task), sample, path), batch.instances, batch.noise).ops
+    step, scanned = (
+        rollout(Context(task, lively_network(task), sample, path), batch).ops
         for path in ("step", "scan")
     )
-    assert torch.equal(step, scan)
+    assert torch.equal(step, scanned)
     assert 0.05 < step.float().mean() < 0.95
 
 
@@ -129,17 +146,6 @@ def dense_teacher_forcing(task, network, lines):
     return sum(losses) / len(losses) if losses else 0 * next(network.parameters()).sum()
 
 
-def assert_same_loss_and_gradient(network, loss, expected):
-    torch.testing.assert_close(loss, expected, atol=1e-4, rtol=1e-4)
-    gradients = (
-        torch.autograd.grad(
-            x, list(network.parameters()), retain_graph=True, materialize_grads=True
-        )
-        for x in (loss, expected)
-    )
-    torch.testing.assert_close(*gradients, atol=1e-4, rtol=1e-3)
-
-
 @pytest.mark.parametrize(
     ("teacher", "dense"),
     [(teachers.reachable, dense_set_loss), (teachers.backtracking, dense_teacher_forcing)],
@@ -154,23 +160,7 @@ def test_counted_loss_equals_the_dense_loss(teacher, dense, lines):
     for count in (True, False):
         examples = teacher(task.observer, batch_of(*lines), count)
         assert not count or len(examples.weights) == task.observer.table_size
-        assert_same_loss_and_gradient(network, weighted_loss(network, examples), expected)
-
-
-def test_reinforce_sees_the_same_choices_on_both_paths():
-    task = OpenXOR()
-    network = lively_network(task)
-    batch = GeneratedSet(task, 0, "train", 100, 0.05, 12).batch(range(12))
-    step, scan = (
-        explore(Context(task, network, True, path), batch.instances, batch.noise)
-        for path in ("step", "scan")
-    )
-    assert torch.equal(step.rewards.sum(1), scan.rewards.sum(1))
-    advantage = torch.linspace(-1, 1, 12)[:, None] / 100
-    losses = (
-        weighted_loss(network, e.credit(advantage.expand_as(e.rewards))) for e in (scan, step)
-    )
-    assert_same_loss_and_gradient(network, *losses)
+        assert_same_loss_and_gradient(network, examples.loss(network), expected)
 
 
 def test_folding_the_embedding_changes_nothing():

@@ -101,7 +101,7 @@ def test_a_guided_beam_of_one_is_the_greedy_policy_where_nothing_is_pruned(word_
     task = OpenXOR(word_bits=word_bits)
     context = Context(task, lively_network(task))
     batch = GeneratedSet(task, 0, "test", 30, 0, 40).batch(range(40))
-    greedy = rollout(context, batch.instances, batch.noise).ops
+    greedy = rollout(context, batch).ops
     beam = Beam(width=1, guided=True).solve(context, batch).ops
     alive = Beam(width=1, guided=True).solve(context, batch).attempted
     assert alive.any()

@@ -6,14 +6,15 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from pysat.solvers import Cadical153
 
 from openlm import InputError
-from openlm.tasks.sat.dimacs import read_dimacs
-from tests.helpers import ROOT
+from openlm.evaluation.reading import read_records
+from openlm.tasks.sat.task import SAT
+from tests.helpers import DATA, needs_data
 
-SATLIB = ROOT.parent / "shared/data/satlib"
-needs_satlib = pytest.mark.skipif(not SATLIB.is_dir(), reason="the SATLIB files are not here")
+SATLIB = DATA / "satlib"
 
 CLEAN = "p cnf 5 3\n1 -2 0\n2 3 -4 0\n-1 0\n"
 VARIANTS = {
@@ -28,6 +29,11 @@ VARIANTS = {
     "bzip2": bz2.compress(CLEAN.encode()),
     "xz with a bom": lzma.compress(CLEAN.encode("utf-8-sig")),
 }
+
+
+def read_dimacs(path):
+    (record,) = read_records(SAT(), path, for_policy=False)
+    return record.data
 
 
 def clauses_of(formula):
@@ -48,8 +54,8 @@ def test_an_ordinary_file_reads_as_a_clean_one(tmp_path, name):
         ("", 1, "no header"),
         ("c\n1 2 0\n", 2, "expected the header"),
         ("p cnf 2\n", 1, "the header must be"),
-        ("p wcnf 2 1 9\n", 1, "the header must be"),
-        ("p cnf 2 1\np cnf 2 1\n", 2, "second header"),
+        ("p wcnf 2 1 9\n", 1, "weighted MaxSAT"),
+        ("p cnf 2 1\np cnf 3 1\n", 2, "disagrees"),
         ("c\np cnf 2 2\n1 0\n", 2, "declares 2 clauses, but the file has 1"),
         ("p cnf 2 1\n1 0\n2 0\n", 3, "more clauses"),
         ("p cnf 2 1\n1 -3 0\n", 2, "literal -3"),
@@ -83,7 +89,6 @@ def model_of(result):
     return model
 
 
-@pytest.mark.parametrize("with_numba", [True, False])
 @pytest.mark.parametrize(
     "text",
     [
@@ -94,31 +99,27 @@ def model_of(result):
         "p cnf 1 1\n1 -1 0",
     ],
 )
-def test_solve_prints_a_whole_model(openlm, monkeypatch, text, with_numba):
-    monkeypatch.setattr("openlm.tasks.sat.task._has_numba", lambda: with_numba)
+def test_solve_prints_a_whole_model(openlm, text):
     Path("formula").write_text(text)
     formula, model = read_dimacs(Path("formula")), model_of(openlm("solve", "formula"))
     assert [abs(literal) for literal in model] == list(range(1, formula.variables + 1))
     assert all(set(clause) & set(model) for clause in clauses_of(formula))
 
 
-@pytest.mark.parametrize("with_numba", [True, False])
 @pytest.mark.parametrize("limit", ["--max-flips=50", "--time-limit=0.05"])
 @pytest.mark.parametrize(
     "text", ["p cnf 1 2\n1 0\n-1 0\n", "p cnf 1 2\n1 0\n0\n", "p cnf 0 1\n0\n"]
 )
-def test_without_a_model_the_answer_is_unknown(openlm, monkeypatch, text, limit, with_numba):
-    monkeypatch.setattr("openlm.tasks.sat.task._has_numba", lambda: with_numba)
+def test_without_a_model_the_answer_is_unknown(openlm, text, limit):
     Path("f.cnf").write_text(text)
     assert openlm("solve", "f.cnf", limit).ok().out == "s UNKNOWN\n"
 
 
-def test_a_wrong_model_is_never_printed(openlm, monkeypatch, capfd):
+def test_a_wrong_model_is_never_printed(openlm, monkeypatch):
     Path("f.cnf").write_text(CLEAN)
-    monkeypatch.setattr("openlm.tasks.sat.formulas.Formulas.model", lambda *_: np.arange(1, 6))
-    with pytest.raises(RuntimeError, match="does not satisfy"):
-        openlm("solve", "f.cnf")
-    assert "SATISFIABLE" not in capfd.readouterr().out
+    all_true = lambda problems, values: torch.ones(len(values), 5, dtype=torch.int16)  # noqa: E731
+    monkeypatch.setattr("openlm.search.problems.Problems.assignments", all_true)
+    assert openlm("solve", "f.cnf").out == "s UNKNOWN\n"
 
 
 def test_memory_follows_the_literals(openlm):
@@ -135,13 +136,12 @@ def test_memory_follows_the_literals(openlm):
         tracemalloc.stop()
 
 
-@needs_satlib
+@needs_data
 def test_the_satlib_files_read_as_formulas_with_the_known_answers():
     unsatisfiable = ("uuf", "aim-50-1_6-no", "hole", "ssa")
-    paths = [
-        path for path in SATLIB.rglob("*.cnf") if not path.name.startswith(("uf250", "dubois"))
-    ]
-    paths += sorted(SATLIB.glob("uf250-1065/*.cnf"))[:2]
+    folders = ("as-found", "uf20-91", "uf50-218", "uf100-430", "uuf50-218")
+    paths = [path for folder in folders for path in SATLIB.glob(f"{folder}/*.cnf")]
+    paths.remove(SATLIB / "as-found/dubois100.cnf")
     assert len(paths) > 300
     for path in paths:
         with Cadical153(bootstrap_with=clauses_of(read_dimacs(path))) as solver:

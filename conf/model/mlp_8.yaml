@@ -1,0 +1,4 @@
+# Small enough for a search to afford at every step.
+hidden_dim: 8
+depth: 1
+embedding_dim: null

@@ -1,0 +1,2 @@
+_target_: openlm.tasks.sat.cadical.CaDiCaL
+time_limit: 60 # seconds for each formula

@@ -1,0 +1,39 @@
+# @package _global_
+defaults:
+  - override /objective: es
+  - override /model: mlp_8
+
+task:
+  _target_: openlm.tasks.coloring.task.Coloring
+  colors: 3
+  graphs: uniform # or geometric, toroidal, heavy_tailed
+  variety: 0.0 # the share of graphs that are of any family, with 4 to 20 colours
+  train_variety: 0.5 # the same, in training
+  tries: 4 # searches of each test graph
+  max_flips: 2000000 # steps in each of them, stays included
+  train_flips: null # in a search during training
+  flips_per_variable: 200 # these two give the limit where the one above is null
+  train_flips_per_variable: 50
+  # What the policy sees and may do. Evaluation takes them from its ckpt.
+  features: 24
+  stay: true
+  picks: 1
+
+decoding: sample
+optimizer:
+  lr: 0.02
+  weight_decay: 0.1
+  schedule: one_cycle
+data:
+  length: 200 # vertices
+  density: 4.4 # the mean degree
+  curriculum: [100, 300, 1000, 1000]
+  batch_size: 2
+  val_size: 8
+  test_length: 1024
+  test_density: 4.4
+  test_size: 16
+  curve_lengths: []
+trainer:
+  max_steps: 600
+  val_check_interval: 200

@@ -1,0 +1,38 @@
+# @package _global_
+defaults:
+  - override /objective: es
+  - override /model: mlp_8
+
+task:
+  _target_: openlm.tasks.maxcut.task.MaxCut
+  graphs: uniform # or geometric, toroidal, heavy_tailed
+  variety: 0.0 # the share of graphs of any family and degree, some with weights of -1
+  train_variety: 0.9 # the same, in training
+  tries: 20 # searches of each test graph
+  max_flips: null # steps in each of them, stays included
+  train_flips: null # in a search during training
+  flips_per_variable: 200 # these two give the limit where the one above is null
+  train_flips_per_variable: 100
+  # What the policy sees and may do. Evaluation takes them from its ckpt.
+  features: 24
+  stay: true
+  picks: 1
+
+decoding: sample
+optimizer:
+  lr: 0.02
+  weight_decay: 0.1
+  schedule: one_cycle
+data:
+  length: 100 # vertices
+  density: 6 # the mean degree
+  curriculum: [100, 300, 500]
+  batch_size: 1
+  val_size: 8
+  test_length: 1000
+  test_density: 10
+  test_size: 4
+  curve_lengths: []
+trainer:
+  max_steps: 900
+  val_check_interval: 300

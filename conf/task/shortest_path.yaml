@@ -1,0 +1,30 @@
+# @package _global_
+defaults:
+  - override /model: message_passing
+
+task:
+  _target_: openlm.tasks.shortest_path.task.ShortestPath
+  source: null # in a file: a vertex's number or name. null: the first, which DIMACS numbers 1
+  graphs: uniform # or grid, of about sqrt(length) nodes a side
+  weights: uniform # in (0, 1]; unit, which is breadth-first search; or near_ties
+  train_weights: near_ties # the same, in training
+  iterations: null # null: until nothing changes
+  train_iterations: 10
+  sharpening: 1e6 # how many times larger the logits' scale is when training ends
+
+optimizer:
+  lr: 0.02
+  weight_decay: 0.0
+  schedule: exponential
+data:
+  length: 16 # nodes
+  density: 4 # the mean degree
+  val_size: 256
+  test_length: 1600
+  test_density: 4
+  test_size: 32
+  curve_lengths: [16, 160]
+trainer:
+  max_steps: 2000
+  val_check_interval: 500
+  gradient_clip_val: 1.0

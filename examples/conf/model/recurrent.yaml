@@ -1,0 +1,2 @@
+_target_: memory.Recurrent
+width: 16

@@ -1,0 +1,2 @@
+_target_: actor_critic.ActorCritic
+width: 16

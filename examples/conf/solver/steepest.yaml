@@ -1,0 +1,2 @@
+_target_: steepest.SteepestSwap
+swaps: 1000

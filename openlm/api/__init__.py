@@ -1,0 +1,1 @@
+"""What `openlm` exports for use from Python."""

@@ -1,0 +1,72 @@
+"""Solving one formula, and reporting it as the SAT competition asks."""
+
+import sys
+from typing import Any
+
+from openlm.commands.solve.session import SEARCHES, Session
+from openlm.core import stop
+from openlm.core.errors import InputError
+from openlm.evaluation.reading import records_of
+from openlm.files.sources import Input
+from openlm.search.problems import MAX_FLIPS
+
+DEFAULT_SECONDS = 60
+
+
+def answer(session: Session, kind: Any, given: Input) -> int:
+    flips = MAX_FLIPS if session.args.max_flips is None else session.args.max_flips
+    line: dict[str, Any] = {"status": "gave_up"}
+    remark = "no search could begin"
+    with session.limited(DEFAULT_SECONDS):
+        session.choose(
+            kind, ("max_flips", "time_limit"), tries=SEARCHES, max_flips=flips, simplify=True
+        )
+        records = records_of(session.task, given, for_policy=False)
+        record = next(records)
+        if next(records, None) is not None:
+            raise InputError(
+                f"{given.name} is a folder of formulas: name one, or run them all with "
+                "openlm evaluate task=sat data.test_path=FOLDER"
+            )
+        solved = session.search(session.task, record)
+        with stop.interruptible(False):
+            line, remark = next(solved.lines()), _remark(solved)
+            session.draw(solved)
+    code = _report(line, remark)
+    if not code:
+        stop.heed()
+    return code
+
+
+def _remark(solved: Any) -> str:
+    steps, won = solved.verdicts.steps, solved.verdicts.solved
+    if won.any():
+        return f"found after {int(steps[won].min()):,} flips"
+    if solved.batch.instances.refuted.any():
+        return "unit propagation leads to an empty clause, so no assignment satisfies the formula"
+    effort = f"{int(steps.max()):,} flips in each of {SEARCHES} searches"
+    return f"no model after {effort}; the formula may still have one"
+
+
+def _report(line: dict[str, Any], remark: str) -> int:
+    if line["status"] == "unsatisfiable":
+        print("s UNSATISFIABLE")
+        return 20
+    print(f"c {remark}", file=sys.stderr)
+    if line["status"] == "solved":
+        print("s SATISFIABLE")
+        sys.stdout.write(_literals("v", line["assignment"]))
+        return 10
+    if "best_assignment" in line:
+        print(
+            f"c the best assignment leaves {line['unsatisfied']:,} clauses unsatisfied:",
+            file=sys.stderr,
+        )
+        sys.stderr.write(_literals("c v", line["best_assignment"]))
+    print("s UNKNOWN", flush=True)
+    return 0
+
+
+def _literals(prefix: str, model: list[int]) -> str:
+    words = list(map(str, [*model, 0]))
+    return "".join(f"{prefix} {' '.join(words[at : at + 10])}\n" for at in range(0, len(words), 10))

@@ -1,0 +1,79 @@
+"""Where a training run starts: afresh, from another run's weights, or where it had stopped."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from openlm.commands.job import Job
+from openlm.commands.recipe import differences, model_settings
+from openlm.core.building import check_keys, class_path, target_of
+from openlm.core.errors import InputError
+from openlm.core.network import Network, build_network, check_storable
+from openlm.core.task import Task
+from openlm.learn.module import OpenLM
+from openlm.networks.mlp import MLP
+from openlm.runs import ckpt, reuse
+
+
+def resume_point(job: Job, task: Task[Any, Any]) -> Path | None:
+    choice = job.settings["ckpt_path"]
+    own = job.folder.ckpt if job.folder is not None and job.folder.ckpt.exists() else None
+    path = None
+    if own is not None and (choice == "auto" or int(os.environ.get("SLURM_RESTART_COUNT", 0)) > 0):
+        path = own
+    elif choice not in (None, "auto"):
+        path = ckpt.locate(str(choice), task.name)
+        if own is not None and path.exists() and path.samefile(own):
+            path = own
+    if path is not None and "optimizer_states" not in ckpt.read(path):
+        raise InputError(
+            f"{path} holds a policy without its training state: it cannot be resumed, but a new "
+            "run can start from it with init_from"
+        )
+    if job.folder is not None and job.holds_results() and (own is None or path != own):
+        raise InputError(
+            f"{job.folder.path} holds a run already: choose another folder, or go on with that "
+            "run with ckpt_path=auto"
+        )
+    return path
+
+
+def resumed_step(path: Path | None, module: OpenLM) -> int:
+    if path is None:
+        return 0
+    contents = ckpt.read(path)
+    built = {"task": module.context.task, "objective": module.objective, "model": module.policy}
+    before = contents[ckpt.KEY]["recipe"]
+    before = before | {"model": {"_target_": class_path(MLP)} | before.get("model", {})}
+    if changed := differences(before, module.recipe, built | {"optimizer": module.optimizer}):
+        raise InputError(f"cannot resume {path} with other settings: {'; '.join(changed)}")
+    return int(contents["global_step"])
+
+
+def task_and_network(
+    job: Job, task: Task[Any, Any], resume_from: Path | None
+) -> tuple[Any, Network]:
+    """With `init_from`, the network and what it sees are the ckpt's, unless they are typed."""
+    kind, arguments = target_of(Network, job.settings, "model", MLP)  # this imports a user's class
+    network, source = job.given.get("model"), job.given.get("init_from")
+    if isinstance(network, type):
+        kind, network = network, None
+    if source is None and job.settings["init_from"] is not None:
+        source = ckpt.load(resume_from or ckpt.locate(str(job.settings["init_from"]), task.name))
+    if source is not None:
+        task = reuse.for_fine_tuning(task, source.task, job.typed)
+        job.recorded["task"] |= {field: getattr(task, field) for field in task.policy_fields}
+        if not any(key.partition(".")[0] in ("model", "mlp_depth") for key in job.typed):
+            kind, arguments = type(source.network), source.network.settings
+            job.recorded["model"] = model_settings(source.network)
+    if network is None:
+        check_keys(kind, arguments, "model", given=2)
+        network = build_network(kind, task.network_shape, arguments, job.settings["seed"])
+    check_storable(network)
+    if "model" in job.given:
+        job.recorded["model"] = model_settings(network)
+    if source is not None and resume_from is None:
+        reuse.copy_weights(
+            source.network, network, task.network_shape[0] - source.task.network_shape[0]
+        )
+    return task, network

@@ -1,0 +1,77 @@
+"""From a group of plain settings to the object that it describes."""
+
+import importlib
+import inspect
+from collections.abc import Collection, Mapping
+from typing import Any, TypeVar
+
+from openlm.core.errors import InputError
+
+T = TypeVar("T")
+
+
+def locate(path: str) -> Any:
+    """What a dotted path, such as a `_target_`, names. It must come from the user, not a ckpt."""
+    module, _, name = path.rpartition(".")
+    try:
+        try:
+            home = importlib.import_module(module or name)
+        except ModuleNotFoundError as error:
+            if error.name != module or "." not in module:
+                raise
+            home = locate(module)  # a class inside a class
+        return getattr(home, name) if module else home
+    except (AttributeError, ImportError, ValueError) as error:
+        raise InputError(f"cannot import {path}: {error}") from error
+
+
+def class_path(kind: type) -> str:
+    return f"{kind.__module__}.{kind.__qualname__}"
+
+
+def target_of(
+    base: type[T], settings: Mapping[str, Any], group: str, default: type | None = None
+) -> tuple[type[T], dict[str, Any]]:
+    """A group's `_target_`, which must be a `base`, and its other keys."""
+    if not isinstance(settings[group], Mapping):
+        raise InputError(f"{group} is a group of keys, and cannot be set to {settings[group]!r}")
+    arguments = dict(settings[group])
+    name = arguments.pop("_target_", None)
+    try:
+        target = (default or base) if name is None else locate(str(name))
+    except InputError as error:
+        raise InputError(f"{group}._target_: {error}") from error
+    if not (isinstance(target, type) and issubclass(target, base)):
+        raise InputError(f"{group}._target_ must be a {base.__name__} class, not {name}")
+    return target, arguments
+
+
+def check_keys(
+    kind: Any, arguments: Mapping[str, Any], group: str, given: Collection[str] | int = ()
+) -> None:
+    """`given` are the constructor's arguments that are no settings: their names, or a count."""
+    parameters = list(inspect.signature(kind.__init__).parameters.values())[1:]
+    if kind.__init__ is object.__init__:
+        parameters = []
+    if isinstance(given, int):
+        parameters = parameters[given:]
+    else:
+        parameters = [one for one in parameters if one.name not in given]
+    allowed = [one.name for one in parameters if one.kind is not one.VAR_POSITIONAL]
+    if not any(one.kind is one.VAR_KEYWORD for one in parameters):
+        for key in arguments.keys() - allowed:
+            keys = ", ".join(allowed) or "none"
+            raise InputError(f"{group}.{key} is not a key here; the keys are: {keys}")
+    for one in parameters:
+        required = one.default is one.empty and one.kind in (
+            one.POSITIONAL_OR_KEYWORD,
+            one.KEYWORD_ONLY,
+        )
+        if required and one.name not in arguments:
+            raise InputError(f"{group}.{one.name} has no default: set it")
+
+
+def build(base: Any, settings: Mapping[str, Any], group: str, **extra: Any) -> Any:
+    target, arguments = target_of(base, settings, group)
+    check_keys(target, arguments, group, extra)
+    return target(**arguments, **extra)

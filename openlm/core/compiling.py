@@ -1,0 +1,69 @@
+"""Numba's compiler, with a cache that is safe to use and never required."""
+
+import hashlib
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numba import njit
+
+from openlm.core import clock
+
+# Kernels allocate nothing, so reference counting, which would double their time, is turned off.
+_OPTIONS = {"_nrt": False, "error_model": "numpy", "fastmath": {"contract", "nsz", "nnan"}}
+
+# Casts. An unsigned index needs no check for a negative one.
+u32: Any = np.uint32
+u64: Any = np.uint64
+i64: Any = np.int64
+f32: Any = np.float32
+
+inlined: Any = njit(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)
+
+
+class Kernel:
+    """A function that is compiled on first use, outside any timing, and that releases the GIL."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        # Numba's cache misses changes in other files, so its key gets the whole folder's hash.
+        sources = sorted(Path(inspect.getfile(function)).parent.glob("*.py"))
+        fingerprint = hashlib.sha256(b"".join(path.read_bytes() for path in sources))
+        function.__qualname__ += f"_{fingerprint.hexdigest()[:8]}"
+        try:
+            self._compiled = njit(nogil=True, cache=True, **_OPTIONS)(function)
+        except RuntimeError:  # no folder can be written, so it is compiled in every process
+            self._compiled = njit(nogil=True, **_OPTIONS)(function)
+
+    def prepare(self, *arguments: Any) -> None:
+        """Compile for arguments of these types. Call it before threads share the kernel."""
+        if not self._compiled.signatures:
+            with clock.untimed():
+                self._compiled.compile(tuple(map(self._compiled.typeof_pyval, arguments)))
+
+    def __call__(self, *arguments: Any) -> Any:
+        self.prepare(*arguments)
+        return self._compiled(*arguments)
+
+
+@inlined
+def random_word(key: Any, counter: int) -> Any:
+    """`Noise.word_at`, as a uint64."""
+    x = u64(key) + u64(counter + 1) * u64(0x9E3779B97F4A7C15)
+    x = (x ^ (x >> u64(30))) * u64(0xBF58476D1CE4E5B9)
+    x = (x ^ (x >> u64(27))) * u64(0x94D049BB133111EB)
+    return x ^ (x >> u64(31))
+
+
+@inlined
+def random_uniform(key: Any, counter: int) -> Any:
+    """`Noise.uniform_at`."""
+    return f32(i64(random_word(key, counter) >> u64(40))) * f32(2.0**-24)
+
+
+@inlined
+def random_below(key: Any, counter: int, bound: int) -> Any:
+    """`Noise.below_at`."""
+    low = random_word(key, counter) & u64(0xFFFFFFFF)
+    return i64(low * u64(bound) >> u64(32))

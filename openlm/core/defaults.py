@@ -1,0 +1,122 @@
+"""What every task has a default for, in four small groups."""
+
+import dataclasses
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import torch
+from torch import Tensor
+
+from openlm.core.errors import check_int
+
+if TYPE_CHECKING:
+    from torchmetrics import Metric
+
+
+@dataclass(frozen=True)
+class Verdicts:
+    solved: Tensor  # bool [rows]
+
+
+class Batching:
+    """How instances are sized and put into batches."""
+
+    batch_budget: ClassVar[int] = 2**22  # the total `size` of an evaluation batch on a CPU
+    batches_at_once: ClassVar[int] = 1  # of the training stream, to generate in one call
+    # True promises that steps past a row's own limit change nothing. Otherwise the loop asks each
+    # instance of a file for its limit alone, and holds its row to that.
+    ignores_padding: ClassVar[bool] = False
+
+    def check_size(self, length: int, density: float, prefix: str) -> None:
+        """Refuse what `generate` cannot make. `prefix` starts the two settings' names."""
+        check_int(f"{prefix}length", length, 1)
+
+    def size(self, length: int, density: float) -> int:
+        """One instance's share of memory, in any unit that suits `batch_budget`."""
+        return length
+
+    def select(self, instances: Any, rows: Tensor) -> Any:
+        if isinstance(instances, Tensor):
+            return instances[rows]
+        fields = {k: v[rows] for k, v in vars(instances).items() if isinstance(v, Tensor)}
+        return dataclasses.replace(instances, **fields)
+
+
+class Rewards:
+    """What a policy learns from when it has no teacher."""
+
+    steps_per_reward: ClassVar[int | None] = None  # see `reward`
+    samples_operators: ClassVar[bool] = True  # False: a step is no single draw from the logits
+
+    def reward(self: Any, instances: Any, state: Any) -> Tensor:
+        """float [rows] for a final state, or [rows, rewards] to credit runs of steps apart.
+
+        With `steps_per_reward`, reward r is the return from step r x `steps_per_reward` on, and
+        NaN for a row that had finished before that.
+        """
+        return self.verify(instances, self.answers(instances, state)).solved.float()
+
+    def reward_index(self, instances: Any, steps: Tensor) -> Tensor:
+        """Which reward each of int64 `steps` [rows, any] earns; -1 for none."""
+        return steps // self.steps_per_reward if self.steps_per_reward else torch.zeros_like(steps)
+
+    def score(self, instances: Any, state: Any) -> Tensor:
+        """float [rows]: how good a whole rollout was. Evolution ranks by it, and curves show it."""
+        return self.total(self.reward(instances, state))
+
+    def total(self, rewards: Tensor) -> Tensor:
+        rewards = rewards.nan_to_num().view(len(rewards), -1)
+        return rewards[:, 0] if self.steps_per_reward else rewards.sum(1)
+
+    def for_training(self) -> Any:
+        """The task that training generates and explores, such as one with a lower step limit."""
+        return self
+
+
+class Scoring:
+    """What evaluation reports."""
+
+    headline: ClassVar[str] = "solved_rate"  # the metric of reports, sweepers and best.ckpt
+    rates: ClassVar[tuple[str, ...]] = ()  # metrics to report per second, in place of their totals
+    samples_by_default: ClassVar[bool] = False  # the decoding where no setting gives one
+
+    def attempts(self) -> int:
+        """How many times evaluation tries each instance."""
+        return 1
+
+    def metrics(self) -> dict[str, "Metric"]:
+        """Metrics by name. Each is updated with `Verdicts`, and is NaN when it saw nothing."""
+        from openlm.core.metrics import SolvedRate  # torchmetrics is slow to import
+
+        return {"solved_rate": SolvedRate()}
+
+    def predictions(self, instances: Any, answers: Any, verdicts: Any) -> Iterator[dict[str, Any]]:
+        """One line of predictions.jsonl, less its id, for each instance: its first solved try."""
+        solved = verdicts.solved.view(-1, self.attempts())
+        first = torch.arange(0, solved.numel(), self.attempts(), device=solved.device)
+        rows = first + solved.byte().argmax(1)
+        if isinstance(answers, Tensor):
+            given = answers[rows].tolist()
+        else:
+            fields = {
+                k: v[rows].tolist() for k, v in vars(answers).items() if isinstance(v, Tensor)
+            }
+            given = [
+                dict(zip(fields, row, strict=True)) for row in zip(*fields.values(), strict=True)
+            ]
+        for answer, won in zip(given, solved.any(1).tolist(), strict=True):
+            yield {"answer": answer, "status": "solved" if won else "wrong"}
+
+
+class Settings:
+    """Which of a task's settings matter when."""
+
+    policy_fields: ClassVar[tuple[str, ...]] = ()  # the fields that a trained policy depends on
+    instance_fields: ClassVar[tuple[str, ...]] = ()  # those of them that instances depend on too
+    policy_family: ClassVar[str | None] = None  # tasks of one family can run each other's policies
+    # Keys that are read only on one condition of `openlm.commands.unread`, such as "teaching".
+    read_only_when: ClassVar[Mapping[str, str]] = {}
+    overridden_by: ClassVar[
+        Mapping[str, str]
+    ] = {}  # fields that are read only while another is None

@@ -1,0 +1,104 @@
+"""What a network must be for OpenLM to train, save and run it."""
+
+import inspect
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, ClassVar, NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from openlm.core.errors import InputError
+from openlm.core.noise import digest
+from openlm.core.registry import Registry
+
+Policy = Callable[..., Any]  # a network, or a function from features to logits
+
+
+@dataclass(frozen=True)
+class Edges:
+    """A graph's directed edges, between the rows of the features."""
+
+    tails: Tensor  # int64 [edges]
+    heads: Tensor  # int64 [edges]
+    features: Tensor | None = None  # float32 [edges, any]
+
+
+class Output(NamedTuple):
+    """What a network returns when it has more to give than logits."""
+
+    logits: Tensor
+    memory: Any = None  # a tensor or a tuple of them, rows first, for the next step
+    value: Tensor | None = None  # [rows]: the reward to come, for `objective=ppo`
+
+
+class Network(nn.Module):
+    """Built as `Kind(features, outputs, **settings)`, where the settings are plain values.
+
+    `forward(features)` maps float32 [..., features] to logits [..., outputs], or to an `Output`.
+    If it has an argument `edges`, it gets the observation's. If it has an argument `memory`, it
+    gets what it returned a step earlier, and None at the first step.
+    """
+
+    name: ClassVar[str]  # what a ckpt calls the network
+    settings: dict[str, Any]  # the arguments after the first two, defaults included
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        NETWORKS.add(cls)
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> "Network":
+        network = super().__new__(cls)
+        signature = inspect.signature(cls.__init__)
+        given = signature.bind_partial(network, *args, **kwargs)
+        given.apply_defaults()
+        settings: dict[str, Any] = {}
+        for key in list(signature.parameters)[3:]:
+            if signature.parameters[key].kind is inspect.Parameter.VAR_KEYWORD:
+                settings |= given.arguments[key]
+            elif key in given.arguments:
+                settings[key] = given.arguments[key]
+        vars(network)["settings"] = settings
+        return network
+
+
+NETWORKS: Registry[Network] = Registry("network", "openlm.networks")
+
+
+def build_network(
+    kind: type[Network], shape: tuple[int, int], settings: Mapping[str, Any], seed: int = 0
+) -> Network:
+    """A network whose weights follow from `seed` alone."""
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(digest(seed, "weights"))
+        network = kind(*shape, **settings).float()
+    check_storable(network)
+    return network
+
+
+def check_storable(network: Network) -> None:
+    kind = type(network)
+    if "name" not in vars(kind):
+        raise InputError(f"{kind.__name__} needs a name of its own for its ckpt, as name = 'mine'")
+    try:
+        json.dumps(network.settings)
+    except TypeError as error:
+        raise InputError(f"{kind.__name__}'s settings must be plain values: {error}") from None
+
+
+def takes(policy: Policy, argument: str) -> bool:
+    """Whether the network's `forward` has this argument: "edges" or "memory"."""
+    return isinstance(policy, nn.Module) and argument in _arguments(type(policy).forward)
+
+
+@cache
+def _arguments(forward: Any) -> frozenset[str]:
+    return frozenset(inspect.signature(forward).parameters)
+
+
+def run(policy: Policy, features: Tensor, edges: Edges | None = None, memory: Any = None) -> Output:
+    extra = {"edges": edges, "memory": memory}
+    result = policy(features, **{key: extra[key] for key in extra if takes(policy, key)})
+    return result if isinstance(result, Output) else Output(result)

@@ -1,0 +1,80 @@
+"""What the policy sees, how it chooses, and what it learns from."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import torch
+from torch import Tensor
+
+from openlm.core.network import Edges, Output, Policy, run
+
+
+def choose(logits: Tensor, uniform: Tensor | None) -> Tensor:
+    """int64 [rows]: the first best operator, or the one whose share of [0, 1) holds `uniform`."""
+    if uniform is None:
+        # Over just two, a comparison is many times quicker than argmax.
+        return torch.lt(*logits.unbind(-1)).long() if logits.shape[-1] == 2 else logits.argmax(-1)
+    bounds = logits.softmax(-1).cumsum(-1)
+    # Dividing by the total keeps rounding from ever reaching an operator of probability zero.
+    return (bounds[..., :-1] / bounds[..., -1:] <= uniform[..., None]).sum(-1)
+
+
+@dataclass(frozen=True)
+class Observation:
+    """What the policy sees of each row's state.
+
+    With features [rows, features] the network gives one logit per operator. With features
+    [rows, operators, features] it has one output, and scores each operator on its own.
+    """
+
+    features: Tensor
+    available: Tensor | None = None  # bool [rows, operators]; None when all are
+    edges: Edges | None = None  # for a network that takes them
+
+    def evaluate(self, policy: Policy, memory: Any = None) -> Output:
+        logits, memory, value = run(policy, self.features, self.edges, memory)
+        logits = logits.flatten(1).float()
+        if self.available is not None:
+            logits = logits.masked_fill(~self.available, -1e30)
+        return Output(logits, memory, value)
+
+    def logits(self, policy: Policy) -> Tensor:
+        return self.evaluate(policy).logits
+
+    def decide(self, policy: Policy, memory: Any, uniform: Tensor | None) -> tuple[Tensor, Any]:
+        """The operators, and the network's memory for the next step."""
+        output = self.evaluate(policy, memory)
+        return choose(output.logits, uniform), output.memory
+
+
+class Lesson(Protocol):
+    def loss(self, policy: Policy) -> Tensor: ...
+
+
+@dataclass(frozen=True)
+class Examples:
+    """What to learn from: the loss is minus the weighted sum of log-probabilities."""
+
+    observation: Observation
+    weights: Tensor  # float [rows, operators]
+
+    @classmethod
+    def of_choices(
+        cls, observation: Observation, chosen: Tensor, weights: Tensor, operators: int
+    ) -> "Examples":
+        """Each row's whole weight is on its chosen operator."""
+        is_chosen = chosen[:, None] == torch.arange(operators, device=chosen.device)
+        return cls(observation, is_chosen * weights[:, None])
+
+    def loss(self, policy: Policy) -> Tensor:
+        return -(self.weights * self.observation.logits(policy).log_softmax(-1)).sum()
+
+
+@dataclass(frozen=True)
+class Episodes:
+    """Sampled rollouts. `credit` turns advantages, shaped as `rewards`, into their choices."""
+
+    rewards: Tensor  # float [rows, rewards], as `Task.reward` gives them
+    credit: Callable[[Tensor], Lesson]
+    scores: Tensor | None = None  # as `Task.score`, where the task has its own

@@ -1,0 +1,1 @@
+"""Compiling and launching kernels, replaying graphs, and stand-ins for both on a CPU."""

@@ -1,0 +1,93 @@
+"""The `cuda_paths` setting: which fast paths may run, whether they are trusted, and which ran."""
+
+import logging
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+import torch
+from torch import Tensor
+
+from openlm.core import clock
+from openlm.core.errors import check_choice, check_flag, explain
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Paths:
+    mode: str = "auto"
+    compile: bool = False  # whether a replayed step loop goes through torch.compile
+    ran: set[str] = field(default_factory=set)  # of "replay" and "kernel"
+    compiled: bool = False
+    in_graph: bool = False  # while work is being screened or captured
+    said: set[str] = field(default_factory=set)
+
+
+_current = Paths()
+_verdicts: dict[Hashable, str | None] = {}  # why a path failed its check in this process, or None
+
+
+def current() -> Paths:
+    return _current
+
+
+def parse_mode(mode: object) -> str:
+    mode = "off" if mode is False else mode  # as YAML reads the word
+    check_choice("cuda_paths", mode, ("auto", "off", "emulate"))
+    return str(mode)
+
+
+@contextmanager
+def using(mode: object, compile: bool = False) -> Iterator[Paths]:
+    global _current
+    check_flag("compile", compile)
+    before, _current = _current, Paths(parse_mode(mode), compile)
+    try:
+        yield _current
+    finally:
+        _current = before
+
+
+def wanted(device: torch.device) -> bool:
+    return (_current.mode, device.type) in (("auto", "cuda"), ("emulate", "cpu"))
+
+
+def on_host(tensor: Tensor) -> bool:
+    """Whether its values can be read without a stall. Every short cut for a CPU asks this."""
+    return tensor.is_cpu and _current.mode != "emulate"
+
+
+def say_once(message: str, level: int = logging.INFO) -> None:
+    if message not in _current.said:
+        _current.said.add(message)
+        log.log(level, message)
+
+
+def note(path: str, what: str) -> None:
+    """Record that a fast path has done real work."""
+    _current.ran.add(path)
+    say_once(f"{what}: {path}{' (emulated)' * (_current.mode == 'emulate')}")
+
+
+class DisagreementError(RuntimeError):
+    def __init__(self) -> None:
+        super().__init__("it disagrees with the plain path")
+
+
+def warn_of(what: str, error: BaseException | str) -> None:
+    cause = str(error) if isinstance(error, str | DisagreementError) else explain(error)
+    say_once(f"{what} failed, so the plain path runs: {cause}", logging.WARNING)
+
+
+def passes(what: str, device: torch.device, agrees: Callable[[torch.device], bool]) -> bool:
+    """Whether a kernel compiles, launches and agrees. It is tried once in a process, untimed."""
+    if (what, device) not in _verdicts:
+        try:
+            with clock.untimed(), torch.no_grad(), torch.autocast(device.type, enabled=False):
+                _verdicts[what, device] = None if agrees(device) else str(DisagreementError())
+        except Exception as error:
+            _verdicts[what, device] = explain(error)
+    if cause := _verdicts[what, device]:
+        warn_of(what, cause)
+    return cause is None

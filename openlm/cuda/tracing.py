@@ -1,0 +1,181 @@
+"""Watching some work's operations: to see whether a graph can hold it, and to stand in for one."""
+
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from functools import cache, partial
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.overrides import TorchFunctionMode
+
+from openlm.core.trees import leaves, map_tensors, tensors
+
+_READING_TAGS = {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape}
+_READING_METHODS = (Tensor.tolist, Tensor.numpy, Tensor.cpu, Tensor.__array__)
+
+
+@dataclass
+class Trace:
+    """What some work did. Two runs of work that a graph can hold have equal `signature`s."""
+
+    obstacle: str | None = None  # the first thing that a capture would fail on
+    # Each operation, with its Python numbers and the addresses of its tensors from outside.
+    signature: list[tuple[Any, ...]] = field(default_factory=list)
+    calls: list[Callable[[], Any]] | None = None  # to run them again, if they are kept
+    _made: set[int] = field(default_factory=set)
+    _inputs: list[Tensor] = field(default_factory=list)  # alive, so that no address is used again
+
+    def add(self, name: str, arguments: Any, results: Any) -> None:
+        self.signature.append((name, *map(self._describe, leaves(arguments))))
+        given = set(map(_address, tensors(arguments)))
+        self._made |= set(map(_address, tensors(results))) - given
+
+    def _describe(self, value: Any) -> Any:
+        if not isinstance(value, Tensor):
+            return repr(value) if isinstance(value, int | float) else None
+        if _address(value) in self._made:
+            return tuple(value.shape)
+        self._inputs.append(value.detach())
+        return tuple(value.shape), value.data_ptr()
+
+    def difference(self, other: "Trace") -> str | None:
+        for ours, theirs in zip(self.signature, other.signature, strict=False):
+            if ours != theirs:
+                return (
+                    f"{ours[0]} takes a Python number, a shape or a tensor that changes every step"
+                )
+        return None if len(self.signature) == len(other.signature) else "its operations change"
+
+    @torch.no_grad()
+    def replay(self) -> None:
+        """As a CUDA graph does: the same operations on the same memory, with no Python between."""
+        for call in self.calls or ():
+            call()
+
+
+_active: list[Trace] = []
+
+
+def note_launch(name: str, arguments: list[Any], launch: Callable[[], None]) -> None:
+    for trace in _active:
+        trace.add(name, arguments, ())
+        if trace.calls is not None:
+            trace.calls.append(launch)
+
+
+@contextmanager
+def traced(device: torch.device, keep_calls: bool = False) -> Iterator[Trace]:
+    """The block runs as usual, whatever obstacle is found in it."""
+    trace = Trace(calls=[] if keep_calls else None)
+    with ExitStack() as stack:
+        if device.type == "cuda":
+            stack.enter_context(_noting_stalls(trace))
+        stack.enter_context(_HostWatch(trace))
+        stack.enter_context(operation_watch()(trace))
+        _active.append(trace)
+        stack.callback(_active.pop)
+        yield trace
+
+
+@contextmanager
+def _noting_stalls(trace: Trace) -> Iterator[None]:
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        before = torch.cuda.get_sync_debug_mode()
+        torch.cuda.set_sync_debug_mode("warn")
+        try:
+            yield
+        finally:
+            torch.cuda.set_sync_debug_mode(before)
+    if any("called a synchronizing" in str(one.message) for one in caught):
+        trace.obstacle = trace.obstacle or "an operation waits for the device"
+
+
+class _HostWatch(TorchFunctionMode):
+    """Sees the copies to and from the host, which are no operations on a CPU."""
+
+    def __init__(self, trace: Trace) -> None:
+        super().__init__()
+        self.trace = trace
+
+    def __torch_function__(
+        self, function: Any, types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        kwargs = kwargs or {}
+        makes = function in (torch.tensor, torch.as_tensor) and kwargs.get("device") is not None
+        if function in _READING_METHODS:
+            self.trace.obstacle = self.trace.obstacle or f"{function.__name__}() reads back"
+        elif function is Tensor.new_tensor or (
+            makes and not (args and isinstance(args[0], Tensor))
+        ):
+            self.trace.obstacle = (
+                self.trace.obstacle or f"{function.__name__}() copies from the host"
+            )
+        return function(*args, **kwargs)
+
+
+@cache
+def operation_watch() -> Any:
+    """The class is private to torch. Where it cannot be imported, nothing is replayed."""
+    from torch.utils._python_dispatch import TorchDispatchMode
+
+    class OperationWatch(TorchDispatchMode):
+        def __init__(self, trace: Trace) -> None:
+            super().__init__()
+            self.trace = trace
+
+        def __torch_dispatch__(
+            self, operation: Any, types: Any, args: Any = (), kwargs: Any = None
+        ) -> Any:
+            kwargs = kwargs or {}
+            if torch.is_inference_mode_enabled():  # where composite operations arrive whole
+                with self:
+                    result = operation.decompose(*args, **kwargs)
+                if result is not NotImplemented:
+                    return result
+            result = operation(*args, **kwargs)
+            if operation.namespace != "profiler":
+                _note(self.trace, operation, args, kwargs, result)
+            return result
+
+    return OperationWatch
+
+
+def _note(trace: Trace, operation: Any, args: Any, kwargs: Any, result: Any) -> None:
+    name = str(operation).split(".")[1]
+    if name == "lift_fresh":  # a tensor made from Python's values
+        if result.dim():
+            trace.obstacle = trace.obstacle or "a list or an array is copied from the host"
+        trace.add(name, None if result.dim() else result.item(), result)
+        return
+    if _reads_back(name, operation, args):
+        trace.obstacle = (
+            trace.obstacle or f"{name.replace('_local_scalar_dense', 'item')}() reads back"
+        )
+    trace.add(name, (args, kwargs), result)
+    if trace.calls is not None and not (
+        operation.is_view or torch.Tag.inplace_view in operation.tags
+    ):
+        # Aliases keep the memory, and the shapes as they are now.
+        aliases = map_tensors(Tensor.detach, (args, kwargs, result))
+        trace.calls.append(partial(_repeat, operation, *aliases))
+
+
+def _reads_back(name: str, operation: Any, args: Any) -> bool:
+    if name in ("index", "index_put", "index_put_"):
+        by_mask = any(index.dtype in (torch.bool, torch.uint8) for index in tensors(args[1]))
+        return by_mask and (name == "index" or args[2].dim() > 0)
+    return bool(_READING_TAGS & set(operation.tags))
+
+
+def _repeat(operation: Any, args: Any, kwargs: Any, kept: Any) -> None:
+    for old, new in zip(tensors(kept), tensors(operation(*args, **kwargs)), strict=True):
+        if old.data_ptr() != new.data_ptr():
+            old.copy_(new)
+
+
+def _address(tensor: Tensor) -> int:
+    return tensor.untyped_storage().data_ptr()

@@ -1,0 +1,102 @@
+"""Telling what a file is from its first bytes. A format is the phrase that names it in errors."""
+
+import csv
+import re
+
+JSON = "JSON"
+CNF = "DIMACS CNF"
+COL = "a DIMACS graph (.col)"
+GR = "a DIMACS shortest-path graph (.gr)"
+GSET = "a Gset graph"
+EDGE_LIST = "an edge list"  # any two or three words to a line fit this, so it is only a guess
+
+_BINARY = {
+    b"\x28\xb5\x2f\xfd": "compressed with Zstandard (undo it with zstd -d)",
+    b"\x04\x22\x4d\x18": "compressed with LZ4 (undo it with lz4 -d)",
+    b"\x1f\x9d": "compressed with compress (undo it with gzip -d)",
+    b"LZIP": "compressed with lzip (undo it with lzip -d)",
+    b"7z\xbc\xaf": "a 7-Zip archive (unpack it first)",
+    b"Rar!\x1a": "a RAR archive (unpack it first)",
+    b"PK\x03\x04": "a spreadsheet, a document or a ckpt",  # any other zip file is opened
+    b"\xd0\xcf\x11\xe0": "an Office document",
+    b"%PDF-": "a PDF",
+    b"\x89PNG": "a PNG image",
+    b"\xff\xd8\xff": "a JPEG image",
+    b"\x93NUMPY": "a NumPy array",
+    b"\x89HDF": "HDF5",
+    b"PAR1\x15": "Parquet",
+    b"SQLite format": "an SQLite database",
+    b"\x80\x04\x95": "a pickle",
+    b"\x80\x05\x95": "a pickle",
+}
+_WEIGHTED = "weighted MaxSAT (WCNF)"
+_HEADERS = {"cnf": CNF, "edge": COL, "edges": COL, "col": COL, "sp": GR, "wcnf": _WEIGHTED}
+_FIRST_LINES = {
+    r"[\[{]": JSON,
+    r"%%MatrixMarket": "Matrix Market",
+    r"<": "XML or HTML",
+    r"version https://git-lfs": "a Git LFS pointer (fetch the file with git lfs pull)",
+    r"(strict )?(di)?graph\b.*[{\[]": "a graph in DOT or GML",
+    r"\*vertices": "a Pajek graph",
+}
+_HEADERLESS = {r"e\s+\d+\s+\d+": COL, r"a\s+\d+\s+\d+\s+\S+": GR, r"h(\s+-?\d+)+\s+0": _WEIGHTED}
+_ENOUGH_LINES = 200
+
+
+def of_bytes(head: bytes) -> str | None:
+    """A binary format that cannot be read."""
+    names = (name for magic, name in _BINARY.items() if head.startswith(magic))
+    return next((f"{name}, not UTF-8 text" for name in names), None)
+
+
+def of_text(head: str, whole: bool) -> str | None:
+    """None where the text is too odd to name. A parser then says what is wrong with it."""
+    if "\0" in head[:1000]:
+        return "binary data, not UTF-8 text"
+    lines = [line for line in map(str.strip, head.replace("\ufeff", "").split("\n")) if line]
+    lines = lines if whole or len(lines) < 2 else lines[:-1]
+    for pattern, name in _FIRST_LINES.items():
+        if lines and re.match(pattern, lines[0], re.IGNORECASE):
+            return name
+    body = [line for line in lines if line[0] not in "cC"][:_ENOUGH_LINES]
+    if body and (header := re.match(r"p\s+([a-z]+)\s+\d+\s+\d", body[0], re.IGNORECASE)):
+        return _HEADERS.get(header[1].lower(), f"a DIMACS file of the kind 'p {header[1][:20]}'")
+    for pattern, name in _HEADERLESS.items():
+        if body and all(
+            re.fullmatch(pattern, line) for line in body[: 1 if name == _WEIGHTED else None]
+        ):
+            return name
+    return _of_table([line for line in lines if line[0] not in "#%"][:_ENOUGH_LINES])
+
+
+def _of_table(lines: list[str]) -> str | None:
+    if not lines:
+        return None
+    rows = [split_row(line) for line in lines]
+    counts_first = len(rows[0]) == 2 and all(word.isdecimal() for word in rows[0])
+    if counts_first and len(rows) > 1 and all(len(row) == 3 for row in rows[1:]):
+        return GSET
+    if sum(len(row) in (2, 3) for row in rows) > len(rows) / 2:
+        return EDGE_LIST
+    return "a CSV table" if all(re.search("[,;\t]", line) for line in lines) else None
+
+
+def split_row(line: str) -> list[str]:
+    """A line's cells: by commas, semicolons or tabs where it has them, and else by spaces."""
+    if line.endswith("}"):  # NetworkX writes each edge's attributes as a dictionary
+        line, _, attributes = line.partition("{")
+        line += "".join(re.findall(r"'weight': ([^,}]+)", attributes)[:1])
+    separator = next((mark for mark in ";\t," if mark in line), " ")
+    if '"' in line:
+        try:
+            cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+        except csv.Error:
+            cells = [line]
+    else:
+        cells = line.split(None if separator == " " else separator)
+    cells = [cell.strip() for cell in cells]
+    if separator != ";" and separator != ",":
+        return [cell for cell in cells if cell]
+    while cells and not cells[-1]:
+        cells.pop()
+    return cells

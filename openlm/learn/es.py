@@ -1,0 +1,83 @@
+"""`objective=es`: evolution strategies, which need no record of a rollout, however long it is."""
+
+import copy
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor, distributed
+from torch.nn.utils import parameters_to_vector, vector_to_parameters
+
+from openlm.core.batch import Batch, Context
+from openlm.core.errors import check_int, check_number
+from openlm.core.objective import Objective
+from openlm.rollout.episodes import score_population
+
+
+@dataclass(frozen=True)
+class Evolution(Objective):
+    """Pairs of networks lie on opposite sides of the present one, about `sigma` a weight away.
+
+    All run the same instances with the same noise, and are ranked on each. The gradient points to
+    the better ones. DDP's ranks share the batch and divide the population.
+    """
+
+    pairs: int = 8
+    sigma: float = 0.05
+    tries: int = 1
+
+    uses_teacher = False
+    shares_batches = True
+
+    def __post_init__(self) -> None:
+        check_int("objective.pairs", self.pairs, 1)
+        check_number("objective.sigma", self.sigma, 1e-9)
+        check_int("objective.tries", self.tries, 1)
+
+    def __call__(self, context: Context, batch: Batch) -> dict[str, Tensor]:
+        centre = parameters_to_vector(_trained(context.policy))
+        # The directions follow from the batch, so there is no state to save.
+        generator = torch.Generator().manual_seed(int(batch.noise.fork("directions").keys[0]))
+        directions = torch.randn(self.pairs, len(centre), generator=generator).to(centre.device)
+        members = centre.detach() + self.sigma * torch.cat([directions, -directions])
+        scores = _scores(context, members, batch.repeat(context.task, self.tries))
+        merit = _centred_ranks(scores).mean(1)
+        ascent = ((merit[: self.pairs] - merit[self.pairs :])[:, None] * directions).mean(
+            0
+        ) / self.sigma
+        gain = (ascent * (centre - centre.detach())).sum()  # zero, with `ascent` as its gradient
+        return {"loss": -scores.mean() - gain, "reward": scores.mean()}
+
+
+def _trained(network: Any) -> list[Tensor]:
+    return [weight for weight in network.parameters() if weight.requires_grad]
+
+
+@torch.no_grad()
+def _scores(context: Context, members: Tensor, batch: Batch) -> Tensor:
+    """[members, rows], of which this rank computes its share."""
+    shared = distributed.is_available() and distributed.is_initialized()
+    own = (
+        slice(distributed.get_rank(), None, distributed.get_world_size()) if shared else slice(None)
+    )
+    networks = []
+    for weights in members[own]:
+        network: Any = copy.deepcopy(context.policy)
+        vector_to_parameters(weights, _trained(network))
+        networks.append(network.eval())
+    scores = members.new_zeros(len(members), len(batch.noise.keys))
+    if networks:
+        scores[own] = score_population(context, networks, batch).to(scores)
+    if shared:
+        distributed.all_reduce(scores)
+    return scores
+
+
+def _centred_ranks(scores: Tensor) -> Tensor:
+    """In each column, the share of members that are worse, less the share that are better."""
+    columns = scores.T.contiguous()
+    ordered = columns.sort(1).values
+    worse, not_better = (
+        torch.searchsorted(ordered, columns, right=right) for right in (False, True)
+    )
+    return (worse + not_better).T / len(scores) - 1

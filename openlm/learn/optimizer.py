@@ -1,0 +1,78 @@
+"""The `optimizer` settings, and what the optimiser is given to train."""
+
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from openlm.core.errors import InputError, check_choice, check_number
+
+_WARM_UP = 0.2  # the share of a cycle in which the rate rises
+_DECAY = 1e-3  # the share of the rate at which an exponential schedule ends
+
+
+@dataclass(frozen=True)
+class Optimizer:
+    """AdamW's settings."""
+
+    lr: float = 1e-3
+    weight_decay: float = 0.01
+    schedule: str = "constant"
+
+    def __post_init__(self) -> None:
+        check_number("optimizer.lr", self.lr, 0, 1e38)
+        check_number("optimizer.weight_decay", self.weight_decay, 0)
+        check_choice("optimizer.schedule", self.schedule, ("constant", "one_cycle", "exponential"))
+
+    def lr_factor(self, step: int, steps: int) -> float:
+        if self.schedule == "constant":
+            return 1.0
+        done = min(1.0, (step + 0.5) / max(1, steps))
+        if self.schedule == "exponential":
+            return float(_DECAY**done)
+        if done < _WARM_UP:
+            return done / _WARM_UP
+        return (1 + math.cos(math.pi * (done - _WARM_UP) / (1 - _WARM_UP))) / 2
+
+    def build(self, parameters: Iterable[Tensor]) -> torch.optim.AdamW:
+        trained = [weight for weight in parameters if weight.requires_grad]
+        fused = all(weight.is_floating_point() and not weight.is_meta for weight in trained)
+        return torch.optim.AdamW(
+            trained, lr=self.lr, weight_decay=self.weight_decay, fused=fused or None
+        )
+
+
+def parts_of(objective: Any) -> nn.Module:
+    """The modules and parameters among the attributes of an objective that is no module itself."""
+    holder = nn.Module()
+    for name, value in () if isinstance(objective, nn.Module) else _trainable("", vars(objective)):
+        setattr(holder, name, value)
+    return holder
+
+
+def _trainable(name: str, value: Any) -> Iterator[tuple[str, Any]]:
+    if isinstance(value, nn.Module | nn.Parameter):
+        yield name.lstrip("_").replace(".", "_") + "_", value  # so that it is no method's name
+    elif isinstance(value, dict | list | tuple):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _trainable(f"{name}_{key}", item)
+
+
+def refuse_strays(loss: Tensor, known: Iterable[Tensor]) -> None:
+    """Refuse a loss that depends on a parameter which would never be trained."""
+    known_ids, seen, todo = set(map(id, known)), set(), [loss.grad_fn]
+    while todo:
+        node: Any = todo.pop()
+        if node is None or node in seen:
+            continue
+        seen.add(node)
+        todo += [following for following, _ in node.next_functions]
+        leaf = getattr(node, "variable", None)
+        if isinstance(leaf, nn.Parameter) and id(leaf) not in known_ids:
+            raise InputError(
+                f"the loss depends on a parameter of shape {tuple(leaf.shape)} that would never be "
+                "trained: make it an attribute of the objective, in __init__ or setup"
+            )

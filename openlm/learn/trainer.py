@@ -1,0 +1,72 @@
+"""A Lightning Trainer from the `trainer` settings."""
+
+import logging
+import warnings
+from typing import Any
+
+from lightning import Callback, Trainer
+from lightning.pytorch.plugins.environments import LightningEnvironment
+from lightning.pytorch.utilities import rank_zero_only
+from lightning.pytorch.utilities.exceptions import MisconfigurationException
+
+from openlm.core.errors import InputError, check_int
+from openlm.learn.saving import AtomicCheckpointIO
+from openlm.runs import devices
+
+_NOT_THE_USERS = (
+    ".*LeafSpec",  # Lightning's use of torch
+    "You're resuming from a checkpoint",  # the stream resumes
+    r"Found \d+ module\(s\) in eval mode",  # an objective's frozen copies
+)
+
+
+def make_trainer(
+    arguments: dict[str, Any], callbacks: list[Callback], needs_an_end: bool, root: Any
+) -> Trainer:
+    """`needs_an_end` says that something, such as a schedule, depends on the number of steps."""
+    for name in ("lightning.pytorch", "lightning.fabric"):
+        logging.getLogger(name).setLevel(logging.WARNING)
+    for message in _NOT_THE_USERS:
+        warnings.filterwarnings("ignore", message)
+    _check(arguments, needs_an_end)
+    plugins: list[Any] = [AtomicCheckpointIO()]
+    if not devices.may_have_ranks(arguments):  # then a scheduler's variables are not about this run
+        plugins.append(LightningEnvironment())
+        rank_zero_only.rank = 0  # type: ignore[attr-defined]
+    given: dict[str, Any] = arguments | {
+        "accelerator": devices.accelerator(arguments["accelerator"])
+    }
+    own: dict[str, Any] = {
+        "callbacks": [*callbacks, *given.pop("callbacks", [])],
+        "plugins": plugins,
+        "logger": False,
+        "default_root_dir": root,
+        "check_val_every_n_epoch": None,
+        "use_distributed_sampler": False,
+        "enable_checkpointing": False,
+        "enable_model_summary": False,
+        "enable_progress_bar": False,
+    }
+    try:
+        trainer = Trainer(**given, **own)
+    except (MisconfigurationException, RuntimeError, TypeError, ValueError) as error:
+        raise InputError(f"trainer: {error}") from error
+    if "MultiProcessing" in type(trainer.strategy.launcher).__name__:
+        raise InputError(
+            f"trainer.strategy={arguments['strategy']} is not supported, as a run cannot be "
+            "pickled or forked: use trainer=ddp"
+        )
+    return trainer
+
+
+def _check(arguments: dict[str, Any], needs_an_end: bool) -> None:
+    endless = arguments["max_time"] is not None and not needs_an_end
+    check_int("trainer.max_steps", arguments["max_steps"], -1 if endless else 0)
+    for key in ("accumulate_grad_batches", "log_every_n_steps", "val_check_interval"):
+        check_int(f"trainer.{key}", arguments[key], 1)
+    if "max_epochs" in arguments:
+        raise InputError("the training stream has no epochs: set trainer.max_steps")
+    if arguments["limit_val_batches"] not in (None, 0) or "limit_test_batches" in arguments:
+        raise InputError("to limit validation or testing, set data.val_size or data.test_size")
+    if not isinstance(arguments["max_time"], str | dict | None):
+        raise InputError("trainer.max_time must be DD:HH:MM:SS, as 00:01:30:00")

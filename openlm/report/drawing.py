@@ -1,0 +1,82 @@
+"""What the report's plots share: figures, axes that follow a metric's scale, and legends."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import LogFormatter
+
+from openlm.core.scale import Scale
+from openlm.report.statistics import Estimate
+
+_MOST_IN_LEGEND = 24
+_STYLES = ("-", "--", ":", "-.")
+
+
+@dataclass(frozen=True)
+class Plot:
+    title: str
+    caption: str
+    figure: Figure
+
+
+def new_figure(columns: int = 1) -> tuple[Figure, Any]:
+    figure = Figure(figsize=(6.4 if columns == 1 else 10, 3.8), layout="constrained")
+    return figure, figure.subplots(1, columns)
+
+
+def unit(scale: Scale) -> int:
+    return 100 if scale.is_share else 1
+
+
+def axis_label(scale: Scale) -> str:
+    return (
+        scale.label
+        + ", %" * scale.is_share
+        + " (lower is better)" * (scale.higher_is_better is False)
+    )
+
+
+def fit_axis(axes: Axes, scale: Scale, prefix: str = "") -> None:
+    """Call it once all is drawn. A metric with both bounds is shown whole."""
+    axes.set_ylabel(prefix + axis_label(scale))
+    if scale.low is not None and scale.high is not None and scale.low < scale.high:
+        margin = 0.03 * (scale.high - scale.low)
+        axes.set_ylim(unit(scale) * (scale.low - margin), unit(scale) * (scale.high + margin))
+
+
+def plain_log_labels(axis: Any) -> None:
+    """The default labels are mathtext, which the page turns off."""
+    axis.set(major_formatter=LogFormatter(), minor_formatter=LogFormatter())
+
+
+def name_ticks(axis: Any, values: list[Any]) -> None:
+    names = [f"{value:.3g}" if isinstance(value, float) else str(value) for value in values]
+    crowded = axis.axis_name == "x" and sum(map(len, names)) > 50
+    short = [name if len(name) <= 32 else f"...{name[-29:]}" for name in names]
+    axis.set_ticks(
+        range(len(values)), short, **({"rotation": 30, "ha": "right"} if crowded else {})
+    )
+
+
+def with_intervals(
+    axes: Axes, x: Any, estimates: list[Estimate], scale: Scale, **style: Any
+) -> Any:
+    means = [unit(scale) * one.mean for one in estimates]
+    margins = [
+        unit(scale) * one.margin if one.margin is not None else float("nan") for one in estimates
+    ]
+    return axes.errorbar(x, means, margins, marker="o", capsize=4, **style)
+
+
+def line_style(number: int) -> dict[str, Any]:
+    return {"color": f"C{number % 10}", "linestyle": _STYLES[number // 10 % len(_STYLES)]}
+
+
+def legend(figure: Figure, lines: dict[str, Any]) -> None:
+    if any(lines) and len(lines) <= _MOST_IN_LEGEND:
+        columns = max(1, int(figure.get_figwidth() * 15) // (max(map(len, lines)) + 8))
+        figure.set_figheight(figure.get_figheight() + 0.19 * -(-len(lines) // columns))
+        place: dict[str, Any] = {"loc": "outside lower center", "ncols": columns}
+        figure.legend(lines.values(), lines.keys(), fontsize=8, frameon=False, **place)

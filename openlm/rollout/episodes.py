@@ -1,0 +1,60 @@
+"""Experience to learn from, by the task's faster path where it has one."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from openlm.core.abilities import FastRollout, defines
+from openlm.core.batch import Batch, Context
+from openlm.core.network import Policy
+from openlm.core.observation import Episodes
+from openlm.rollout.loop import choose_path, step_loop, to_logits
+from openlm.rollout.trajectory import Trajectory, WeightedTrajectory
+
+
+@torch.no_grad()
+def explore(context: Context, batch: Batch) -> Episodes:
+    """Sampled rollouts of the task's training form, with every choice kept. `scores` is set."""
+    task = context.task.for_training()
+    if episodes := _fast_episodes(replace(context, task=task), batch):
+        return episodes
+    trajectory = Trajectory.sample(task, context.policy, batch)
+    return Episodes(
+        trajectory.rewards,
+        lambda advantages: WeightedTrajectory(trajectory, trajectory.by_step(advantages)),
+        trajectory.scores,
+    )
+
+
+@torch.no_grad()
+def score_population(context: Context, policies: Sequence[Policy], batch: Batch) -> Tensor:
+    """float [policies, rows]: each policy's sampled rollouts, on the same noise, with no record."""
+    task = context.task.for_training()
+    context = replace(context, task=task, network=policies[0])
+    together = defines(task, FastRollout.score_population)
+    if together and choose_path(context, batch.instances, sample=True) != "step":
+        scores = task.score_population(list(map(to_logits, policies)), batch.instances, batch.noise)
+        if scores is not None:
+            return scores
+
+    def score(policy: Policy) -> Any:
+        if episodes := _fast_episodes(replace(context, network=policy), batch):
+            return episodes.scores
+        return task.score(batch.instances, step_loop(task, policy, batch, sample=True))
+
+    return torch.stack(list(map(score, policies)))
+
+
+def _fast_episodes(context: Context, batch: Batch) -> Episodes | None:
+    task: Any = context.task
+    if choose_path(context, batch.instances, sample=True) == "step" or not defines(
+        task, FastRollout.explore
+    ):
+        return None
+    episodes = task.explore(to_logits(context.policy), batch.instances, batch.noise)
+    if episodes is None or episodes.scores is not None:
+        return episodes
+    return replace(episodes, scores=task.total(episodes.rewards))

@@ -1,0 +1,63 @@
+"""One step of a rollout: observe, choose, apply (Algorithm 2)."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from openlm.core.errors import InputError
+from openlm.core.network import Policy
+from openlm.core.observation import Observation
+from openlm.core.task import Task
+from openlm.core.trees import map_tensors
+
+Recorder = Callable[[Observation, Tensor, Tensor | None], Any]
+
+
+class Carry(NamedTuple):
+    """What one step hands to the next."""
+
+    state: Any
+    memory: Any = None  # the network's
+    steps_left: Tensor | None = None  # int64 [rows], where rows have limits of their own
+
+
+@dataclass(frozen=True)
+class Stepper:
+    task: Task[Any, Any]
+    policy: Policy
+    instances: Any
+
+    def running(self, carry: Carry) -> Tensor | None:
+        running = self.task.running(self.instances, carry.state)
+        if carry.steps_left is None:
+            return running
+        return carry.steps_left > 0 if running is None else running & (carry.steps_left > 0)
+
+    def __call__(
+        self, carry: Carry, uniform: Tensor | None, record: Recorder | None = None
+    ) -> Carry:
+        observation = self.task.observe(self.instances, carry.state)
+        operator, memory = observation.decide(self.policy, carry.memory, uniform)
+        if record is not None:
+            record(observation, operator, self.running(carry))
+        if carry.steps_left is None:
+            return Carry(self.task.apply(self.instances, carry.state, operator), memory)
+        after = self.task.apply(self.instances, map_tensors(Tensor.clone, carry.state), operator)
+        return Carry(_where(carry.steps_left > 0, after, carry.state), memory, carry.steps_left - 1)
+
+
+def _where(rows: Tensor, chosen: Any, other: Any) -> Any:
+    def pick(new: Tensor, old: Tensor) -> Tensor:
+        if not new.dim():
+            return new
+        if new.shape != old.shape or len(new) != len(rows):
+            raise InputError(
+                "these instances have different step limits, so the state's tensors must keep "
+                "their shapes, with rows first; or set the task's ignores_padding"
+            )
+        return torch.where(rows.view(-1, *[1] * (new.dim() - 1)), new, old)
+
+    return map_tensors(pick, chosen, other)

@@ -1,0 +1,110 @@
+"""Sampled rollouts of the step loop, kept for learning."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
+
+from openlm.core.batch import Batch
+from openlm.core.network import Output, Policy, takes
+from openlm.core.observation import Observation
+from openlm.core.task import Task
+from openlm.core.trees import map_tensors
+from openlm.rollout.loop import step_loop
+
+_BARRED = -1e30  # the logit of an operator that is not available
+
+
+@dataclass(frozen=True)
+class Trajectory:
+    """Finished rows go on being observed, so that every shape is [steps, rows, ...]."""
+
+    observations: list[Observation]
+    operators: Tensor  # int64 [steps, rows]
+    reward_index: Tensor  # int64 [steps, rows]: the reward that a step earns; -1 if it did not run
+    rewards: Tensor  # float [rows, rewards]
+    scores: Tensor  # float [rows]
+
+    @classmethod
+    @torch.no_grad()
+    def sample(cls, task: Task[Any, Any], policy: Policy, batch: Batch) -> "Trajectory":
+        observations, operators, ran = [], [], []
+        everyone = torch.ones_like(batch.noise.keys, dtype=torch.bool)
+
+        def record(seen: Observation, operator: Tensor, running: Tensor | None) -> None:
+            observations.append(map_tensors(Tensor.clone, seen))  # `apply` may reuse the memory
+            operators.append(operator)
+            ran.append(everyone if running is None else running.clone())
+
+        state = step_loop(task, policy, batch, sample=True, record=record)
+        if not observations:  # a step that counts for nothing still gives the loss a gradient
+            record(
+                task.observe(batch.instances, state), torch.zeros_like(batch.noise.keys), ~everyone
+            )
+        steps = torch.arange(len(operators), device=everyone.device).repeat(len(everyone), 1)
+        index = task.reward_index(batch.instances, steps).T.masked_fill(~torch.stack(ran), -1)
+        rewards = task.reward(batch.instances, state).view(len(everyone), -1)
+        return cls(
+            observations, torch.stack(operators), index, rewards, task.score(batch.instances, state)
+        )
+
+    @property
+    def ran(self) -> Tensor:
+        """bool [steps, rows]."""
+        return self.reward_index >= 0
+
+    def by_step(self, per_reward: Tensor) -> Tensor:
+        """[steps, rows]: each step's entry of `per_reward` [rows, rewards], or 0."""
+        return torch.where(self.ran, per_reward.T.gather(0, self.reward_index.clamp(min=0)), 0)
+
+    @cached_property
+    def joined(self) -> Observation:
+        """All steps as [steps x rows, ...]. Their operators may differ in number, given masks."""
+        masks = [seen.available for seen in self.observations if seen.available is not None]
+        features = [seen.features for seen in self.observations]
+        if not masks:
+            return Observation(torch.cat(features))
+        most = max(mask.shape[1] for mask in masks)
+        if features[0].dim() == 3:
+            features = [pad(step, (0, 0, 0, most - step.shape[1])) for step in features]
+        masks = [pad(mask, (0, most - mask.shape[1])) for mask in masks]
+        return Observation(torch.cat(features), torch.cat(masks))
+
+    def evaluate(self, policy: Policy) -> Output:
+        """Logits [steps, rows, operators] and any values [steps, rows], with their gradients."""
+        shape = self.operators.shape
+        if not (takes(policy, "memory") or takes(policy, "edges")):
+            logits, _, values = self.joined.evaluate(policy)
+            return Output(
+                logits.unflatten(0, shape), None, None if values is None else values.view(shape)
+            )
+        outputs: list[Any] = []
+        for seen in self.observations:
+            outputs.append(seen.evaluate(policy, outputs[-1].memory if outputs else None))
+        most = max(output.logits.shape[1] for output in outputs)
+        logits = torch.stack(
+            [pad(x.logits, (0, most - x.logits.shape[1]), value=_BARRED) for x in outputs]
+        )
+        values = (
+            None
+            if outputs[0].value is None
+            else torch.stack([x.value for x in outputs]).view(shape)
+        )
+        return Output(logits, None, values)
+
+    def log_probabilities(self, logits: Tensor) -> Tensor:
+        """[steps, rows]: of the operators that were chosen."""
+        return logits.log_softmax(-1).gather(2, self.operators[..., None])[..., 0]
+
+
+@dataclass(frozen=True)
+class WeightedTrajectory:
+    trajectory: Trajectory
+    weights: Tensor  # float [steps, rows]
+
+    def loss(self, policy: Policy) -> Tensor:
+        logits = self.trajectory.evaluate(policy).logits
+        return -(self.weights * self.trajectory.log_probabilities(logits)).sum()

@@ -1,0 +1,66 @@
+"""Using a trained policy again: on a task with other settings, or as the start of a new run."""
+
+import dataclasses
+import logging
+from collections.abc import Collection
+from typing import Any
+
+from torch.nn.functional import pad
+
+from openlm.core.errors import InputError
+from openlm.core.network import Network
+from openlm.core.task import Task
+
+log = logging.getLogger(__name__)
+
+
+def check_related(task: Task[Any, Any], trained: Task[Any, Any]) -> None:
+    if task.policy_family is not None and task.policy_family == trained.policy_family:
+        if task.name != trained.name:
+            log.info("The policy was trained on task=%s", trained.name)
+    elif task.name != trained.name or task.policy_family != trained.policy_family:
+        raise InputError(f"the ckpt is a policy for task={trained.name}, not task={task.name}")
+
+
+def as_trained(task: Any, trained: Task[Any, Any], typed: Collection[str] = ()) -> Any:
+    """The task with what the policy sees taken from its ckpt. Asking for another is refused."""
+    check_related(task, trained)
+    if not task.policy_fields:
+        return task
+    defaults = {field.name: field.default for field in dataclasses.fields(task)}
+    fixed = {field: getattr(trained, field) for field in task.policy_fields}
+    for field, value in fixed.items():
+        wanted = getattr(task, field)
+        if wanted != value and (f"task.{field}" in typed or wanted != defaults[field]):
+            raise InputError(f"the policy was trained with task.{field}={value}, not {wanted}")
+    return dataclasses.replace(task, **fixed)
+
+
+def for_fine_tuning(task: Any, trained: Task[Any, Any], typed: Collection[str] = ()) -> Any:
+    """As `as_trained`. Within a family a task that sees more keeps that: features nest."""
+    check_related(task, trained)
+    if task.policy_family is not None and task.network_shape[0] > trained.network_shape[0]:
+        return task
+    return as_trained(task, trained, typed)
+
+
+def copy_weights(source: Network, target: Network, added_features: int = 0) -> None:
+    """Added features start with weights of zero, so the target first does what the source did."""
+    if (type(source), source.settings) != (type(target), target.settings):
+        had, has = (f"{one.name} {one.settings}" for one in (source, target))
+        raise InputError(
+            f"init_from holds the network {had}, not {has}: leave model out to take it"
+        )
+    weights = source.state_dict()
+    for key, wanted in target.state_dict().items():
+        shape = weights[key].shape
+        if (
+            added_features
+            and len(shape) == 2
+            and wanted.shape == (shape[0], shape[1] + added_features)
+        ):
+            weights[key] = pad(weights[key], (0, added_features))
+    try:
+        target.load_state_dict(weights)
+    except RuntimeError as error:
+        raise InputError(f"init_from does not fit this task's features: {error}") from error

@@ -1,0 +1,1 @@
+"""The search as Numba kernels, which make the moves that `reference.py` makes."""

@@ -1,0 +1,242 @@
+"""The loop that the policy and the focused rules share."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from openlm.core.compiling import Kernel, f32, i64, inlined, random_below, random_uniform, u32, u64
+from openlm.search.cpu.policy import (
+    IS_LONG,
+    NEW,
+    OLD,
+    describe,
+    describe_more,
+    describe_staying,
+    weigh,
+)
+from openlm.search.cpu.state import (
+    COUNT,
+    Search,
+    count_afresh,
+    halve_counts,
+    move,
+    nth_violated,
+    search_of,
+)
+from openlm.search.cpu.turns import turns
+from openlm.search.features import ALL
+from openlm.search.layout import (
+    BEST,
+    BEST_STEP,
+    CLOCK,
+    HELD,
+    LAST_MOVE,
+    LEFT_AT,
+    MOVE_COUNT,
+    MOVED_AT,
+    STEPS,
+    VIOLATED,
+)
+from openlm.search.problems import PERIOD
+from openlm.search.reference import LONG, TICK
+from openlm.search.rules import Kind
+
+POLICY, WALKSAT, NOVELTY, METROPOLIS = (
+    int(Kind[name]) for name in ("POLICY", "WALKSAT", "NOVELTY", "METROPOLIS")
+)
+
+
+class Scratch(NamedTuple):
+    """One thread's working memory."""
+
+    moves: Any  # uint32 [choices, 3]
+    seen: Any  # float32 [choices, ALL]
+    weights: Any  # float32 [choices]
+    activations: Any  # float32 [2, width]
+    changed: Any  # uint32 [the most occurrences + 1]
+
+    @classmethod
+    def of(cls, choices: int, width: int, occurrences: int) -> "Scratch":
+        def own_lines(dtype: type, *shape: int) -> Any:
+            """Zeros that share no cache line with another thread's."""
+            return np.zeros(np.prod(shape) + 64, dtype)[32:-32].reshape(shape)
+
+        return cls(
+            moves=own_lines(u32, choices, 3),
+            seen=own_lines(f32, choices, ALL),
+            weights=own_lines(f32, choices),
+            activations=own_lines(f32, 2, width),
+            changed=own_lines(u32, occurrences + 1),
+        )
+
+
+@Kernel
+def advance(
+    arrays: Any, searches: Any, chooser: Any, tape: Any, scratch: Any, rows: Any, until: int
+) -> None:
+    """Run each of `rows` until it is solved, or has made its limit or `until` steps in all."""
+    learned, moves = chooser.kind == POLICY, scratch.moves
+    for row in rows:
+        s, counters = search_of(arrays, searches, chooser.level_starts, row), searches.counters[row]
+        if counters[STEPS] < 0:
+            counters[STEPS], counters[VIOLATED] = 0, count_afresh(s)
+            counters[BEST] = counters[VIOLATED]
+        step, violated, clock = counters[STEPS], counters[VIOLATED], counters[CLOCK]
+        best, best_step, end = counters[BEST], counters[BEST_STEP], min(until, searches.limits[row])
+        choice_key, pick_key, horizon = (
+            searches.choice_keys[row],
+            searches.pick_keys[row],
+            searches.horizons[row],
+        )
+        inputs, hidden = (
+            chooser.inputs[searches.network[row]],
+            chooser.hidden[searches.network[row]],
+        )
+        period = arrays.table[searches.problem[row], PERIOD]
+        halve_at = (step // period + 1) * period if learned else -1
+
+        while violated and step < end:
+            uniform, count = random_uniform(choice_key, step), 0
+            nogood = nth_violated(s, random_below(pick_key, step * chooser.picks, violated))
+            if chooser.kind == METROPOLIS:
+                count, slot = 1, _metropolis(s, moves, nogood, chooser.table, uniform)
+            else:
+                count = _list_moves(s, moves, nogood, 0)
+                for pick in turns(1, chooser.picks):
+                    rank = random_below(pick_key, step * chooser.picks + i64(pick), violated)
+                    count = _list_moves(s, moves, nth_violated(s, rank), count)
+                if learned:
+                    describe(s, scratch.seen, chooser.table, moves, count, step)
+                    if chooser.features == ALL:
+                        progress = f32(2 * step) / f32(horizon) - f32(1) if horizon else f32(0)
+                        describe_more(s, scratch.seen, moves, count, clock, progress)
+                    if chooser.stay:
+                        describe_staying(scratch.seen, count)
+                    weigh(scratch, inputs, hidden, chooser.features, count + chooser.stay)
+                    clock += u32(TICK) // u32(violated)
+                else:
+                    _weigh_by_rule(s, scratch.weights, moves, count, chooser)
+                slot = _sample(scratch.weights, count + chooser.stay, uniform)
+                if len(tape.sizes):
+                    _record(
+                        tape,
+                        searches.tape_offsets[row] + step,
+                        scratch.seen,
+                        count + chooser.stay,
+                        slot,
+                    )
+            step += 1
+            if slot < count:
+                old, new = moves[u32(slot), OLD], moves[u32(slot), NEW]
+                if learned:
+                    _note_time(s, old, clock, chooser.features == ALL)
+                violated += move(s, scratch.changed, old, new, step, best_step, learned)
+                best_step, best = step if violated < best else best_step, min(best, violated)
+            if step == halve_at:
+                halve_at += period
+                halve_counts(s)
+        counters[STEPS], counters[VIOLATED], counters[CLOCK] = step, violated, clock
+        counters[BEST], counters[BEST_STEP] = best, best_step
+
+
+@inlined
+def _other(s: Search, old: Any, number: int) -> int:
+    """The literal of the variable's `number`-th other value."""
+    value = i64(old) & (1 << s.bits) - 1
+    return i64(old) - value + number + (number >= value)
+
+
+@inlined
+def _list_moves(s: Search, moves: Any, nogood: Any, count: int) -> int:
+    begin, end = s.starts[nogood], s.starts[u32(nogood + 1)]
+    for at in turns(begin, end):
+        old = s.literals[at]
+        for number in turns(0, s.values - 1):
+            entry = moves[u32(count)]
+            entry[OLD], entry[NEW], entry[IS_LONG] = (
+                old,
+                _other(s, old, i64(number)),
+                end - begin >= LONG,
+            )
+            count += 1
+    return count
+
+
+@inlined
+def _note_time(s: Search, old: Any, clock: int, of_literals: bool) -> None:
+    past = s.history[u32(old >> s.bits)]
+    if of_literals:
+        s.times[old, LEFT_AT] = clock
+        s.times[old, HELD] += clock - past[MOVED_AT]
+    past[MOVED_AT] = clock
+    past[MOVE_COUNT] += 1
+
+
+@inlined
+def _sample(weights: Any, count: int, uniform: Any) -> int:
+    total, slot = f32(0), 0
+    for i in turns(0, count):
+        total += weights[i]
+        weights[i] = total
+    for i in turns(0, count - 1):
+        slot += weights[i] <= uniform * total
+    return slot
+
+
+@inlined
+def _metropolis(s: Search, moves: Any, nogood: Any, acceptance: Any, uniform: Any) -> int:
+    """Only the one move that is drawn is listed. Returns 0 to take it, and 1 to stay."""
+    begin, others = s.starts[nogood], u32(s.values - 1)
+    count = i64(s.starts[u32(nogood + 1)] - begin) * (s.values - 1)
+    scaled = uniform * f32(count)
+    slot = u32(min(i64(scaled), count - 1))
+    old = s.literals[u32(begin + slot // others)]
+    moves[0, OLD], moves[0, NEW] = old, _other(s, old, i64(slot % others))
+    loss = (s.conflicts[moves[0, NEW]] & COUNT) - (s.conflicts[old] & COUNT)
+    return i64(scaled - f32(slot) >= acceptance[u64(max(loss, 0))])
+
+
+@inlined
+def _weigh_by_rule(s: Search, weights: Any, moves: Any, count: int, chooser: Any) -> None:
+    """A rule counts no repairs, so its conflicts are plain numbers."""
+    if chooser.kind == WALKSAT:
+        least, ties = COUNT, 0
+        for i in turns(0, count):
+            least = min(least, s.conflicts[moves[i, NEW]])
+        for i in turns(0, count):
+            ties += s.conflicts[moves[i, NEW]] == least
+        walk = chooser.first * (least > 0)
+        for i in turns(0, count):
+            weights[i] = walk * ties + (1 - walk) * count * (s.conflicts[moves[i, NEW]] == least)
+    elif chooser.kind == NOVELTY:
+        _novelty(s, weights, moves, count, chooser.first, chooser.second)
+    else:
+        for i in turns(0, count):
+            weights[i] = chooser.table[u32(s.conflicts[moves[i, NEW]])]
+
+
+@inlined
+def _novelty(s: Search, weights: Any, moves: Any, count: int, noise: float, walk: float) -> None:
+    best = second = newest = 0
+    top = runner_up = -(2**62)
+    for i in turns(0, count):
+        last_move = s.history[u32(moves[i, OLD] >> s.bits), LAST_MOVE]
+        merit = (s.conflicts[moves[i, OLD]] - s.conflicts[moves[i, NEW]] << 36) - last_move
+        second = best if merit > top else (i64(i) if merit > runner_up else second)
+        best = i64(i) if merit > top else best
+        top, runner_up = max(top, merit), max(runner_up, min(top, merit))
+        newest = max(newest, last_move)
+    is_newest = s.history[u32(moves[u32(best), OLD] >> s.bits), LAST_MOVE] == newest
+    switch = noise * ((newest > 0) & is_newest)
+    for i in turns(0, count):
+        weights[i] = walk + (1 - walk) * count * (
+            (1 - switch) * (i64(i) == best) + switch * (i64(i) == second)
+        )
+
+
+@inlined
+def _record(tape: Any, at: int, seen: Any, choices: int, slot: int) -> None:
+    tape.sizes[at], tape.chosen[at] = choices, slot
+    for i in turns(0, choices):
+        for feature in range(tape.seen.shape[2]):
+            tape.seen[at, i, feature] = seen[i, feature]

@@ -1,0 +1,106 @@
+"""PAWS (Thornton, Pham, Bain and Ferreira, 2004) for two values, on the loop's state and moves.
+
+A nogood's weight is 1 + its repairs field. Changing weights is no step: only flips are.
+"""
+
+from typing import Any
+
+from openlm.core.compiling import Kernel, inlined, random_below, random_uniform, u32
+from openlm.search.cpu.state import (
+    COUNT,
+    Search,
+    add_repairs,
+    count_afresh,
+    move,
+    nth_violated,
+    repairs_of,
+    search_of,
+)
+from openlm.search.layout import (
+    BEST,
+    BEST_STEP,
+    RAISES,
+    REPAIR_SHIFT,
+    ROUNDS,
+    STEPS,
+    VIOLATED,
+    WEIGHTED,
+)
+from openlm.search.reference import MOST_REPAIRS
+
+_PATIENCE = 1000  # rounds without a flip, after which the best is made, whatever it loses
+
+
+@Kernel
+def advance(
+    arrays: Any, searches: Any, chooser: Any, tape: Any, scratch: Any, rows: Any, until: int
+) -> None:
+    raises_per_decay, flat_chance = int(chooser.first), chooser.second
+    for row in rows:
+        s, own = search_of(arrays, searches, chooser.level_starts, row), searches.counters[row]
+        if own[STEPS] < 0:
+            own[STEPS], own[VIOLATED] = 0, count_afresh(s)
+            own[BEST] = own[VIOLATED]
+        waited = 0
+        while own[VIOLATED] and own[STEPS] < min(until, searches.limits[row]):
+            own[ROUNDS] += 1
+            old, loss = _best_flip(s, own[VIOLATED], searches.pick_keys[row] + own[ROUNDS])
+            flat = (
+                loss == 0 and random_uniform(searches.choice_keys[row], own[ROUNDS]) < flat_chance
+            )
+            if loss < 0 or flat or waited == _PATIENCE:
+                own[STEPS], waited = own[STEPS] + 1, 0
+                own[VIOLATED] += move(
+                    s, scratch.changed, old, u32(old ^ 1), own[STEPS], own[BEST_STEP], False
+                )
+                if own[VIOLATED] < own[BEST]:
+                    own[BEST], own[BEST_STEP] = own[VIOLATED], own[STEPS]
+                continue
+            waited, own[RAISES] = waited + 1, own[RAISES] + 1
+            own[WEIGHTED] = _raise(s, own[VIOLATED], searches.weighted[row], own[WEIGHTED])
+            if own[RAISES] % raises_per_decay == 0:
+                own[WEIGHTED] = _decay(s, searches.weighted[row], own[WEIGHTED])
+
+
+@inlined
+def _weight(conflicts: int) -> int:
+    return (conflicts & COUNT) + (conflicts >> REPAIR_SHIFT)
+
+
+@inlined
+def _best_flip(s: Search, violated: int, key: int) -> tuple[Any, int]:
+    """Ties are drawn uniformly, and a variable is in the draw once for each of its nogoods."""
+    best, least, ties = u32(0), 2**62, 0
+    for rank in range(violated):
+        nogood = nth_violated(s, rank)
+        for at in range(s.starts[nogood], s.starts[u32(nogood + 1)]):
+            old = s.literals[at]
+            loss = _weight(s.conflicts[u32(old ^ 1)]) - _weight(s.conflicts[old])
+            if loss < least:
+                best, least, ties = old, loss, 1
+            elif loss == least:
+                ties += 1
+                best = old if random_below(key, ties, ties) == 0 else best
+    return best, least
+
+
+@inlined
+def _raise(s: Search, violated: int, weighted: Any, count: int) -> int:
+    for rank in range(violated):
+        nogood = nth_violated(s, rank)
+        extra = repairs_of(s.states[nogood])
+        if extra == 0:
+            weighted[count], count = nogood, count + 1
+        if extra < MOST_REPAIRS:
+            add_repairs(s, nogood, 1)
+    return count
+
+
+@inlined
+def _decay(s: Search, weighted: Any, count: int) -> int:
+    kept = 0
+    for nogood in weighted[:count]:
+        add_repairs(s, u32(nogood), -1)
+        weighted[kept] = nogood
+        kept += repairs_of(s.states[nogood]) > 0
+    return kept

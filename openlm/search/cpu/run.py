@@ -1,0 +1,40 @@
+"""Running a CPU kernel over a wave's rows, on as many threads as torch uses."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from openlm.core.threads import in_parallel
+from openlm.core.trees import map_tensors
+from openlm.search.cpu import loop, paws
+from openlm.search.layout import Chooser, Searches, Tape
+from openlm.search.problems import Arrays, Catalogue
+from openlm.search.rules import Kind
+
+_SHARES_PER_THREAD = 8  # rows differ in length, so threads take them a few at a time
+
+
+def advance(
+    catalogue: Catalogue,
+    searches: Searches,
+    chooser: Chooser,
+    tape: Tape,
+    rows: NDArray[np.int64],
+    until: int,
+) -> None:
+    table, *lists = map(Tensor.numpy, catalogue.on(torch.device("cpu")))
+    arrays = Arrays(table, *(one.view(np.uint32) for one in lists))
+    given = arrays, *map_tensors(Tensor.numpy, (searches, chooser, tape))
+    kernel = paws.advance if chooser.kind == Kind.PAWS else loop.advance
+
+    def scratch() -> Any:
+        choices = chooser.picks * catalogue.most_moves + 1
+        return loop.Scratch.of(choices, chooser.hidden.shape[-1], catalogue.most_occurrences)
+
+    kernel.prepare(*given, scratch(), rows, until)
+    in_parallel(
+        lambda a, b: kernel(*given, scratch(), rows[a:b], until), len(rows), _SHARES_PER_THREAD
+    )

@@ -1,0 +1,176 @@
+"""One search's state, and how a move changes it. `layout.py` describes the arrays.
+
+A mispredicted branch costs as much as dozens of instructions, so the inner loops have none.
+"""
+
+from typing import Any, NamedTuple
+
+from openlm.core.compiling import i64, inlined, u32, u64
+from openlm.search.cpu.turns import turns
+from openlm.search.cpu.vectors import add_after, count_at_most, count_ones
+from openlm.search.layout import FAN, KEPT, LAST_MOVE, LITERAL_SHIFT, MOVE_COUNT, REPAIR_SHIFT
+from openlm.search.problems import BITS, FIRST_LITERAL, FIRST_NOGOOD, NOGOODS, VALUES, VARIABLES
+from openlm.search.reference import MOST_REPAIRS
+
+COUNT, REPAIR = 2**REPAIR_SHIFT - 1, 2**REPAIR_SHIFT
+_WORTH = 2**LITERAL_SHIFT - 1  # of a nogood that misses one literal, to that literal's conflicts
+
+
+class Search(NamedTuple):
+    """One row of `Searches`, and its problem's part of `Arrays`."""
+
+    values: int
+    bits: int
+    starts: Any
+    literals: Any
+    occurrence_starts: Any
+    occurrences: Any
+    level_starts: Any
+    value: Any
+    history: Any
+    times: Any
+    conflicts: Any
+    states: Any
+    bit_set: Any
+    tree: Any
+
+
+@inlined
+def search_of(arrays: Any, searches: Any, level_starts: Any, row: int) -> Search:
+    own = arrays.table[searches.problem[row]]
+    return Search(
+        own[VALUES],
+        own[BITS],
+        arrays.nogood_starts[own[FIRST_NOGOOD] :],
+        arrays.literals,
+        arrays.occurrence_starts[own[FIRST_LITERAL] :],
+        arrays.occurrences,
+        level_starts,
+        searches.value[row],
+        searches.history[row, : own[VARIABLES]],
+        searches.times[row],
+        searches.conflicts[row],
+        searches.states[row, : own[NOGOODS]],
+        searches.bit_set[row],
+        searches.tree[row],
+    )
+
+
+@inlined
+def count_afresh(s: Search) -> int:
+    violated, mask = 0, (1 << s.bits) - 1
+    for nogood in range(len(s.states)):
+        state = 0
+        for at in range(s.starts[nogood], s.starts[nogood + 1]):
+            literal = s.literals[at]
+            state += (s.value[literal >> s.bits] != literal & mask) * (
+                (i64(literal) << LITERAL_SHIFT) + 1
+            )
+        s.states[nogood] = state
+        add_to_conflicts(s, u32(nogood), 1)
+        if state == 0:
+            _toggle(s, u32(nogood), 1)
+            violated += 1
+    return violated
+
+
+@inlined
+def repairs_of(state: int) -> int:
+    return state >> REPAIR_SHIFT & MOST_REPAIRS
+
+
+@inlined
+def add_to_conflicts(s: Search, nogood: Any, change: int) -> None:
+    state = s.states[nogood]
+    if state & COUNT == 0:
+        for at in turns(s.starts[nogood], s.starts[u32(nogood + 1)]):
+            s.conflicts[s.literals[at]] += change
+    elif state & COUNT == 1:
+        s.conflicts[u64(state) >> u64(LITERAL_SHIFT)] += change
+
+
+@inlined
+def add_repairs(s: Search, nogood: Any, change: int) -> None:
+    s.states[nogood] += change * REPAIR
+    add_to_conflicts(s, nogood, change * REPAIR)
+
+
+@inlined
+def halve_counts(s: Search) -> None:
+    for nogood in range(len(s.states)):
+        repairs = repairs_of(s.states[nogood])
+        if repairs:
+            add_repairs(s, u32(nogood), (repairs >> 1) - repairs)
+    for variable in range(len(s.history)):
+        s.history[variable, MOVE_COUNT] >>= 1
+
+
+@inlined
+def move(
+    s: Search, changed: Any, old: Any, new: Any, step: int, best_step: int, counts_repairs: bool
+) -> int:
+    """Returns the change in the number of violated nogoods. `changed` is working memory."""
+    variable, mask = u32(old >> s.bits), (1 << s.bits) - 1
+    past = s.history[variable]
+    # A variable's first move since the best step keeps its value, so a new best costs no copy.
+    past[KEPT] = old & mask if past[LAST_MOVE] <= best_step else past[KEPT]
+    past[LAST_MOVE], s.value[variable] = step, new & mask
+
+    return _count(s, changed, old, -1, counts_repairs) + _count(s, changed, new, 1, False)
+
+
+@inlined
+def _count(s: Search, changed: Any, literal: Any, sign: int, counts_repairs: bool) -> int:
+    """The literal starts (1) or stops (-1) holding. Returns the change in violated nogoods."""
+    share, spare, count = (i64(literal) << LITERAL_SHIFT) + 1, u64(len(s.conflicts) - 1), u64(0)
+    for at in turns(s.occurrence_starts[literal], s.occurrence_starts[u32(literal + 1)]):
+        nogood = s.occurrences[at]
+        state = s.states[nogood]
+        s.states[nogood] = state - sign * share
+        others = state - share if sign > 0 else state  # as it is with this literal holding
+        changed[count] = nogood
+        count += u64(others & COUNT == 0)
+        sole = u64(others) >> u64(LITERAL_SHIFT) if others & COUNT == 1 else spare
+        s.conflicts[sole] += sign * (others & _WORTH)
+    for at in turns(0, count):
+        _mark(s, changed[at], literal, sign, counts_repairs)
+    return sign * i64(count)
+
+
+@inlined
+def _mark(s: Search, nogood: Any, cause: Any, sign: int, counts_repairs: bool) -> None:
+    """The nogood has become violated (1), or has stopped being so (-1)."""
+    _toggle(s, nogood, sign)
+    repairs = repairs_of(s.states[nogood])
+    change, repair = (
+        sign * (1 + repairs * REPAIR),
+        (counts_repairs & (repairs < MOST_REPAIRS)) * REPAIR,
+    )
+    for at in turns(s.starts[nogood], s.starts[u32(nogood + 1)]):
+        s.conflicts[s.literals[at]] += change
+    s.states[nogood] += repair
+    s.conflicts[cause] += repair - change
+
+
+@inlined
+def _toggle(s: Search, nogood: Any, sign: int) -> None:
+    at = i64(nogood >> 6)
+    s.bit_set[u64(at)] ^= 1 << (nogood & 63)
+    for level in turns(0, len(s.level_starts)):
+        add_after(s.tree, s.level_starts[level] + (at & -FAN), at & (FAN - 1), sign)
+        at = i64(u64(at) // u64(FAN))
+
+
+@inlined
+def nth_violated(s: Search, rank: int) -> Any:
+    at, top = 0, u64(len(s.level_starts) - 1)
+    for passed in turns(0, len(s.level_starts)):
+        node = s.level_starts[top - passed] + FAN * at
+        child = i64(count_at_most(s.tree, node, rank)) - 1
+        rank, at = rank - s.tree[u64(node + child)], FAN * at + child
+    word = s.bit_set[u64(at)]
+    for skipped in range(2):
+        word &= word - (rank > skipped)
+    for _ in turns(2, rank):
+        word &= word - 1
+    return u32(64 * at + count_ones(~word & (word - 1)))

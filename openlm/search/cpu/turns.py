@@ -1,0 +1,47 @@
+"""`turns(begin, end)`: an unsigned `range` for a loop that is usually short.
+
+LLVM would unroll and vectorise a `range` into several loops, each with a branch to mispredict. It
+cannot count these turns, so it leaves the loop as it is. That is worth a third of a search's time.
+"""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.core.imputils import RefType, iternext_impl
+from numba.extending import intrinsic, lower_builtin, models, register_model
+
+
+class _Turns(types.SimpleIteratorType):
+    def __init__(self) -> None:
+        super().__init__("turns", types.uint64)
+
+
+@register_model(_Turns)
+class _Model(models.StructModel):
+    def __init__(self, manager: Any, kind: Any) -> None:
+        members = [("at", types.EphemeralPointer(types.uint64)), ("end", types.uint64)]
+        super().__init__(manager, kind, members)
+
+
+@intrinsic
+def turns(typing_context: Any, begin: Any, end: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        iterator = context.make_helper(builder, signature.return_type)
+        iterator.at, iterator.end = cgutils.alloca_once_value(builder, args[0]), args[1]
+        return iterator._getvalue()
+
+    return _Turns()(types.uint64, types.uint64), build
+
+
+@lower_builtin("iternext", _Turns)
+@iternext_impl(RefType.UNTRACKED)
+def _next(context: Any, builder: Any, signature: Any, args: Any, result: Any) -> None:
+    iterator = context.make_helper(builder, signature.args[0], args[0])
+    at = builder.load(iterator.at)
+    result.set_valid(builder.icmp_unsigned("<", at, iterator.end))
+    result.yield_(at)
+    # An empty piece of assembly hides that the next number is this one plus 1.
+    hidden = builder.asm(ir.FunctionType(at.type, [at.type]), "", "=r,0", [at], False)
+    builder.store(builder.add(hidden, at.type(1)), iterator.at)

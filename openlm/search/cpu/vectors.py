@@ -1,0 +1,93 @@
+"""What the CPU kernel needs of LLVM directly. All of it is portable.
+
+Numba's own vectoriser would unroll the short loops here into scalar code.
+"""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
+
+from openlm.search.layout import BLOCK, FAN
+
+_INT, _FLOAT = ir.IntType(32), ir.FloatType()
+_NODE, _UNITS = ir.VectorType(_INT, FAN), ir.VectorType(_FLOAT, BLOCK)
+_FUSED = ("contract",)
+
+
+def _pointer(context: Any, builder: Any, kind: Any, array: Any, at: Any, to: Any) -> Any:
+    data = context.make_array(kind)(context, builder, array).data
+    return builder.bitcast(builder.gep(data, [at]), to.as_pointer())
+
+
+def _everywhere(builder: Any, value: Any, kind: Any) -> Any:
+    first = builder.insert_element(ir.Constant(kind, None), value, _INT(0))
+    return builder.shuffle_vector(first, first, ir.Constant(ir.VectorType(_INT, kind.count), None))
+
+
+@intrinsic
+def count_ones(typing_context: Any, word: Any) -> Any:
+    return word(word), lambda context, builder, signature, args: builder.ctpop(args[0])
+
+
+@intrinsic
+def count_at_most(typing_context: Any, counts: Any, at: Any, bound: Any) -> Any:
+    """`(counts[at : at + FAN] <= bound).sum()`, for int32 counts."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        node = builder.load(_pointer(context, builder, counts, args[0], args[1], _NODE), align=4)
+        within = builder.icmp_signed("<=", node, _everywhere(builder, args[2], _NODE))
+        return builder.ctpop(builder.bitcast(within, _INT))
+
+    return types.uint32(counts, types.int64, types.int32), build
+
+
+@intrinsic
+def add_after(typing_context: Any, counts: Any, at: Any, child: Any, change: Any) -> Any:
+    """`counts[at + child + 1 : at + FAN] += change`, for int32 counts."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        place = _pointer(context, builder, counts, args[0], args[1], _NODE)
+        lanes = ir.Constant(_NODE, list(range(FAN)))
+        later = builder.icmp_signed(">", lanes, _everywhere(builder, args[2], _NODE))
+        changes = builder.and_(builder.sext(later, _NODE), _everywhere(builder, args[3], _NODE))
+        builder.store(builder.add(builder.load(place, align=4), changes), place, align=4)
+
+    return types.void(counts, types.int64, types.int32, types.int32), build
+
+
+@intrinsic(prefer_literal=True)
+def block_logit(typing_context: Any, weights: Any, block: Any, seen: Any, count: Any) -> Any:
+    """What one block of hidden units adds to the logit of the first `count` features in `seen`.
+
+    A block of `weights` is float32 [count + 2, BLOCK]: a row for each feature, the bias, and the
+    output layer. `count` is a constant.
+    """
+    if not isinstance(count, types.IntegerLiteral):
+        return None
+    features = count.literal_value
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        start = builder.mul(args[1], args[1].type((features + 2) * BLOCK))
+        rows = _pointer(context, builder, weights, args[0], start, _UNITS)
+        inputs = _pointer(context, builder, seen, args[2], _INT(0), _FLOAT)
+
+        def row(number: int) -> Any:
+            return builder.load(builder.gep(rows, [_INT(number)]), align=4)
+
+        zero = ir.Constant(_UNITS, None)
+        sums = [row(features), zero]  # two chains, as each addition waits for the one before it
+        for number in range(features):
+            value = _everywhere(builder, builder.load(builder.gep(inputs, [_INT(number)])), _UNITS)
+            product = builder.fmul(row(number), value, flags=_FUSED)
+            sums[number % 2] = builder.fadd(sums[number % 2], product, flags=_FUSED)
+        units = builder.fadd(*sums)
+        units = builder.select(builder.fcmp_ordered(">", units, zero), units, zero)
+        terms = builder.fmul(units, row(features + 1))
+        for half in (4, 2, 1):
+            partner = ir.Constant(ir.VectorType(_INT, BLOCK), [n ^ half for n in range(BLOCK)])
+            terms = builder.fadd(terms, builder.shuffle_vector(terms, terms, partner))
+        return builder.extract_element(terms, _INT(0))
+
+    return types.float32(weights, types.uint64, seen, count), build

@@ -1,0 +1,252 @@
+"""Running a batch of searches in a kernel: on a GPU where they are many, and else on the CPU."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from openlm.core import clock
+from openlm.core.errors import InputError
+from openlm.core.network import build_network
+from openlm.core.noise import Noise
+from openlm.core.observation import Observation
+from openlm.core.trees import map_tensors
+from openlm.cuda import paths
+from openlm.cuda.launch import CudaKernel
+from openlm.networks.mlp import MLP
+from openlm.search import layout
+from openlm.search.features import ALL
+from openlm.search.layout import BEST, STEPS, VIOLATED, Chooser, Searches, Tape
+from openlm.search.nogoods import Nogoods, index
+from openlm.search.problems import Answers, Catalogue, Plan, Problems
+from openlm.search.rules import Kind, Rule
+from openlm.search.slices import Rows, in_slices
+
+KERNEL = CudaKernel(Path(__file__).with_name("search.cu"))
+SEARCHES_PER_THREAD = 16  # a warp is slower than a core; this many warps are estimated to match one
+_CPU = torch.device("cpu")
+_CPU_WAVE = 2**28  # bytes of state, past which searches wait for their turn
+_MOST_CHOICES = 2**24  # on a tape: several gigabytes, with the activations that training keeps
+
+Choosers = Sequence[MLP] | Rule
+
+
+def search(problems: Problems, plan: Plan, choosers: Choosers, noise: Noise) -> Answers:
+    """The reference's answers. Each of several networks takes an equal run of the rows."""
+    return _search(problems, plan, choosers, noise, None, None)[0]
+
+
+def search_and_record(
+    problems: Problems, plan: Plan, network: MLP, noise: Noise
+) -> tuple[Answers, Observation, Tensor]:
+    """Also every decision's observation and choice, row after row.
+
+    The search runs twice, so that the tape is only as long as the steps that were made.
+    """
+    chooser = layout.chooser_of([network], plan, problems.catalogue)
+    on_gpu = _suits_gpu(problems, chooser)
+    steps = _search(problems, plan, [network], noise, on_gpu, None)[0].steps
+    most = plan.most_choices(problems.catalogue)
+    if int(steps.sum()) * most > _MOST_CHOICES:
+        raise InputError(
+            f"a training step keeps at most {_MOST_CHOICES:,} choices (flips x the most moves of "
+            f"a step, here {most:,}): lower data.batch_size, objective.tries or task.train_flips, "
+            "or use objective=es, which keeps none"
+        )
+    exact = replace(plan, limits=steps)  # so that no search can write past its part of the tape
+    answers, tape = _search(problems, exact, [network], noise, on_gpu, steps)
+    tape = map_tensors(lambda x: x.to(problems.device), tape)
+    available = torch.arange(most, device=problems.device) < tape.sizes[:, None]
+    return answers, Observation(tape.seen, available), tape.chosen
+
+
+def _search(
+    problems: Problems,
+    plan: Plan,
+    choosers: Choosers,
+    noise: Noise,
+    on_gpu: bool | None,
+    recorded: Tensor | None,
+) -> tuple[Answers, Tape]:
+    """Unless `on_gpu` settles it, the last few searches of a GPU's wave finish on the CPU."""
+    catalogue, count = problems.catalogue, len(problems)
+    chooser = layout.chooser_of(choosers, plan, catalogue)
+    may_leave, on_gpu = on_gpu is None, _suits_gpu(problems, chooser) if on_gpu is None else on_gpu
+    device = problems.device if on_gpu else _CPU
+    lengths = torch.zeros(count, dtype=torch.int64) if recorded is None else recorded
+    tape = Tape.blank(int(lengths.sum()), plan.most_choices(catalogue), plan.features, device)
+    network, offsets = (
+        torch.arange(count) * len(chooser.inputs) // count,
+        lengths.cumsum(0) - lengths,
+    )
+    room = torch.cuda.mem_get_info(device)[0] // 2 if device.type == "cuda" else _CPU_WAVE
+    at_once = (
+        count
+        if problems.race
+        else max(torch.get_num_threads(), room // layout.bytes_per_search(catalogue))
+    )
+    values, counters = [], []
+    for first in range(0, count, at_once):
+        rows = slice(first, first + at_once)
+        own = replace(plan, limits=plan.limits[rows], horizons=plan.horizons[rows])
+        luck, weighs = Noise(noise.keys[rows].to(device)), chooser.kind == Kind.PAWS
+        searches = layout.begin(problems[rows], own, luck, network[rows], offsets[rows], weighs)
+        _Wave(catalogue, searches, chooser, tape, on_gpu, may_leave).run(problems[rows])
+        values.append(searches.best_values().cpu())
+        counters.append(searches.counters.cpu())
+        del searches
+    final = torch.cat(counters)
+    assignments = problems.assignments(torch.cat(values))
+    return Answers(assignments, final[:, STEPS], final[:, BEST], final[:, VIOLATED]), tape
+
+
+class _Wave:
+    """Searches whose states are in memory together."""
+
+    def __init__(
+        self,
+        catalogue: Catalogue,
+        searches: Searches,
+        chooser: Chooser,
+        tape: Tape,
+        on_gpu: bool,
+        may_leave: bool,
+    ) -> None:
+        self.catalogue, self.searches, self.chooser, self.tape = catalogue, searches, chooser, tape
+        self.on_gpu, self.may_leave = on_gpu, may_leave
+        self._limits = searches.limits.cpu().numpy()
+
+    def run(self, problems: Problems) -> None:
+        def advance(rows: Rows, until: int) -> tuple[Rows, bool]:
+            rows, solved = self._advance(rows, until)
+            if (
+                self.on_gpu
+                and self.may_leave
+                and 0 < len(rows) < _enough_for_gpu()
+                and not solved * problems.race
+            ):
+                self._finish_on_cpu(problems, torch.from_numpy(rows).to(self.searches.value.device))
+                return rows[:0], solved
+            return rows, solved
+
+        in_slices(problems, advance)
+
+    def _advance(self, rows: Rows, until: int) -> tuple[Rows, bool]:
+        if self.on_gpu:
+            launch(self.catalogue, self.searches, self.chooser, self.tape, rows, until)
+        else:
+            with clock.untimed():  # Numba is slow to import
+                from openlm.search.cpu.run import advance
+
+            advance(self.catalogue, self.searches, self.chooser, self.tape, rows, until)
+        counters = self.searches.counters.cpu().numpy()[rows]
+        unsolved = counters[:, VIOLATED] > 0
+        return rows[unsolved & (counters[:, STEPS] < self._limits[rows])], not unsolved.all()
+
+    def _finish_on_cpu(self, problems: Problems, rows: Tensor) -> None:
+        moved = Searches(*(x[rows].cpu() for x in self.searches))
+        tape = Tape.blank(0, 1, 1, _CPU)
+        _Wave(self.catalogue, moved, self.chooser, tape, on_gpu=False, may_leave=False).run(
+            problems[rows]
+        )
+        for whole, own in zip(self.searches, moved, strict=True):
+            whole[rows] = own.to(whole.device)
+
+
+def launch(
+    catalogue: Catalogue, searches: Searches, chooser: Chooser, tape: Tape, rows: Rows, until: int
+) -> None:
+    device, choices = searches.value.device, chooser.picks * catalogue.most_moves + chooser.stay
+    state = searches._asdict()
+    del state["weighted"]
+    KERNEL(
+        warps=len(rows),
+        until=until,
+        kind=chooser.kind,
+        first=chooser.first,
+        second=chooser.second,
+        features=chooser.features,
+        stay=chooser.stay,
+        picks=chooser.picks,
+        network_size=chooser.inputs.shape[1],
+        levels=len(chooser.level_starts),
+        most_variables=catalogue.most_variables,
+        most_literals=catalogue.most_literals,
+        most_nogoods=catalogue.most_nogoods,
+        most_choices=choices,
+        tree_size=searches.tree.shape[1],
+        records=int(len(tape.sizes) > 0),
+        rows=torch.from_numpy(rows).to(device),
+        by_count=chooser.table.to(device),
+        inputs=chooser.inputs.to(device),
+        level_starts=chooser.level_starts.to(device),
+        moves=torch.empty(len(rows), choices, 3, dtype=torch.int32, device=device),
+        weights=torch.empty(len(rows), choices, dtype=torch.float32, device=device),
+        **{f"tape_{name}": x for name, x in tape._asdict().items()},
+        **catalogue.on(device)._asdict(),
+        **state,
+    )
+
+
+def _enough_for_gpu() -> int:
+    return 1 if paths.current().mode == "emulate" else SEARCHES_PER_THREAD * torch.get_num_threads()
+
+
+def _suits_gpu(problems: Problems, chooser: Chooser) -> bool:
+    if not paths.wanted(problems.device):
+        return False
+    if chooser.kind == Kind.PAWS or chooser.hidden.shape[1]:
+        paths.say_once(
+            "The CUDA kernel has no PAWS and no second hidden layer, so the CPU cores search"
+        )
+    elif len(problems) < _enough_for_gpu():
+        paths.say_once(
+            f"Batches of fewer than {_enough_for_gpu()} searches go to the CPU cores, "
+            "which are quicker for so few"
+        )
+    elif paths.passes("The search kernel", problems.device, _kernel_agrees):
+        paths.note("kernel", "The search")
+        return True
+    return False
+
+
+def _kernel_agrees(device: torch.device) -> bool:
+    """Counts must be exact. A GPU rounds differently, so only most searches need be the CPU's."""
+    draws = Noise.of(0, "check", torch.arange(2)).uniform(2600).numpy()
+    mixed = Nogoods(
+        12,
+        3,
+        (draws[0, :240] * 12).astype(int).reshape(-1, 2),
+        (draws[1, :240] * 3).astype(int).reshape(-1, 2),
+    )
+    long = Nogoods(60, 2, (draws[0] * 60).astype(int).reshape(-1, 4), draws[1].reshape(-1, 4) < 0.5)
+    catalogue, rows = Catalogue([index(mixed), index(long)]), torch.arange(8)
+    network: Any = build_network(
+        MLP, (ALL, 1), {"hidden_dim": 12, "depth": 1, "embedding_dim": None}
+    )
+    plan, noise = (
+        Plan(torch.full((8,), 70), 70 * (rows % 2), ALL, True, 2),
+        Noise.of(0, "check", rows),
+    )
+    for choosers in ([network], Rule(Kind.POLYNOMIAL, 0.9, 2.06), Rule(Kind.METROPOLIS, 0.4)):
+        problems = Problems(rows // 4, (), catalogue)
+        ours = _search(
+            replace(problems, problem=problems.problem.to(device)),
+            plan,
+            choosers,
+            noise,
+            True,
+            None,
+        )[0]
+        theirs = _search(problems, plan, choosers, noise, False, None)[0]
+        for row, problem in enumerate([mixed] * 4 + [long] * 4):
+            holds = ours.assignment[row].numpy()[np.asarray(problem.variable)] == problem.value
+            if ours.best is None or holds.all(1).sum() != ours.best[row]:
+                return False
+        if ((ours.assignment == theirs.assignment).all(1) & (ours.last == theirs.last)).sum() < 6:
+            return False
+    return True

@@ -1,0 +1,185 @@
+"""What both kernels work on: the state of a wave of searches, and whatever chooses their moves.
+
+A nogood's state is one int64. From the lowest bit: 20 bits count its literals that do not hold, 16
+count its repairs, and 28 hold the sum of those literals, which names the literal if it is alone.
+A literal's *conflicts* are the nogoods in which all other literals hold: their number, plus their
+repairs << 20. They are the breaks of a literal that does not hold, and the makes of one that does.
+
+The violated nogoods are a bit set under a tree of running counts, so that the r-th is found in the
+order of the problem, as the reference finds it.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
+
+from openlm.core.noise import Noise
+from openlm.networks.mlp import MLP
+from openlm.search.features import LOGS
+from openlm.search.problems import Catalogue, Plan, Problems
+from openlm.search.rules import Kind, Rule
+
+FAN = 32  # the counts in a node of the tree
+BLOCK = 8  # the hidden units that are computed at once
+STEPS, VIOLATED, BEST, BEST_STEP, CLOCK = range(5)
+ROUNDS, RAISES, WEIGHTED = range(5, 8)  # PAWS's
+LAST_MOVE, MOVED_AT, MOVE_COUNT, KEPT = range(4)
+LEFT_AT, HELD = range(2)
+REPAIR_SHIFT, LITERAL_SHIFT = 20, 36
+
+
+class Searches(NamedTuple):
+    """All have rows first."""
+
+    problem: Any
+    network: Any
+    limits: Any
+    horizons: Any
+    choice_keys: Any
+    pick_keys: Any
+    tape_offsets: Any
+    counters: Any  # STEPS and the rest; -1 steps ask for a fresh start
+    value: Any  # int16 [rows, variables]
+    history: Any  # [rows, variables, 4]. KEPT is its value at BEST_STEP, if it has moved since
+    times: Any  # [rows, literals, 2]
+    conflicts: Any  # [rows, literals + 1]: the last takes the additions that a branch would skip
+    states: Any  # [rows, nogoods]
+    bit_set: Any
+    tree: Any  # int32: in each node, the violated nogoods before each child
+    weighted: Any  # int32: PAWS's list of the nogoods whose weight is above 1
+
+    def best_values(self) -> Tensor:
+        moved_since = self.history[..., LAST_MOVE] > self.counters[:, BEST_STEP, None]
+        return torch.where(moved_since, self.history[..., KEPT].short(), self.value)
+
+
+class Chooser(NamedTuple):
+    kind: int
+    first: float  # a rule's parameters
+    second: float
+    features: int
+    stay: int
+    picks: int
+    table: Any  # float32, by count: the features' logarithms, or `Rule.table`
+    inputs: Any  # float32 [networks, blocks x (features + 2) x BLOCK]: weights, bias, output layer
+    hidden: Any  # float32 [networks, further layers, width + 1, width]
+    level_starts: Any  # int64: where each level of the tree begins, from the lowest
+
+
+class Tape(NamedTuple):
+    """Where each decision is written, for training. Empty tensors record nothing."""
+
+    seen: Any  # float32 [decisions, choices, features]
+    sizes: Any  # int64 [decisions]: the choices that there were
+    chosen: Any
+
+    @classmethod
+    def blank(cls, decisions: int, choices: int, features: int, device: torch.device) -> "Tape":
+        counts = torch.zeros(decisions, dtype=torch.int64, device=device)
+        return cls(
+            counts.new_zeros(decisions, choices, features, dtype=torch.float32),
+            counts,
+            counts.clone(),
+        )
+
+
+def level_starts(catalogue: Catalogue) -> list[int]:
+    """The last entry is the size of the tree."""
+    starts, entries = [0], -(-catalogue.most_nogoods // 64)
+    while len(starts) == 1 or entries > 1:
+        entries = -(-entries // FAN)
+        starts.append(starts[-1] + entries * FAN)
+    return starts
+
+
+def bytes_per_search(catalogue: Catalogue) -> int:
+    return (
+        13 * catalogue.most_nogoods
+        + 24 * catalogue.most_literals
+        + 64 * catalogue.most_variables
+        + 512
+    )
+
+
+def begin(
+    problems: Problems, plan: Plan, noise: Noise, network: Tensor, offsets: Tensor, weighs: bool
+) -> Searches:
+    """On the device of `noise`. It is used as the step loop and the reference use it."""
+    catalogue, device, own = problems.catalogue, noise.keys.device, noise.fork("task")
+
+    def zeros(*shape: int, dtype: torch.dtype = torch.int64) -> Tensor:
+        return torch.zeros(len(problems), *shape, dtype=dtype, device=device)
+
+    counters = zeros(8)
+    counters[:, STEPS] = -1
+    given = {
+        "problem": problems.problem,
+        "network": network,
+        "limits": plan.limits,
+        "horizons": plan.horizons,
+        "choice_keys": noise.keys,
+        "pick_keys": own.fork("clause").keys,
+        "tape_offsets": offsets,
+    }
+    return Searches(
+        **{name: x.to(device).contiguous() for name, x in given.items()},
+        counters=counters,
+        value=problems.first_values(own),
+        history=zeros(catalogue.most_variables, 4),
+        times=zeros(catalogue.most_literals, 2),
+        conflicts=zeros(catalogue.most_literals + 1),
+        states=zeros(catalogue.most_nogoods),
+        bit_set=zeros(-(-catalogue.most_nogoods // 64)),
+        tree=zeros(level_starts(catalogue)[-1], dtype=torch.int32),
+        weighted=zeros(catalogue.most_nogoods * weighs, dtype=torch.int32),
+    )
+
+
+@torch.no_grad()
+def chooser_of(choosers: Sequence[MLP] | Rule, plan: Plan, catalogue: Catalogue) -> Chooser:
+    """On the CPU."""
+    levels = torch.tensor(level_starts(catalogue)[:-1])
+    if isinstance(choosers, Rule):
+        rule, none = choosers, torch.zeros(1, 0, 1, 1, dtype=torch.float32)
+        table = rule.table(catalogue.most_occurrences + 1)
+        return Chooser(
+            int(rule.kind),
+            float(rule.first),
+            float(rule.second),
+            0,
+            int(rule.stays),
+            1,
+            table,
+            none.view(1, 0),
+            none,
+            levels,
+        )
+    inputs, hidden = map(torch.stack, zip(*map(_packed, choosers), strict=True))
+    return Chooser(
+        int(Kind.POLICY),
+        0.0,
+        0.0,
+        plan.features,
+        int(plan.stay),
+        plan.picks,
+        LOGS,
+        inputs,
+        hidden,
+        levels,
+    )
+
+
+def _packed(network: MLP) -> tuple[Tensor, Tensor]:
+    with torch.autocast(network.layers[0].weight.device.type, enabled=False):  # type: ignore[arg-type]
+        *layers, (outputs, _) = (
+            (weight.cpu(), bias.cpu()) for weight, bias in network.affine_maps()
+        )
+    spare = -outputs.shape[1] % BLOCK
+    first = pad(torch.cat([layers[0][0].T, layers[0][1][None], outputs]), (0, spare))
+    hidden = first.new_zeros(len(layers) - 1, first.shape[1] + 1, first.shape[1])
+    for matrix, (weight, bias) in zip(hidden, layers[1:], strict=True):
+        matrix[: len(bias), : len(bias)], matrix[-1, : len(bias)] = weight.T, bias
+    return first.unflatten(1, (-1, BLOCK)).transpose(0, 1).flatten(), hidden

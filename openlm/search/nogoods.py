@@ -1,0 +1,132 @@
+"""One problem as nogoods, and its index for a search."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from openlm.core.errors import InputError
+
+MOST_VALUES = 2**15
+MOST_LITERALS = 2**28  # that there are, and that the nogoods list
+LONGEST = 2**20 - 1  # a longer nogood is cut to this, which only forbids more
+
+
+@dataclass(frozen=True)
+class Nogoods:
+    """Sets of (variable, value) that must not all hold. Variables and values count from 0.
+
+    `variable` and `value` broadcast to [nogoods, length]. With `sizes`, they are flat instead.
+    """
+
+    variables: int
+    values: int  # that each variable may take
+    variable: ArrayLike
+    value: ArrayLike
+    sizes: ArrayLike | None = None
+    fixed: ArrayLike | None = None  # [variables]: a value that a variable must keep, or -1
+
+
+@dataclass(frozen=True)
+class Index:
+    """Nogoods without repeats, over the free variables that occur in them.
+
+    A *literal* is (such a variable's number << `bits`) + a value.
+    """
+
+    values: int
+    names: NDArray[np.int32]  # each variable's number in the problem
+    background: NDArray[np.int16]  # the values of all the problem's variables that no search sets
+    literals: NDArray[np.int32]  # nogood after nogood
+    sizes: NDArray[np.int32]
+    occurrences: NDArray[np.int32]  # the nogoods that hold each literal, literal after literal
+    occurrence_counts: NDArray[np.int32]
+    refuted: bool  # a nogood was empty, so no assignment is a solution
+
+    @property
+    def bits(self) -> int:
+        return (self.values - 1).bit_length()
+
+
+def index(problem: Nogoods) -> Index:
+    variable, value, sizes, fixed = _checked(problem)
+    owner = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
+    dropped = np.zeros(len(sizes), bool)  # those that can never be violated
+    if (fixed >= 0).any():
+        own = fixed[variable]
+        dropped[owner[(own >= 0) & (own != value)]] = True
+        free = (own < 0) & ~dropped[owner]
+        variable, value, owner = variable[free], value[free], owner[free]
+    occurs = np.zeros(problem.variables, bool)
+    occurs[variable] = True
+    names, values = np.flatnonzero(occurs).astype(np.int32), max(2, problem.values)
+    bits = (values - 1).bit_length()
+    if len(names) << bits > MOST_LITERALS:
+        raise InputError(
+            f"{len(names):,} variables of {values:,} values are more than a search takes"
+        )
+    literals = (np.cumsum(occurs, dtype=np.int32) - 1)[variable] << bits | value
+
+    keys = np.sort(_pairs(owner, literals))
+    twice = np.flatnonzero(keys[1:] >> bits == keys[:-1] >> bits)  # a variable in one nogood
+    if len(twice) or sizes.max(initial=0) > LONGEST:
+        dropped[keys[twice][keys[twice] != keys[twice + 1]] >> 32] = True
+        kept = np.sort(np.unique(_pairs(owner, literals), return_index=True)[1])
+        kept = kept[~dropped[owner[kept]]]
+        kept = kept[np.arange(len(kept)) - np.searchsorted(owner[kept], owner[kept]) < LONGEST]
+        literals, owner = literals[kept], owner[kept]
+    del keys
+    sizes = np.bincount(owner, minlength=len(sizes))
+    if not sizes.all():
+        owner = (np.cumsum(sizes > 0, dtype=np.int32) - 1)[owner]
+    return Index(
+        values=values,
+        names=names,
+        background=fixed.clip(min=0).astype(np.int16),
+        literals=literals,
+        sizes=sizes[sizes > 0].astype(np.int32),
+        occurrences=np.sort(_pairs(literals, owner)).astype(np.int32),
+        occurrence_counts=np.bincount(literals, minlength=len(names) << bits).astype(np.int32),
+        refuted=bool(((sizes == 0) & ~dropped).any()),
+    )
+
+
+def _pairs(high: NDArray, low: NDArray) -> NDArray[np.int64]:
+    pairs = high.astype(np.int64)
+    pairs <<= 32
+    pairs |= low
+    return pairs
+
+
+def _checked(problem: Nogoods) -> tuple[NDArray, NDArray, NDArray, NDArray]:
+    """A kernel trusts its indices, so they are checked here."""
+    variable, value = np.broadcast_arrays(problem.variable, problem.value)
+    if variable.size > MOST_LITERALS or not 1 <= problem.values <= MOST_VALUES:
+        limits = f"{MOST_LITERALS:,} literals in its nogoods, and 1 to {MOST_VALUES:,} values"
+        raise InputError(
+            f"a search takes at most {limits}, not {variable.size:,} and {problem.values:,}"
+        )
+    if problem.sizes is not None:
+        sizes = np.asarray(problem.sizes, np.int64)
+    elif variable.ndim >= 2:
+        sizes = np.full(int(np.prod(variable.shape[:-1])), variable.shape[-1])
+    else:
+        raise InputError("nogoods need `sizes`, or arrays of the shape [nogoods, length]")
+    fixed = np.full(problem.variables, -1 if problem.values > 1 else 0, np.int32)
+    if problem.fixed is not None:
+        fixed = np.maximum(fixed, np.asarray(problem.fixed).reshape(problem.variables))
+    for name, array, bound in (
+        ("variable", variable, problem.variables),
+        ("value", value, problem.values),
+    ):
+        if array.size and not (
+            array.dtype.kind in "biu" and 0 <= array.min() <= array.max() < bound
+        ):
+            raise InputError(f"a nogood's {name} must be a whole number from 0 to {bound - 1}")
+    if (
+        sizes.sum() != variable.size
+        or sizes.min(initial=0) < 0
+        or fixed.max(initial=0) >= problem.values
+    ):
+        raise InputError("the nogoods' sizes must add up to their literals, and fixed values exist")
+    return variable.astype(np.int32).ravel(), value.astype(np.int32).ravel(), sizes, fixed

@@ -1,0 +1,171 @@
+"""A batch of problems. No list is padded, and rows that search one problem share its lists."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from openlm.core.noise import Noise
+from openlm.search.nogoods import Index
+
+MAX_FLIPS = 2**36 - 1  # a kernel packs a step's number into 36 bits
+FIRST_NOGOOD, NOGOODS, FIRST_LITERAL, VARIABLES, VALUES, BITS, PERIOD = range(7)
+
+
+class Arrays(NamedTuple):
+    """The problems' indexes, end to end."""
+
+    table: Any  # int64 [problems, 7], with the columns above
+    nogood_starts: Any  # these four are int32
+    literals: Any
+    occurrence_starts: Any
+    occurrences: Any
+
+
+class Catalogue:
+    def __init__(self, indexes: Sequence[Index]) -> None:
+        self.indexes = indexes
+        if sum(len(one.literals) + len(one.occurrence_counts) for one in indexes) >= 2**31:
+            raise MemoryError("a batch holds at most 2^31 literals")
+        self.most_variables = max(1, *(len(one.names) for one in indexes))
+        self.most_nogoods = max(1, *(len(one.sizes) for one in indexes))
+        self.most_literals = max(2, *(len(one.occurrence_counts) for one in indexes))
+        self.most_moves = max(int(one.sizes.max(initial=1)) * (one.values - 1) for one in indexes)
+        self.most_occurrences = max(int(one.occurrence_counts.max(initial=1)) for one in indexes)
+        self._copies: dict[torch.device, Arrays] = {}
+
+    def on(self, device: torch.device) -> Arrays:
+        if device not in self._copies:
+            self._copies[device] = Arrays(*(torch.from_numpy(x).to(device) for x in self._arrays))
+        return self._copies[device]
+
+    @cached_property
+    def _arrays(self) -> Arrays:
+        def joined(name: str) -> NDArray[np.int32]:
+            # The last entry is spare, so that no array is empty.
+            return np.concatenate(
+                [*(getattr(one, name) for one in self.indexes), np.zeros(1, np.int32)]
+            )
+
+        def starts(name: str) -> NDArray[np.int32]:
+            return np.concatenate([np.zeros(1, np.int32), np.cumsum(joined(name), dtype=np.int32)])
+
+        table, first_nogood, first_literal = [], 0, 0
+        for one in self.indexes:
+            variables, nogoods = len(one.names), len(one.sizes)
+            # Halving the counts visits every nogood, so with many values it is done less often.
+            period = max(1, variables, nogoods // 4 * (one.values > 2))
+            table.append(
+                [first_nogood, nogoods, first_literal, variables, one.values, one.bits, period]
+            )
+            first_nogood, first_literal = (
+                first_nogood + nogoods,
+                first_literal + len(one.occurrence_counts),
+            )
+        return Arrays(
+            np.array(table, np.int64),
+            starts("sizes"),
+            joined("literals"),
+            starts("occurrence_counts"),
+            joined("occurrences"),
+        )
+
+    @cached_property
+    def most_visited(self) -> int:
+        """At least the occurrences of one nogood's moves' literals, old or new, all together."""
+        most = 1
+        for one in (one for one in self.indexes if len(one.sizes)):
+            busiest = one.occurrence_counts.reshape(len(one.names), -1).max(1).astype(np.int64)
+            sums = np.add.reduceat(
+                busiest[one.literals >> one.bits], np.cumsum(one.sizes) - one.sizes
+            )
+            most = max(most, int(sums.max()) * (one.values - 1))
+        return most
+
+
+@dataclass(frozen=True)
+class Problems:
+    problem: Tensor  # int64 [rows]
+    sources: tuple[Any, ...]  # the instances as they were read or generated, for the verifier
+    catalogue: Catalogue
+    deadline: float = math.inf  # on `openlm.core.clock`; searches end with their best so far
+    race: bool = False  # whether the first solution, or a stop signal, ends all searches so
+
+    def __len__(self) -> int:
+        return len(self.problem)
+
+    def __getitem__(self, rows: Any) -> "Problems":
+        return replace(self, problem=self.problem[rows].view(-1))
+
+    @property
+    def device(self) -> torch.device:
+        return self.problem.device
+
+    @property
+    def refuted(self) -> Tensor:
+        return self.by_row([one.refuted for one in self.catalogue.indexes])
+
+    def by_row(self, per_problem: Sequence[Any]) -> Tensor:
+        return torch.tensor(per_problem, device=self.device)[self.problem]
+
+    def groups(self) -> Iterator[tuple[int, NDArray[np.int64]]]:
+        """Each problem's number, with the rows that search it."""
+        problem = self.problem.cpu().numpy()
+        order = np.argsort(problem, kind="stable")
+        for rows in np.split(order, np.flatnonzero(np.diff(problem[order])) + 1):
+            yield int(problem[rows[0]]), rows
+
+    def first_values(self, noise: Noise) -> Tensor:
+        """int16 [rows, the most variables]: a random start."""
+        own = self.catalogue.on(noise.keys.device).table[self.problem.to(noise.keys.device)]
+        high = noise.fork("assignment").words(self.catalogue.most_variables) >> 32 & 0xFFFFFFFF
+        inside = torch.arange(high.shape[1], device=high.device) < own[:, VARIABLES, None]
+        return (high.mul_(own[:, VALUES, None]) >> 32).short() * inside
+
+    def blank_assignments(self) -> NDArray[np.int16]:
+        widest = max(len(one.background) for one in self.catalogue.indexes)
+        return np.zeros((len(self), widest), np.int16)
+
+    def assignments(self, values: Tensor) -> Tensor:
+        """On the CPU: the problems' own variables, from those of their indexes."""
+        result, found = self.blank_assignments(), values.cpu().numpy()
+        for number, rows in self.groups():
+            one = self.catalogue.indexes[number]
+            if len(one.names) == len(one.background):
+                result[rows, : len(one.names)] = found[rows, : len(one.names)]
+            else:
+                result[rows, : len(one.background)] = one.background
+                result[rows[:, None], one.names] = found[rows, : len(one.names)]
+        return torch.from_numpy(result)
+
+
+@dataclass(frozen=True)
+class Plan:
+    """How a batch is searched."""
+
+    limits: Tensor  # int64 [rows]: the most steps
+    horizons: Tensor  # int64 [rows]: the limit where the policy is shown its progress, else 0
+    features: int = 0  # that the policy sees; 0 for a hand-made rule
+    stay: bool = False  # whether making no move is a choice
+    picks: int = 1  # violated nogoods whose moves a step chooses among
+
+    def most_choices(self, catalogue: Catalogue) -> int:
+        return self.picks * catalogue.most_moves + self.stay
+
+
+@dataclass(frozen=True)
+class Answers:
+    """All are on the CPU, with rows first."""
+
+    assignment: Tensor  # int16 [rows, variables]: the best that each search met
+    steps: Tensor  # int64
+    best: Tensor | None = None  # int64: its violated nogoods, by the search's own count
+    last: Tensor | None = None  # int64: those of the search's last assignment
+    seconds: Tensor | None = None  # where each row was timed by itself
+    proved_unsolvable: Tensor | None = None  # bool, from a complete solver

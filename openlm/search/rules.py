@@ -1,0 +1,97 @@
+"""The hand-made rules, for the tensor reference. Each turns a uniform number into a choice."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+
+import torch
+from torch import Tensor
+
+from openlm.core.observation import choose
+from openlm.search.reference import Moves
+
+_NEVER = 2**40  # more than any count or step
+
+
+class Kind(IntEnum):
+    POLICY = 0
+    WALKSAT = 1
+    POLYNOMIAL = 2  # these two are probSAT's
+    EXPONENTIAL = 3
+    NOVELTY = 4
+    METROPOLIS = 5
+    PAWS = 6  # it looks at every violated nogood, so it is in the CPU kernel alone
+
+
+@dataclass(frozen=True)
+class Rule:
+    kind: Kind
+    first: float
+    second: float = 0.0
+
+    @property
+    def stays(self) -> bool:
+        return self.kind == Kind.METROPOLIS
+
+    def table(self, counts: int) -> Tensor:
+        """float32: probSAT's weight by the number of breaks, or the chance to accept a loss."""
+        count = torch.arange(counts, dtype=torch.float64)
+        if self.kind == Kind.POLYNOMIAL:
+            return ((self.first + count) ** -self.second).float().clamp(min=1e-30)
+        if self.kind == Kind.EXPONENTIAL:
+            return (self.first**-count).float().clamp(min=1e-30)
+        return (self.first**count if self.kind == Kind.METROPOLIS else count).float()
+
+    def choose(self, moves: Moves, table: Tensor, uniform: Tensor) -> Tensor:
+        if self.kind == Kind.METROPOLIS:
+            return metropolis(moves, table, uniform)
+        if self.kind == Kind.WALKSAT:
+            chances = walksat(moves, self.first)
+        elif self.kind == Kind.NOVELTY:
+            chances = novelty(moves, self.first, self.second)
+        else:
+            chances = _shares(moves.available * table[moves.breaks])
+        return choose(chances.log(), uniform)
+
+
+def walksat(moves: Moves, noise: float) -> Tensor:
+    """Selman, Kautz and Cohen: a move that breaks nothing; else by chance any, or the least."""
+    least = moves.breaks.masked_fill(~moves.available, _NEVER).amin(1, keepdim=True)
+    walk = (least > 0).double() * noise
+    return walk * _shares(moves.available) + (1 - walk) * _shares(
+        moves.available & (moves.breaks == least)
+    )
+
+
+def novelty(moves: Moves, noise: float, walk: float) -> Tensor:
+    """Hoos's Novelty+: the best by make - break, the older on a tie.
+
+    If the best is the most recently moved, the second best is taken with probability `noise`. With
+    probability `walk`, any move is.
+    """
+    slots = torch.arange(moves.available.shape[1], device=moves.available.device)
+
+    def best_of(allowed: Tensor) -> Tensor:
+        score = (moves.makes - moves.breaks).masked_fill(~allowed, -_NEVER)
+        tied = allowed & (score == score.amax(1, keepdim=True))
+        return allowed & (
+            slots == moves.last_move.masked_fill(~tied, _NEVER).argmin(1, keepdim=True)
+        )
+
+    best = best_of(moves.available)
+    second = best_of(moves.available & ~best)
+    newest = moves.last_move == moves.last_move.amax(1, keepdim=True).clamp(min=1)
+    switch = ((best & newest).any(1) & second.any(1))[:, None].double() * noise
+    return walk * _shares(moves.available) + (1 - walk) * ((1 - switch) * best + switch * second)
+
+
+def metropolis(moves: Moves, acceptance: Tensor, uniform: Tensor) -> Tensor:
+    """Focused Metropolis search: a random move, which is taken or not by its loss alone."""
+    count = moves.real.sum(1)
+    scaled = uniform * count
+    slot = scaled.long().minimum(count - 1).clamp(min=0)
+    loss = (moves.breaks - moves.makes).gather(1, slot[:, None])[:, 0]
+    return torch.where(scaled - slot < acceptance[loss.clamp(min=0)], slot, count)
+
+
+def _shares(weights: Tensor) -> Tensor:
+    return weights.double() / weights.sum(1, keepdim=True)

@@ -1,0 +1,87 @@
+"""The hand-made rules as solvers. They run in the policy's loop, with a rule in its place."""
+
+from abc import abstractmethod
+from dataclasses import dataclass, replace
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from openlm.core.batch import Batch, Context
+from openlm.core.errors import InputError
+from openlm.core.solver import Solver
+from openlm.core.task import Task
+from openlm.cuda import paths
+from openlm.rollout.loop import step_loop
+from openlm.search import engine, reference
+from openlm.search.problems import Answers, Problems
+from openlm.search.reference import Moves, State
+from openlm.search.rules import Kind, Rule
+from openlm.search.task import SearchTask
+
+
+class RuleSolver(Solver):
+    has_fast_paths = True
+
+    @abstractmethod
+    def rule(self, problems: Problems, number: int) -> Rule:
+        """For one of the batch's problems."""
+
+    def check(self, task: Task[Any, Any]) -> None:
+        super().check(task)
+        if not isinstance(task, SearchTask):
+            raise InputError(f"this solver is for the search tasks, not task={task.name}")
+
+    def solve(self, context: Context, batch: Batch) -> Answers:
+        problems = batch.instances
+        rules = [self.rule(problems, number) for number in range(len(problems.sources))]
+        parts, order = [], []
+        for rule in dict.fromkeys(rules):
+            rows = problems.by_row([one == rule for one in rules]).nonzero()[:, 0]
+            if len(rows):
+                parts.append(_run(context, Batch(problems[rows], batch.noise.select(rows)), rule))
+                order.append(rows.cpu())
+        back = torch.cat(order).argsort()
+        return Answers(
+            *(
+                torch.cat([getattr(x, key) for x in parts])[back]
+                for key in ("assignment", "steps", "best", "last")
+            )
+        )
+
+
+def _run(context: Context, batch: Batch, rule: Rule) -> Answers:
+    task: Any = replace(context.task, stay=rule.stays, picks=1)  # type: ignore[type-var]
+    problems = batch.instances
+    path = task.rollout_path(context.rollout, problems, sample=True)
+    if path == "step" and rule.kind == Kind.PAWS:
+        raise InputError("PAWS runs in the CPU kernel alone: use rollout=auto")
+    paths.say_once(f"Rollout: {path}, sampled")
+    if path != "step":
+        return engine.search(problems, task.plan(problems), rule, batch.noise)
+    table = rule.table(problems.catalogue.most_occurrences + 1).to(problems.device)
+    by_rule: Any = _ByRule(task, rule)
+    return reference.answers(problems, step_loop(by_rule, lambda: table, batch, sample=True))
+
+
+@dataclass(frozen=True)
+class _ByRule:
+    """The task, as the step loop needs it, with its moves shown to a rule as they are."""
+
+    task: SearchTask
+    rule: Rule
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.task, name)
+
+    def observe(self, problems: Problems, state: State) -> "_Choice":
+        return _Choice(self.rule, reference.examine(problems, 1, self.rule.stays, state))
+
+
+@dataclass(frozen=True)
+class _Choice:
+    rule: Rule
+    moves: Moves
+
+    def decide(self, table: Any, memory: None, uniform: Tensor) -> tuple[Tensor, None]:
+        return self.rule.choose(self.moves, table(), uniform), None

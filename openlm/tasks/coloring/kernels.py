@@ -1,0 +1,174 @@
+"""TabuCol and DSATUR as compiled loops. Both count each vertex's neighbours of each colour."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from openlm.core.compiling import Kernel, i64, inlined, random_below, u32
+
+_STEPS, _CONFLICTS, _BEST, _LISTED = range(4)
+
+
+class TabuSearch:
+    def __init__(
+        self,
+        starts: NDArray,
+        neighbours: NDArray,
+        colors: int,
+        key: int,
+        tenure: float,
+        spread: int,
+    ) -> None:
+        vertices = len(starts) - 1
+        self.best = np.random.default_rng(key % 2**64).integers(
+            colors, size=vertices, dtype=np.int16
+        )
+        self._counters = np.array([-1, 0, 0, 0])
+        self._arguments = (
+            *(
+                starts,
+                neighbours.view(u32),
+                key,
+                float(tenure),
+                spread,
+                self._counters,
+                self.best,
+                self.best.copy(),
+            ),
+            np.zeros((vertices, colors), np.int32),
+            np.zeros((vertices, colors), np.int64),
+            np.zeros(vertices, u32),
+            np.full(vertices, -1, np.int32),
+        )
+        self.steps, self.solved = 0, False
+
+    def advance(self, until: int) -> None:
+        _tabucol(*self._arguments, until)
+        self.steps, self.solved = int(self._counters[_STEPS]), not self._counters[_BEST]
+
+
+@Kernel
+def _tabucol(
+    starts: Any, neighbours: Any, key: int, tenure: float, spread: int, counters: Any,
+    best: Any, color: Any,
+    seen: Any, barred_until: Any, listed: Any, place: Any, until: int,
+) -> None:  # fmt: skip
+    """`listed` holds the vertices in conflict, and `place` where each is in it, or -1."""
+    step, conflicts, fewest, count = (
+        counters[_STEPS],
+        counters[_CONFLICTS],
+        counters[_BEST],
+        counters[_LISTED],
+    )
+    if step < 0:
+        for vertex in range(len(color)):
+            for other in neighbours[starts[vertex] : starts[vertex + 1]]:
+                seen[vertex, color[other]] += 1
+            conflicts += seen[vertex, color[vertex]]
+            count = _relist(listed, place, count, vertex, seen[vertex, color[vertex]] > 0)
+        step, conflicts, fewest = 0, conflicts // 2, conflicts // 2
+    while conflicts and step < until:
+        step += 1
+        least, ties, chosen, new = 2**30, 0, 0, 0
+        for vertex in listed[:count]:
+            own, barred = seen[vertex], barred_until[vertex]
+            now = own[u32(color[vertex])]
+            for candidate in range(len(own)):
+                loss = own[candidate] - now
+                if (
+                    loss <= least
+                    and candidate != color[vertex]
+                    and (barred[candidate] < step or conflicts + loss < fewest)
+                ):
+                    least, ties = loss, 1 + ties * (loss == least)
+                    if ties == 1 or random_below(key + step, ties, ties) == 0:
+                        chosen, new = i64(vertex), candidate
+        if not ties:  # every move is barred
+            continue
+        old, color[chosen], conflicts = color[chosen], new, conflicts + least
+        barred_until[chosen, old] = (
+            step + np.int64(tenure * count) + random_below(key + step, 0, spread)
+        )
+        for other in neighbours[starts[chosen] : starts[chosen + 1]]:
+            seen[other, u32(old)] -= 1
+            seen[other, u32(new)] += 1
+            if color[other] == old or color[other] == new:
+                count = _relist(listed, place, count, other, seen[other, u32(color[other])] > 0)
+        count = _relist(listed, place, count, chosen, seen[chosen, new] > 0)
+        if conflicts < fewest:
+            fewest = conflicts
+            for vertex in range(len(color)):
+                best[vertex] = color[vertex]
+    counters[_STEPS], counters[_CONFLICTS], counters[_BEST], counters[_LISTED] = (
+        step,
+        conflicts,
+        fewest,
+        count,
+    )
+
+
+@inlined
+def _relist(listed: Any, place: Any, count: int, vertex: int, in_conflict: bool) -> int:
+    if in_conflict and place[vertex] < 0:
+        listed[count], place[vertex] = vertex, count
+        return count + 1
+    if not in_conflict and place[vertex] >= 0:
+        last = listed[count - 1]
+        listed[place[vertex]], place[last] = last, place[vertex]
+        place[vertex] = -1
+        return count - 1
+    return count
+
+
+class Saturation:
+    def __init__(self, starts: NDArray, neighbours: NDArray, colors: int) -> None:
+        vertices = len(starts) - 1
+        self.best, self.steps, self.solved = np.zeros(vertices, np.int16), 0, False
+        # A tournament tree. A vertex's rank is (its neighbours' colours << 32) + those without one.
+        leaves = 1 << max(1, vertices - 1).bit_length()
+        ranks = np.full(2 * leaves, -1)
+        ranks[leaves : leaves + vertices] = np.diff(starts)
+        while leaves := leaves // 2:
+            ranks[leaves : 2 * leaves] = ranks[2 * leaves : 4 * leaves].reshape(-1, 2).max(1)
+        self._arguments = (
+            starts,
+            neighbours,
+            self.best,
+            np.zeros((vertices, colors), np.int32),
+            ranks,
+        )
+
+    def advance(self, until: int) -> None:
+        _dsatur(*self._arguments, max(0, until - self.steps))
+        self.steps = max(self.steps, until)
+
+
+@Kernel
+def _dsatur(starts: Any, neighbours: Any, color: Any, seen: Any, ranks: Any, steps: int) -> None:
+    leaves = len(ranks) // 2
+    for _ in range(steps):
+        node = 1
+        while node < leaves:
+            node = 2 * node + (ranks[2 * node + 1] > ranks[2 * node])
+        vertex, chosen = node - leaves, 0
+        for candidate in range(seen.shape[1]):
+            chosen = candidate if seen[vertex, candidate] < seen[vertex, chosen] else chosen
+        color[vertex] = chosen
+        _set_rank(ranks, node, -1)
+        for other in neighbours[starts[vertex] : starts[vertex + 1]]:
+            if ranks[leaves + other] >= 0:
+                _set_rank(
+                    ranks,
+                    leaves + other,
+                    ranks[leaves + other] - 1 + (np.int64(seen[other, chosen] == 0) << 32),
+                )
+                seen[other, chosen] += 1
+
+
+@inlined
+def _set_rank(ranks: Any, node: int, rank: int) -> None:
+    ranks[node] = rank
+    while node > 1:
+        node //= 2
+        ranks[node] = max(ranks[2 * node], ranks[2 * node + 1])

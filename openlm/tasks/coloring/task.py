@@ -1,0 +1,129 @@
+"""Graph colouring on the search engine."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from openlm.core.abilities import Picture, Record
+from openlm.core.errors import check_choice, check_int, check_number
+from openlm.files import formats
+from openlm.files.graphs import EdgeList, adopt_graph, read_graph, simple_graph
+from openlm.files.sources import Source
+from openlm.search import Nogoods, SearchTask
+from openlm.search.nogoods import MOST_VALUES
+from openlm.search.problems import Answers, Problems
+from openlm.tasks import graphs
+from openlm.tasks.coloring.bounds import clique_size
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True)
+class Instance:
+    graph: EdgeList
+    colors: int
+
+
+@dataclass(frozen=True)
+class Coloring(SearchTask, Picture):
+    """A generated graph has `length` vertices, of mean degree `density`."""
+
+    tries: int = 4
+    max_flips: int | None = 2_000_000
+    train_flips: int | None = None
+    colors: int = 3
+    graphs: str = "uniform"
+    variety: float = 0.0  # the share of graphs that are of any family, with 4 to 20 colours
+    train_variety: float = 0.5  # the same, in training
+
+    name = "coloring"
+    file_suffixes = (".col",)
+    formats = (formats.COL, formats.GSET, formats.EDGE_LIST, formats.GR)
+    read_only_when: ClassVar = {
+        **SearchTask.read_only_when,
+        "task.graphs": "generating",
+        "task.variety": "generating",
+        "task.train_variety": "generating for training",
+    }
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_int("task.colors", self.colors, 1, MOST_VALUES)
+        check_choice("task.graphs", self.graphs, graphs.FAMILIES)
+        check_number("task.variety", self.variety, 0, 1)
+        check_number("task.train_variety", self.train_variety, 0, 1)
+
+    def check_size(self, length: int, density: float, prefix: str) -> None:
+        graphs.check_size(length, density, prefix)
+
+    def size(self, length: int, density: float) -> int:
+        return 1 + round(length * self.colors * (1 + density))
+
+    def for_training(self) -> Any:
+        return replace(super().for_training(), variety=self.train_variety)
+
+    def instance(self, rng: np.random.Generator, length: int, density: float) -> Instance:
+        if rng.random() >= self.variety:
+            return Instance(graphs.random_graph(rng, self.graphs, length, density), self.colors)
+        # A step with more colours costs more, so these graphs are smaller. Their degree is near
+        # the most that so many colours can cope with.
+        colors, family = (
+            round(4 * 5 ** rng.random()),
+            rng.choice(["uniform", "uniform", *graphs.FAMILIES]),
+        )
+        vertices = max(8 * colors, 3 * length // (2 * colors))
+        degree = colors * math.log(colors) * rng.uniform(1.35, 1.6) * (1 - 1.2 * colors / vertices)
+        if family == "uniform":
+            return Instance(graphs.random_graph(rng, family, vertices, degree), colors)
+        graph = graphs.random_graph(
+            rng, family, vertices, 0.65 * degree if family == "heavy_tailed" else 1.3 * colors
+        )
+        return Instance(graph, max(colors * (family == "heavy_tailed"), clique_size(graph)))
+
+    def encode(self, instance: Instance) -> Nogoods:
+        """For each edge and colour: both ends have it."""
+        colors = np.arange(instance.colors, dtype=np.int32)[:, None]
+        return Nogoods(
+            instance.graph.vertices, instance.colors, instance.graph.ends[:, None, :], colors
+        )
+
+    def violations(self, instance: Instance, assignments: NDArray[np.int16]) -> NDArray[Any]:
+        if assignments.size and not 0 <= assignments.min() <= assignments.max() < instance.colors:
+            raise ValueError(f"an answer uses more than its {instance.colors} colours")
+        return _conflicts(instance.graph, assignments).sum(-1)
+
+    def line(self, instance: Instance, values: NDArray[np.int16], violated: int) -> dict[str, Any]:
+        return {
+            "colors": values.tolist(),
+            "conflicts": violated,
+            **graphs.named(instance.graph.names),
+        }
+
+    def parse(self, source: Source) -> Iterator[Record]:
+        graph = simple_graph(read_graph(source), source.name, weighted=False)
+        yield Record(source.id, graph.size * self.colors, graph)
+
+    def adopt(self, value: Any) -> EdgeList:
+        return simple_graph(adopt_graph(value), "the graph", weighted=False)
+
+    def collate(self, records: Sequence[Record], device: torch.device) -> Problems:
+        # No graph needs more colours than it has vertices.
+        return self.batch_of(
+            [Instance(r.data, min(self.colors, max(1, r.data.vertices))) for r in records], device
+        )
+
+    def draw(self, instances: Problems, answers: Answers) -> "Figure | None":
+        instance, values = self.first_answer(instances, answers)
+        conflicts = _conflicts(instance.graph, values)
+        title = f"{len(set(values.tolist()))} colours, {conflicts.sum()} conflicts (red)"
+        return graphs.draw_partition(instance.graph, values, conflicts, title)
+
+
+def _conflicts(graph: EdgeList, colors: NDArray[np.int16]) -> NDArray[np.bool_]:
+    return np.equal(colors[..., graph.ends[:, 0]], colors[..., graph.ends[:, 1]])

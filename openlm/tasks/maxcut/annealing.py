@@ -1,0 +1,120 @@
+"""`solver=annealing`: plain simulated annealing, as a compiled loop."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from openlm.core.batch import Batch, Context
+from openlm.core.compiling import Kernel, random_uniform
+from openlm.core.errors import check_number
+from openlm.core.solver import Solver
+from openlm.search.problems import Answers
+from openlm.search.slices import run_each
+from openlm.tasks.graphs import adjacency
+
+_NEVER = 17  # a loss times the inverse temperature, past which no 24-bit number accepts a move
+
+
+@dataclass
+class Annealing(Solver):
+    """A step offers the next vertex a move. The inverse temperature rises geometrically.
+
+    It starts at `hot` / sqrt(d) and ends at `cold` / d ^ (1/4), for a mean degree of d.
+    """
+
+    hot: float = 2.0
+    cold: float = 8.0
+
+    task_name = "maxcut"
+
+    def __post_init__(self) -> None:
+        check_number("solver.hot", self.hot, 1e-6)
+        check_number("solver.cold", self.cold, 1e-6)
+
+    def solve(self, context: Context, batch: Batch) -> Answers:
+        task: Any = context.task
+        problems, limits = batch.instances, task.limits(batch.instances).tolist()
+        lists = list(map(adjacency, problems.sources))
+        rows = zip(problems.problem.tolist(), batch.noise.keys.tolist(), limits, strict=True)
+        searches = [_Search(self, key, limit, *lists[n]) for n, key, limit in rows]
+        return run_each(problems, searches, limits)
+
+
+class _Search:
+    def __init__(
+        self,
+        settings: Annealing,
+        key: int,
+        limit: int,
+        starts: NDArray,
+        neighbours: NDArray,
+        weights: NDArray,
+    ) -> None:
+        vertices = len(starts) - 1
+        degree = max(1.0, len(neighbours) / max(1, vertices))
+        betas = settings.hot / math.sqrt(degree), settings.cold / degree**0.25
+        self.best = np.random.default_rng(key % 2**64).integers(2, size=vertices, dtype=np.int16)
+        spins = 2 * self.best.astype(np.int32) - 1
+        fields = np.diff(
+            np.concatenate([[0], np.cumsum(weights * spins[neighbours])])[starts]
+        ).astype(np.int32)
+        self._arguments = (
+            starts,
+            neighbours.view(np.uint32),
+            weights,
+            key,
+            *betas,
+            limit,
+            spins,
+            fields,
+            self.best,
+        )
+        self._work = (
+            np.zeros(2, np.int64),
+            np.zeros(int(np.diff(starts).max(initial=0)) + 1, np.float32),
+        )
+        self.steps, self.solved = 0, not len(neighbours)
+
+    def advance(self, until: int) -> None:
+        if not self.solved:
+            _anneal(*self._arguments, *self._work, self.steps, until)
+            self.steps = max(self.steps, until)
+
+
+@Kernel
+def _anneal(
+    starts: Any, neighbours: Any, weights: Any, key: int, hot: float, cold: float, limit: int,
+    spins: Any, fields: Any, best: Any, gains: Any, acceptance: Any, step: int, until: int,
+) -> None:  # fmt: skip
+    """A vertex's field is the weighted sum of its neighbours' spins. `gains` is the cut's gain
+    since the start, and that of `best`, which is renewed at the end of a sweep."""
+    vertices, gain = len(spins), gains[0]
+    while step < until:
+        first = step % vertices
+        last = min(vertices, first + until - step)
+        beta = hot * (cold / hot) ** (min(limit, step - first + vertices) / limit)
+        worst, factor = min(len(acceptance) - 1, int(_NEVER / beta)), math.exp(-beta)
+        acceptance[0] = 1
+        for loss in range(1, worst + 1):
+            acceptance[loss] = acceptance[loss - 1] * factor
+        for vertex in range(np.uint64(first), np.uint64(last)):
+            loss = -spins[vertex] * fields[vertex]
+            if loss <= 0 or (
+                loss <= worst
+                and random_uniform(key, step - first + np.int64(vertex)) < acceptance[loss]
+            ):
+                spins[vertex], gain = -spins[vertex], gain - loss
+                change = 2 * spins[vertex]
+                for at in range(
+                    np.uint64(starts[vertex]), np.uint64(starts[vertex + np.uint64(1)])
+                ):
+                    fields[neighbours[at]] += change * weights[at]
+        step += last - first
+        if gain > gains[1] and (last == vertices or step == limit):
+            gains[1] = gain
+            for vertex in range(vertices):
+                best[vertex] = spins[vertex] > 0
+    gains[0] = gain

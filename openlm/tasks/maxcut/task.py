@@ -1,0 +1,130 @@
+"""Max-Cut on the search engine, for weights of 1 and -1."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+from torch import Tensor
+
+from openlm.core.abilities import Picture, Record
+from openlm.core.errors import check_choice, check_number
+from openlm.files import formats
+from openlm.files.graphs import EdgeList, adopt_graph, read_graph, simple_graph
+from openlm.files.sources import Source
+from openlm.search import Nogoods, SearchTask, task
+from openlm.search.problems import Answers, Problems
+from openlm.tasks import graphs
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+    from torchmetrics import Metric
+
+
+@dataclass(frozen=True)
+class Verdicts(task.Verdicts):
+    """Few graphs let every edge have its way, so few tries are `solved`."""
+
+    cut: Tensor  # int64 [rows]: the weight of the edges between the sides
+
+
+@dataclass(frozen=True)
+class MaxCut(SearchTask, Picture):
+    """A generated graph has `length` vertices, of mean degree `density`."""
+
+    tries: int = 20
+    max_flips: int | None = None
+    train_flips: int | None = None
+    train_flips_per_variable: int = 100
+    graphs: str = "uniform"
+    variety: float = 0.0  # the share of graphs of any family and degree, some with weights of -1
+    train_variety: float = 0.9  # the same, in training
+
+    name = "maxcut"
+    headline = "best_cut"
+    cools = True
+    formats = (formats.GSET, formats.COL, formats.EDGE_LIST, formats.GR)
+    read_only_when: ClassVar = {
+        **SearchTask.read_only_when,
+        "task.graphs": "generating",
+        "task.variety": "generating",
+        "task.train_variety": "generating for training",
+    }
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_choice("task.graphs", self.graphs, graphs.FAMILIES)
+        check_number("task.variety", self.variety, 0, 1)
+        check_number("task.train_variety", self.train_variety, 0, 1)
+
+    def check_size(self, length: int, density: float, prefix: str) -> None:
+        graphs.check_size(length, density, prefix)
+
+    def for_training(self) -> Any:
+        return replace(super().for_training(), variety=self.train_variety)
+
+    def instance(self, rng: np.random.Generator, length: int, density: float) -> EdgeList:
+        if rng.random() >= self.variety:
+            return graphs.random_graph(rng, self.graphs, length, density)
+        family, degree = rng.choice(["uniform", *graphs.FAMILIES]), 2 * 25 ** rng.random()
+        graph = graphs.random_graph(rng, family, length, degree)
+        signed = rng.random() < (0.7 if family == "toroidal" else 0.25)
+        return replace(graph, weights=rng.choice([-1.0, 1.0], len(graph.ends))) if signed else graph
+
+    def encode(self, instance: EdgeList) -> Nogoods:
+        """For each edge, the two ways of not cutting it, or for a weight of -1, of cutting it."""
+        sides = np.arange(2, dtype=np.int8)[:, None] ^ (instance.weights < 0)[
+            :, None, None
+        ] * np.array([0, 1], np.int8)
+        return Nogoods(instance.vertices, 2, instance.ends[:, None, :], sides)
+
+    def violations(self, instance: EdgeList, assignments: NDArray[np.int16]) -> NDArray[Any]:
+        return (_is_cut(instance, assignments) != (instance.weights > 0)).sum(-1)
+
+    def verify(self, instances: Problems, answers: Answers) -> Verdicts:
+        verdicts = super().verify(instances, answers)
+        most = instances.by_row([int((graph.weights > 0).sum()) for graph in instances.sources])
+        return Verdicts(**vars(verdicts), cut=most - verdicts.violated)
+
+    def metrics(self) -> dict[str, "Metric"]:
+        from openlm.tasks.maxcut.metrics import BestCut, MeanCut  # torchmetrics is slow to import
+
+        return {
+            "best_cut": BestCut(self.tries),
+            "mean_cut": MeanCut(),
+            "flips": super().metrics()["flips"],
+        }
+
+    def predictions(
+        self, instances: Problems, answers: Answers, verdicts: Any
+    ) -> Iterator[dict[str, Any]]:
+        for graph, row, sides in self.best_tries(instances, answers, verdicts):
+            status = "solved" if verdicts.solved[row] else "best_found"
+            yield {
+                "sides": sides.tolist(),
+                "cut": int(verdicts.cut[row]),
+                **graphs.named(graph.names),
+                "status": status,
+            }
+
+    def parse(self, source: Source) -> Iterator[Record]:
+        graph = simple_graph(read_graph(source, _check_weight), source.name, weighted=True)
+        yield Record(source.id, 4 * graph.size, graph)
+
+    def adopt(self, value: Any) -> EdgeList:
+        return simple_graph(adopt_graph(value, _check_weight), "the graph", weighted=True)
+
+    def draw(self, instances: Problems, answers: Answers) -> "Figure | None":
+        graph, sides = self.first_answer(instances, answers)
+        cut = _is_cut(graph, sides)
+        title = f"A cut of {graph.weights[cut].sum():.0f}; the red edges lose weight"
+        return graphs.draw_partition(graph, sides, cut != (graph.weights > 0), title)
+
+
+def _is_cut(graph: EdgeList, sides: NDArray[np.int16]) -> NDArray[np.bool_]:
+    return np.not_equal(sides[..., graph.ends[:, 0]] > 0, sides[..., graph.ends[:, 1]] > 0)
+
+
+def _check_weight(weight: float) -> str | None:
+    return None if abs(weight) == 1 else "is not 1 or -1, the only weights that Max-Cut takes"

@@ -1,0 +1,1 @@
+"""Several search tasks in one run."""

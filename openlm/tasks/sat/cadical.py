@@ -1,0 +1,111 @@
+"""`solver=cadical`: the complete solver, through PySAT."""
+
+import math
+import subprocess
+import sys
+import tempfile
+from array import array
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+
+from openlm.core import clock
+from openlm.core.batch import Batch, Context
+from openlm.core.errors import InputError, check_number, import_extra
+from openlm.core.solver import Solver
+from openlm.search.problems import Answers, Problems
+from openlm.search.slices import is_over
+from openlm.tasks.sat.formulas import Formula
+
+# PySAT cannot interrupt CaDiCaL, so it runs in a process of its own. That gets the clauses, each
+# closed by a 0, and answers with the seconds and the verdict, and then the model.
+_PROGRAM = """
+import array, signal, sys, time
+from pysat.solvers import Cadical195
+getattr(signal, "alarm", int)(int(sys.argv[1]))  # it ends even if its parent is killed
+solver, clause = Cadical195(), []
+numbers = array.array("i", sys.stdin.buffer.read())
+started = time.perf_counter()
+for number in numbers:
+    if number:
+        clause.append(number)
+    else:
+        solver.add_clause(clause)
+        clause = []
+found = solver.solve()
+answer = array.array("d", [time.perf_counter() - started, found, *(solver.get_model() or ())])
+sys.stdout.buffer.write(answer.tobytes())
+"""
+
+
+@dataclass
+class CaDiCaL(Solver):
+    """It is deterministic, so all tries at a formula share one run. It makes no flips."""
+
+    time_limit: float = 60  # seconds for each formula
+
+    task_name = "sat"
+    ignores = ("task.tries", "task.max_flips", "task.flips_per_variable")
+
+    def __post_init__(self) -> None:
+        check_number("solver.time_limit", self.time_limit, 0)
+        import_extra("pysat.solvers", "sat", "solver=cadical")
+
+    def solve(self, context: Context, batch: Batch) -> Answers:
+        task: Any = context.task
+        problems, assignment = batch.instances, batch.instances.blank_assignments()
+        seconds, refuted = np.zeros(len(problems)), np.zeros(len(problems), bool)
+        for number, rows in problems.groups():
+            formula, started = problems.sources[number], clock.now()
+            answer = self._run(problems, _numbers(formula, task.encode(formula).fixed))
+            seconds[rows] = clock.now() - started if answer is None else answer[0]
+            if answer is not None:
+                model = np.array(answer[2:], np.int64)
+                assignment[rows[:, None], model[model > 0] - 1] = 1
+                refuted[rows] = not answer[1]
+            context.advance(1)
+        return Answers(
+            torch.from_numpy(assignment),
+            torch.zeros(len(problems), dtype=torch.int64),
+            seconds=torch.from_numpy(seconds),
+            proved_unsolvable=torch.from_numpy(refuted),
+        )
+
+    def _run(self, problems: Problems, numbers: bytes) -> "array[float] | None":
+        deadline = problems.deadline if problems.race else clock.now() + self.time_limit
+        alarm = math.ceil(min(max(0, deadline - clock.now()), 10**6)) + 5
+        command = [sys.executable, "-P", "-c", _PROGRAM, str(alarm)]
+        pipes: Any = dict.fromkeys(("stdout", "stderr"), subprocess.PIPE)
+        with tempfile.TemporaryFile() as clauses:
+            clauses.write(numbers)
+            clauses.seek(0)
+            with subprocess.Popen(
+                command, stdin=clauses, **pipes, start_new_session=True
+            ) as process:
+                try:
+                    while clock.now() < deadline and not is_over(problems):
+                        try:
+                            out, err = process.communicate(timeout=0.05)
+                        except subprocess.TimeoutExpired:
+                            continue
+                        if process.returncode:
+                            raise InputError(
+                                f"CaDiCaL ended with code {process.returncode}: "
+                                f"{err.decode()[-300:]}"
+                            )
+                        return array("d", out)
+                finally:
+                    process.kill()
+        return None
+
+
+def _numbers(formula: Formula, fixed: Any) -> bytes:
+    """The clauses as read, and a unit clause for each value that `task.simplify` has fixed."""
+    numbers = np.insert(formula.literals, np.cumsum(formula.sizes), 0)
+    if fixed is not None:
+        known = np.flatnonzero(fixed >= 0)
+        units = np.stack([(known + 1) * (2 * fixed[known] - 1), np.zeros_like(known)], 1)
+        numbers = np.append(numbers, units)
+    return numbers.astype(np.int32).tobytes()

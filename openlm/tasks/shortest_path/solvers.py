@@ -1,0 +1,18 @@
+"""`solver=dijkstra`."""
+
+import torch
+from torch import Tensor
+
+from openlm.core.batch import Batch, Context
+from openlm.core.solver import Solver
+from openlm.tasks.shortest_path.verifier import dijkstra
+
+
+class Dijkstra(Solver):
+    """SciPy's, in one call for the whole batch."""
+
+    task_name = "shortest_path"
+    ignores = ("task.iterations",)
+
+    def solve(self, context: Context, batch: Batch) -> Tensor:
+        return torch.from_numpy(dijkstra(batch.instances)[1])

@@ -1,0 +1,190 @@
+"""Shortest paths from one source, behind the task interface."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import torch
+from torch import Tensor
+
+from openlm.core.abilities import FileFormat, Picture, Record, Teacher
+from openlm.core.errors import InputError, check_choice, check_int, check_number
+from openlm.core.noise import Noise
+from openlm.core.task import Task
+from openlm.files import formats
+from openlm.files.graphs import EdgeList, adopt_graph, read_graph
+from openlm.files.sources import Source
+from openlm.tasks.graphs import MOST_DRAWN, named
+from openlm.tasks.shortest_path import graphs, verifier
+from openlm.tasks.shortest_path.graphs import Graphs
+from openlm.tasks.shortest_path.operator import NONE, GraphObservation, RightArcs
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+    from torchmetrics import Metric
+
+_RELAXED = 64  # nodes; up to here the teacher makes a fixed number of steps, which a GPU can replay
+
+
+@dataclass(frozen=True)
+class ShortestPath(Task[Graphs, Tensor], Teacher, FileFormat, Picture):
+    """A rollout is one step, in which the network is iterated and every node names its predecessor.
+
+    The state is those predecessors, int64 [nodes].
+    """
+
+    source: int | str | None = None  # in a file: a vertex's number or name. None: the first
+    graphs: str = "uniform"  # or grid
+    weights: str = "uniform"
+    train_weights: str = "near_ties"
+    iterations: int | None = None  # None: until nothing changes
+    train_iterations: int = 10
+    sharpening: float = 1e6  # how many times larger the logits' scale is when training ends
+
+    name = "shortest_path"
+    headline = "node_accuracy"
+    file_suffixes = (".gr",)
+    formats = (formats.GR, formats.COL, formats.GSET, formats.EDGE_LIST)
+    read_only_when: ClassVar = {
+        "task.source": "reading",
+        "task.graphs": "generating",
+        "task.weights": "generating",
+        "task.train_weights": "generating for training",
+        "task.train_iterations": "teaching",
+        "task.sharpening": "teaching",
+        "decoding": "never",
+    }
+    batch_budget = 2**19
+    ignores_padding = True
+    samples_operators = False
+
+    def __post_init__(self) -> None:
+        check_choice("task.graphs", self.graphs, ("uniform", "grid"))
+        check_choice("task.weights", self.weights, graphs.WEIGHTINGS)
+        check_choice("task.train_weights", self.train_weights, graphs.WEIGHTINGS)
+        check_int("task.train_iterations", self.train_iterations, 1)
+        check_number("task.sharpening", self.sharpening, 1, 1e9)
+        if self.iterations is not None:
+            check_int("task.iterations", self.iterations, 1)
+
+    @property
+    def network_shape(self) -> tuple[int, int]:
+        return 1, 1
+
+    def check_size(self, length: int, density: float, prefix: str) -> None:
+        check_int(f"{prefix}length (nodes)", length, 2, 10_000_000)
+        check_number(f"{prefix}density (the mean degree)", density, 0, 10**8 // length)
+
+    def size(self, length: int, density: float) -> int:
+        return round(length * (1 + (4 if self.graphs == "grid" else density)))
+
+    def for_training(self) -> "ShortestPath":
+        return replace(self, weights=self.train_weights)
+
+    def generate(self, noise: Noise, length: int, density: float) -> Graphs:
+        return graphs.generate(noise, self.graphs, length, density, self.weights)
+
+    def select(self, instances: Graphs, rows: Tensor) -> Graphs:
+        return instances[rows]
+
+    def start(self, instances: Graphs, noise: Noise) -> Tensor:
+        return torch.full_like(instances.owner, NONE)
+
+    def observe(self, instances: Graphs, state: Tensor) -> GraphObservation:
+        return GraphObservation.of(instances, self.iterations)
+
+    def apply(self, instances: Graphs, state: Tensor, operator: Tensor) -> Tensor:
+        return operator
+
+    def step_limit(self, instances: Graphs) -> int:
+        return 1
+
+    def answers(self, instances: Graphs, state: Tensor) -> Tensor:
+        return state
+
+    def verify(self, instances: Graphs, answers: Tensor) -> verifier.Verdicts:
+        return verifier.verify(instances, answers)
+
+    def reward(self, instances: Graphs, state: Tensor) -> Tensor:
+        verdicts = self.verify(instances, state)
+        return (verdicts.right / verdicts.judged.clamp(min=1)).float()
+
+    def demonstrate(self, instances: Graphs) -> RightArcs:
+        """The arcs that lie on a shortest path. The distances that show it stay here."""
+        distances = _distances(instances)
+        through = distances[instances.tails] + instances.weights
+        right = (
+            through <= distances[instances.heads] * (1 + verifier.TOLERANCE)
+        ) & through.isfinite()
+        observation = GraphObservation.of(instances, None)
+        right &= ~instances.is_source[instances.heads]
+        return RightArcs(observation, right, self.train_iterations, self.sharpening)
+
+    def metrics(self) -> dict[str, "Metric"]:
+        from openlm.tasks.shortest_path import metrics  # torchmetrics is slow to import
+
+        own = {"excess_length": metrics.ExcessLength(), "unsettled": metrics.Unsettled()}
+        return {"node_accuracy": metrics.NodeAccuracy(), **super().metrics(), **own}
+
+    def predictions(
+        self, instances: Graphs, answers: Tensor, verdicts: verifier.Verdicts
+    ) -> Iterator[dict[str, Any]]:
+        local = (answers.cpu() - instances.firsts[instances.owner].cpu()).masked_fill(
+            answers.cpu() < 0, NONE
+        )
+        for row, own in enumerate(local.split(instances.sizes.tolist())):
+            listed = named(instances.names[row] if instances.names else None)
+            names = listed.get("vertices", range(1, len(own) + 1))
+            if not verdicts.settled[row]:
+                yield {"predecessors": None, "status": "did_not_settle"}
+                continue
+            yield {
+                "predecessors": [None if node < 0 else names[node] for node in own.tolist()],
+                **listed,
+                "wrong_nodes": int(verdicts.judged[row] - verdicts.right[row]),
+                "status": "solved" if verdicts.solved[row] else "wrong",
+            }
+
+    def parse(self, source: Source) -> Iterator[Record]:
+        graph = read_graph(source, _check_weight)
+        self._source_of(graph, source.name)
+        yield Record(source.id, graph.size, graph)
+
+    def adopt(self, value: Any) -> EdgeList:
+        return adopt_graph(value, _check_weight)
+
+    def collate(self, records: Sequence[Record], device: torch.device) -> Graphs:
+        sources = [self._source_of(record.data, "the graph") for record in records]
+        return graphs.collate([record.data for record in records], sources, device)
+
+    def _source_of(self, graph: EdgeList, name: str) -> int:
+        names = range(1, graph.vertices + 1) if graph.names is None else graph.names
+        wanted = (
+            n for n, own in enumerate(names) if self.source is None or str(own) == str(self.source)
+        )
+        if (number := next(wanted, None)) is None:
+            vertex = "vertex" if self.source is None else f"vertex {self.source}"
+            raise InputError(f"{name} has no {vertex} to be the source")
+        return number
+
+    def draw(self, instances: Graphs, answers: Tensor) -> "Figure | None":
+        if instances.sizes[0] > MOST_DRAWN:
+            return None
+        from openlm.tasks.shortest_path.picture import draw_tree  # matplotlib is slow
+
+        return draw_tree(instances[0], answers[: instances.sizes[0]])
+
+
+def _distances(batch: Graphs) -> Tensor:
+    if batch.names or batch.nodes > _RELAXED * len(batch):
+        return torch.from_numpy(verifier.dijkstra(batch)[0]).to(batch.owner.device)
+    distances = batch.weights.new_full((batch.nodes,), torch.inf).masked_fill(batch.is_source, 0)
+    for _ in range(batch.nodes // len(batch) - 1):
+        distances = distances.scatter_reduce(
+            0, batch.heads, distances[batch.tails] + batch.weights, "amin"
+        )
+    return distances
+
+
+def _check_weight(weight: float) -> str | None:
+    return "is negative, which shortest paths here do not take" if weight < 0 else None

@@ -1,0 +1,97 @@
+"""The examples, which touch nothing in the package."""
+
+import re
+from pathlib import Path
+
+import pytest
+import torch
+from memory import Recall, Recurrent
+from sorting import Sorting
+from sudoku import Sudoku
+from tour import Tour
+
+import openlm as api
+from openlm.runs.folder import read_curves
+from tests.helpers import ROOT, python, read_json
+
+EXAMPLES = ROOT / "examples"
+MINE = ["--config-dir", EXAMPLES / "conf", "logger=csv"]
+PUZZLE = "53..7....6..195....98....6.8...6...34..8.3..17...2...6.6....28....419..5....8..79"
+GRID = "534678912672195348198342567859761423426853791713924856961537284287419635345286179"
+
+
+def test_the_examples_are_short_and_pass_the_check():
+    lengths = {path.stem: len(path.read_text().splitlines()) for path in EXAMPLES.glob("*.py")}
+    assert max(lengths.values()) < 80
+    assert lengths["sudoku"] < 50
+    api.check_task(Tour(), 6)
+    api.check_task(Recall(), 3, network=Recurrent(1, 2))
+    api.check_task(Sudoku(tries=1, max_flips=8, train_flips=8), 20)
+
+
+def test_the_documented_commands_run_from_outside(tmp_path):
+    page = (ROOT / "docs/tasks.md").read_text()
+    for command in re.findall(r"^PYTHONPATH=examples python (.*=sorting.*)", page, re.MULTILINE):
+        script, *words = command.replace("examples", str(EXAMPLES)).split()
+        python(
+            tmp_path, ROOT / script, *words, "logger=csv", env={"PYTHONPATH": str(EXAMPLES)}
+        ).ok()
+    rates = [read_json(path)["test/solved_rate"] for path in tmp_path.rglob("metrics.json")]
+    assert rates == [1, 1]
+
+
+def test_a_memory_solves_what_an_mlp_cannot(openlm):
+    mine = [*MINE, "task=recall", "data.test_size=200"]
+    openlm("train", *mine, "model=recurrent", "hydra.run.dir=outputs/gru").ok()
+    openlm("evaluate", *mine, "model=recurrent", "hydra.run.dir=again").ok()
+    openlm("train", *mine, "model=mlp_8", "hydra.run.dir=mlp").ok()
+    rates = [read_json(f"{x}/metrics.json")["test/solved_rate"] for x in ("outputs/gru", "again")]
+    assert rates == [1, 1]
+    assert read_json("mlp/metrics.json")["test/solved_rate"] < 0.65
+
+
+def test_an_objectives_parameters_are_trained_and_saved(openlm):
+    mine = [*MINE, "task=tour", "objective=actor_critic", "data.curve_lengths=[]"]
+    saved = []
+    for steps in (1, 60):
+        limits = f"trainer.max_steps={steps}", "data.test_size=8"
+        openlm("train", *mine, *limits, "hydra.run.dir=run", "ckpt_path=auto").ok()
+        weights = torch.load("run/checkpoints/last.ckpt", weights_only=True)["state_dict"]
+        saved.append([x for key, x in weights.items() if "critic" in key])
+    assert len(saved[0]) == 4
+    assert not any(map(torch.equal, *saved))
+    errors = [row.get("train/critic_error") for row in read_curves(Path("run/curves.csv"))]
+    first, *_, last = filter(None, errors)
+    assert last < first / 4
+
+
+def test_a_cost_is_minimised_kept_and_plotted(openlm):
+    mine = [*MINE, "task=tour", "data.test_size=64", "data.curve_lengths=[10]"]
+    short = ["trainer.max_steps=30", "trainer.val_check_interval=3", "objective.tries=8"]
+    openlm("train", *mine, *short, "hydra.run.dir=outputs/run").ok()
+    assert read_json("outputs/run/metrics.json")["test/tour_length"] < 8  # by chance, 26
+    curves = read_curves(Path("outputs/run/curves.csv"))
+    least = min(row["val/tour_length"] for row in curves if "val/tour_length" in row)
+    best = torch.load("outputs/run/checkpoints/best.ckpt", weights_only=True)
+    assert best["validation_score"] == pytest.approx(least)
+    assert "best.ckpt" in openlm("evaluate", *mine, "ckpt_path=best").ok().err
+    assert "length of the tour" in openlm("report", "outputs").ok().out
+
+
+def test_a_solver_from_outside(openlm):
+    mine = [*MINE, "task=sorting", "solver=steepest", "data.test_size=20"]
+    for swaps, rate in ((1000, 1), (5, 0)):
+        openlm("evaluate", *mine, f"solver.swaps={swaps}", f"hydra.run.dir={swaps}").ok()
+        assert read_json(f"{swaps}/metrics.json")["test/solved_rate"] == rate
+
+
+def test_the_colouring_policy_solves_a_sudoku(openlm):
+    Path("one.sudoku").write_text(PUZZLE)
+    ckpt = ROOT / "openlm/bundled/coloring.ckpt"
+    (line,) = openlm("solve", "one.sudoku", "--task", "sudoku.Sudoku", "--ckpt", ckpt).ok().lines
+    assert (line["grid"], line["status"]) == (GRID, "solved")
+
+
+def test_ppo_sorts_lists_longer_than_it_saw():
+    policy = api.train(Sorting(), objective="ppo", network="mlp_32", length=6, steps=60, lr=0.003)
+    assert api.evaluate(policy, length=20, count=50)["test/solved_rate"] == 1
