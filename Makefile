@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/installed
 
-.PHONY: train test lint install reproduce bench gpu bundle
+.PHONY: train test lint install reproduce bench results transfer gpu bundle
 
 train: $(READY)
 	$(BIN)/python train.py model=mlp_128 $(ARGS)
@@ -14,6 +14,7 @@ test: lint
 lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports
 	$(BIN)/mypy
 
 install: $(READY)
@@ -25,19 +26,30 @@ bench: $(READY)
 	$(BIN)/pip install --quiet -c constraints.txt -e '.[jax]'
 	$(BIN)/python -m benchmarks.speed $(ARGS)
 
-# The CUDA tests and benchmarks.
-gpu: $(READY)
-	$(BIN)/python -c "import sys, torch; sys.exit(0 if torch.cuda.is_available() else 'no CUDA device')"
-	$(BIN)/pytest -m cuda
-	$(BIN)/python -m benchmarks.speed --device cuda $(ARGS)
+# The policies beside their baselines. ARGS="--data FOLDER" adds the public benchmark files.
+results: $(READY)
+	$(BIN)/pip install --quiet -c constraints.txt -e '.[annealing]'
+	OMP_NUM_THREADS=1 $(BIN)/python -m benchmarks.results $(ARGS)
 
-# Rebuild the policies in openlm/bundled.
+transfer: $(READY)
+	$(BIN)/python -m benchmarks.results --only transfer $(ARGS)
+
+# The CUDA tests, and the fast paths' speed beside their targets.
+gpu: $(READY)
+	$(BIN)/python -m benchmarks.gpu $(ARGS)
+
+# Rebuild the policies in openlm/bundled. SAT's is trained in three stages.
+TRAIN := $(BIN)/python train.py logger=csv
 bundle: $(READY)
 	rm -rf outputs/bundle
-	for task in openxor sat; do \
-		$(BIN)/python train.py task=$$task logger=csv hydra.run.dir=outputs/bundle/$$task && \
+	for task in openxor coloring maxcut shortest_path; do \
+		$(TRAIN) task=$$task hydra.run.dir=outputs/bundle/$$task && \
 		$(BIN)/python -m openlm.bundled outputs/bundle/$$task/checkpoints/last.ckpt || exit; \
 	done
+	start=null; for stage in sat_small sat_medium sat_large; do \
+		$(TRAIN) experiment=$$stage init_from=$$start hydra.run.dir=outputs/bundle/$$stage || exit; \
+		start=outputs/bundle/$$stage/checkpoints/last.ckpt; \
+	done; $(BIN)/python -m openlm.bundled $$start sat
 
 $(READY): pyproject.toml constraints.txt
 	@$(PYTHON) -c "import sys; sys.exit(0 if (3, 11) <= sys.version_info < (3, 14) else \

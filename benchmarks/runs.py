@@ -3,14 +3,14 @@
 import os
 import subprocess
 import sys
-import time
+from datetime import datetime
 from pathlib import Path
 
 from openlm.runs.folder import OUTPUTS, RunFolder
 
 
 def new_folder(name: str) -> Path:
-    folder = OUTPUTS / name / time.strftime("%Y-%m-%d_%H-%M-%S")
+    folder = OUTPUTS / name / datetime.now().strftime("%Y-%m-%d_%H-%M-%S_%f")
     folder.mkdir(parents=True)
     return folder
 

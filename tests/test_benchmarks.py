@@ -5,7 +5,7 @@ from scipy.stats import binomtest
 
 from benchmarks.paper.intervals import wilson
 from benchmarks.speed.harness import require
-from tests.helpers import ROOT, python
+from tests.helpers import DATA, ROOT, python
 
 FROM_CHECKOUT = {"PYTHONPATH": str(ROOT)}
 
@@ -13,9 +13,23 @@ FROM_CHECKOUT = {"PYTHONPATH": str(ROOT)}
 def test_the_speed_benchmarks_run(tmp_path):
     python(tmp_path, "-m", "benchmarks.speed", "--quick", "--repeats=1", env=FROM_CHECKOUT).ok()
     (results,) = tmp_path.rglob("results.md")
-    assert results.read_text().count("### ") == 12
+    assert results.read_text().count("### ") == 10
     with pytest.raises(SystemExit, match="disagree"):
         require(False, "anything")
+
+
+def test_the_gpu_benchmark_runs_in_emulation(tmp_path):
+    out = python(tmp_path, "-m", "benchmarks.gpu", "--emulate", env=FROM_CHECKOUT).ok().out
+    assert out.count("(emulated: these times mean nothing)") == 4
+    assert "40 flips" in out
+
+
+def test_every_table_of_results_is_made(tmp_path):
+    data = [f"--data={DATA}"] * DATA.is_dir()
+    python(tmp_path, "-m", "benchmarks.results", "--quick", *data, env=FROM_CHECKOUT).ok()
+    (results,) = tmp_path.rglob("results.md")
+    assert results.read_text().count("### ") == 14
+    assert results.with_name("objectives.png").exists()
 
 
 @pytest.mark.parametrize("solved", [0, 37, 1487, 2000])

@@ -148,7 +148,9 @@ def test_the_dockerfile_step_by_step_without_an_engine(root):
     assert user != 0
     options = {
         "cwd": folder,
-        "env": {k: v for k, v in env.items() if not k.startswith(("WANDB_M", "XDG"))},
+        "env": {
+            k: v for k, v in env.items() if not k.startswith(("WANDB_M", "WANDB_SERVICE", "XDG"))
+        },
     }
     if os.geteuid() == 0:
         options |= {"user": user, "group": group, "extra_groups": []}

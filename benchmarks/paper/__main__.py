@@ -9,8 +9,10 @@ from benchmarks.paper import claims, plots, table
 from benchmarks.paper.intervals import wilson
 from benchmarks.runs import new_folder, run
 from openlm import cli
-from openlm.evaluation.sets import StoredSet, read_records
-from openlm.runs.console import format_figure, print_table
+from openlm.core.scale import Scale
+from openlm.evaluation.reading import read_records
+from openlm.evaluation.sets import StoredSet
+from openlm.runs.console import print_table
 from openlm.runs.folder import RunFolder, read_json
 from openlm.tasks.openxor.task import OpenXOR
 
@@ -98,7 +100,7 @@ def main() -> None:
     print_ablation(steps)
     print_lengths(curves)
     counts = [
-        (f"{name}: {key}", format_figure(key, folder_of.metrics()[f"test/{key}"]))
+        (f"{name}: {key}", Scale.of(key).format(folder_of.metrics()[f"test/{key}"]))
         for name, folder_of, keys in (
             ("backtracking", backtracking, ("median_nodes", "max_nodes")),
             ("hybrid", hybrid, ("first_try_accuracy", "mean_retries", "max_retries")),

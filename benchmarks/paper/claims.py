@@ -8,7 +8,7 @@ from torch import Tensor
 
 import openlm
 from benchmarks.paper.intervals import with_interval
-from openlm.core.solver import Context
+from openlm.core.batch import Context
 from openlm.evaluation.sets import GeneratedSet
 from openlm.rollout.loop import rollout
 from openlm.tasks.openxor.baselines import Random, backtrack
@@ -52,7 +52,7 @@ def one_line_greedy_rule() -> Rows:
         return torch.stack([accumulator == required, accumulator != required], -1).float()
 
     batch = GeneratedSet(task, 0, "test", 2048, 0.01, 2000).batch(range(2000))
-    answers = rollout(Context(task, xor_if_different), batch.instances, batch.noise)
+    answers = rollout(Context(task, xor_if_different), batch)
     solved = openlm.verify(batch.instances, answers.ops)
     verdict = "proved" if task.certify(xor_if_different, torch.device("cpu")) else "refuted"
     rule = "XOR when the accumulator differs from the next required value, % solved"

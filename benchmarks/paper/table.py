@@ -4,6 +4,7 @@ import torch
 
 from benchmarks.paper.intervals import with_interval
 from openlm.evaluation.sets import StoredSet
+from openlm.files.sources import Input
 from openlm.runs.folder import RunFolder
 from openlm.tasks.openxor.grading import as_answers, read_answers
 from openlm.tasks.openxor.replies import read_reply
@@ -25,7 +26,8 @@ PAPER = {
 def our_figures(run: RunFolder, instances: StoredSet) -> list[str]:
     """Intervals need each instance's marks, so the run's saved answers are verified again."""
     batch = instances.batch(range(len(instances))).instances
-    answers = as_answers(batch, read_answers(run.predictions_file, instances, read_reply))
+    with Input(run.predictions_file) as given:
+        answers = as_answers(batch, read_answers(given.only(), instances, read_reply))
     verdicts = verify(batch, answers, run.config()["task"]["stop_at_violation"])
     tried, metrics = verdicts.attempted, run.metrics()
     exact = torch.tensor(metrics[f"test/{OpenXOR.headline}"], dtype=torch.float64)

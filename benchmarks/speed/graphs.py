@@ -1,6 +1,5 @@
 """The engine's graph algorithms beside scipy.sparse.csgraph."""
 
-import math
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -12,8 +11,6 @@ from torch import Tensor
 
 from benchmarks.speed.harness import Bench, Table, duration, ratio, require
 from openlm.operators import Graph, bellman_ford, bfs
-
-_SCIPY_EDGE_VISITS = 10**9  # its Bellman-Ford never stops early: nodes x edges, always
 
 
 def _random(rows: int, nodes: int, degree: int) -> tuple[int, Tensor, Tensor, Tensor]:
@@ -38,43 +35,45 @@ def searches(bench: Bench) -> Iterator[Table]:
         f"one graph of {large:,} nodes, {10 * large:,} edges": _random(1, large, 10),
         f"one chain of {long:,} nodes": _chain(long),
     }
-    header = [
-        "graphs",
-        "OpenLM",
-        "median",
-        "SciPy, one graph at a time",
-        "median",
-        "SciPy / OpenLM",
-    ]
+    header = ["graphs", "OpenLM", "median", "SciPy", "median", "SciPy / OpenLM"]
     table = Table("Graph search from one source", header)
-    for name, (nodes, *edges) in cases.items():
+    for case, (nodes, *edges) in cases.items():
         graph = Graph(nodes, *(x.to(bench.device) for x in edges))
-        matrices = [
-            csr_array((w.numpy(), (t.int().numpy(), h.int().numpy())), shape=(nodes, nodes))
-            for t, h, w in zip(*edges, strict=True)
-        ]
-        pairs = [(bfs, csgraph.breadth_first_order), (bellman_ford, csgraph.dijkstra)]
-        if nodes * edges[0].shape[1] < _SCIPY_EDGE_VISITS:
-            pairs.insert(1, (bellman_ford, csgraph.bellman_ford))
-        for ours, theirs in pairs:
-            runs: dict[str, Any] = {
-                "ours": partial(ours, graph, 0),
-                "theirs": partial(_each, theirs, matrices),
-            }
+        merged, sources = _merged(nodes, *edges), np.arange(len(edges[0])) * nodes
+        rivals = {
+            "breadth_first_order": partial(_reach, _joined(merged, sources)),
+            "dijkstra": partial(csgraph.dijkstra, merged, indices=sources, min_only=True),
+        }
+        for ours, (name, theirs) in zip((bfs, bellman_ford), rivals.items(), strict=True):
+            runs: dict[str, Any] = {"ours": partial(ours, graph, 0), "theirs": theirs}
             one, other = (t.median for t in bench.race(runs, _agree).values())
-            cells = [ours.__name__, duration(one), theirs.__name__, duration(other)]
-            table.rows.append([name, *cells, ratio(other / one)])
+            cells = [ours.__name__, duration(one), name, duration(other)]
+            table.rows.append([case, *cells, ratio(other / one)])
     yield table
 
 
-def _each(algorithm: Any, matrices: list[Any]) -> list[Any]:
-    source = {"i_start": 0} if algorithm is csgraph.breadth_first_order else {"indices": 0}
-    return [algorithm(matrix, return_predecessors=False, **source) for matrix in matrices]
+def _merged(nodes: int, tails: Tensor, heads: Tensor, weights: Tensor) -> Any:
+    """The batch as one graph, so that SciPy too needs only one call."""
+    first = nodes * torch.arange(len(tails))[:, None]
+    ends = tuple((x + first).flatten().int().numpy() for x in (tails, heads))
+    return csr_array((weights.flatten().numpy(), ends), shape=(nodes * len(tails),) * 2)
+
+
+def _joined(merged: Any, sources: Any) -> Any:
+    """With one more node, the last, which leads to every source."""
+    parts = np.append(merged.data, np.ones(len(sources))), np.append(merged.indices, sources)
+    starts = np.append(merged.indptr, merged.nnz + len(sources))
+    indexes = (x.astype(np.int32) for x in (parts[1], starts))
+    return csr_array((parts[0], *indexes), shape=(merged.shape[0] + 1,) * 2)
+
+
+def _reach(joined: Any) -> Any:
+    return csgraph.breadth_first_order(joined, joined.shape[0] - 1, return_predecessors=False)[1:]
 
 
 def _agree(results: dict[str, Any]) -> None:
-    for ours, theirs in zip(results["ours"].cpu().numpy(), results["theirs"], strict=True):
-        if ours.dtype == np.int32:
-            require(set(np.flatnonzero(ours >= 0)) == set(theirs), "which nodes are reachable")
-        else:
-            require(all(map(math.isclose, ours, theirs)), "distances")
+    ours, theirs = results["ours"].cpu().numpy().ravel(), results["theirs"]
+    if ours.dtype == np.int32:
+        require(set(np.flatnonzero(ours >= 0)) == set(theirs), "which nodes are reachable")
+    else:
+        require(np.allclose(ours, theirs), "distances")

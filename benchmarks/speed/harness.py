@@ -1,16 +1,20 @@
 """Timing contenders side by side, and the tables that result."""
 
 import ctypes
+import platform
 import re
 import statistics
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import torch
+
+from openlm.runs import devices
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,16 @@ class Table:
         return "\n".join([f"### {self.title}", "", *(f"| {' | '.join(x)} |" for x in lines), ""])
 
 
+def publish(tables: Iterable[Table], folder: Path, device: torch.device) -> None:
+    """Print each table as it comes, and keep them all in results.md."""
+    machine = f"{devices.describe(device)}, {platform.machine()}, torch {torch.__version__}\n"
+    with (folder / "results.md").open("w", encoding="utf-8") as file:
+        for text in chain([machine], (table.markdown() for table in tables)):
+            print(text, file=file, flush=True)
+            print(text, flush=True)
+    print(f"Written to {folder}")
+
+
 TIMING_HEADER = ["median", "range", "peak memory"]
 
 
@@ -48,7 +62,6 @@ class Bench:
     device: torch.device
     repeats: int
     quick: bool  # tiny sizes, to check that everything runs
-    satlib: Path | None = None
 
     def size(self, full: int, tiny: int) -> int:
         return tiny if self.quick else full

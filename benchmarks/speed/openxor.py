@@ -10,16 +10,15 @@ from typing import Any
 
 import numpy as np
 import torch
-from openlm.learn.objectives import weighted_loss
 from torch import Tensor
 
 from benchmarks.speed import peers
 from benchmarks.speed.harness import Bench, Table, Timing, relative_table, require
 from openlm import load_policy
-from openlm.core.solver import Batch, Context
-from openlm.core.task import Examples
+from openlm.core.batch import Batch, Context
+from openlm.core.observation import Examples
 from openlm.evaluation.sets import GeneratedSet
-from openlm.networks.mlp import Architecture, PolicyNetwork
+from openlm.networks.mlp import MLP
 from openlm.rollout.loop import rollout
 from openlm.tasks.openxor import teachers
 from openlm.tasks.openxor.task import OpenXOR
@@ -27,24 +26,26 @@ from openlm.tasks.openxor.verifier import is_valid
 
 
 def solve(context: Context, batch: Batch) -> tuple[Tensor, Tensor]:
-    answers = rollout(context, batch.instances, batch.noise)
+    answers = rollout(context, batch)
     return answers.ops, context.task.verify(batch.instances, answers).solved
 
 
-def _peers(bench: Bench, network: PolicyNetwork, batch: Batch, position: bool) -> dict[str, Any]:
+def _peers(bench: Bench, network: MLP, batch: Batch, position: bool) -> dict[str, Any]:
     loops: dict[str, Any] = {
-        "eager step loop, as RL4CO": partial(peers.eager_loop, network, batch.instances, position)
+        "a batched torch loop with the network": partial(
+            peers.eager_loop, network, batch.instances, position
+        )
     }
     if bench.device.type == "cpu" and find_spec("jax"):
-        loops["JAX jit and lax.scan, as Jumanji"] = peers.jax_loop(
-            network, batch.instances, position
-        )
+        if not position:
+            loops["JAX scan with the table"] = peers.jax_table_loop(network, batch.instances)
+        loops["JAX scan with the network"] = peers.jax_loop(network, batch.instances, position)
     elif bench.device.type == "cpu":
         print("JAX is left out: install the 'jax' extra.\n")
     return loops
 
 
-def _agree(results: dict[str, Any]) -> None:
+def agree(results: dict[str, Any]) -> None:
     def on_host(x: Any) -> Any:
         return x.cpu().numpy() if isinstance(x, Tensor) else np.asarray(x)
 
@@ -54,9 +55,9 @@ def _agree(results: dict[str, Any]) -> None:
             require(np.array_equal(ours[: len(theirs)], theirs), "operators or verdicts")
 
 
-def _with_position(network: PolicyNetwork, task: OpenXOR) -> PolicyNetwork:
+def _with_position(network: MLP, task: OpenXOR) -> MLP:
     """The same policy with a position input, whose weight is too small to change a choice."""
-    wider = PolicyNetwork(*task.network_shape, Architecture()).requires_grad_(False)
+    wider: Any = MLP(*task.network_shape).requires_grad_(False)
     weights = network.state_dict()
     weights["embedding.weight"] = torch.nn.functional.pad(
         weights["embedding.weight"], (0, 1), value=1e-9
@@ -67,7 +68,8 @@ def _with_position(network: PolicyNetwork, task: OpenXOR) -> PolicyNetwork:
 
 def rollouts(bench: Bench) -> Iterator[Table]:
     rows, length, few = bench.size(1024, 8), bench.size(2048, 32), 2
-    task, network = OpenXOR(), load_policy().network.to(bench.device)
+    network: Any = load_policy().network.to(bench.device)
+    task = OpenXOR()
     instances = GeneratedSet(task, 0, "test", length, 0.01, rows)
     batch, context = instances.batch(range(rows), bench.device), Context(task, network)
     singles = [instances.batch(range(row, row + 1), bench.device).instances for row in range(few)]
@@ -95,7 +97,7 @@ def rollouts(bench: Bench) -> Iterator[Table]:
             ),
             "generating the instances": lambda: instances.batch(range(rows), bench.device),
         },
-        _agree,
+        agree,
     )
     timings[paper] = Timing([s * rows / few for s in timings[paper].seconds], None, None)
     shape = f"{rows:,} instances at n={length:,}"
@@ -109,7 +111,7 @@ def rollouts(bench: Bench) -> Iterator[Table]:
         **_peers(bench, wider, batch, position=True),
     }
     yield relative_table(
-        f"Rollout of a policy that sees position: {shape}", bench.race(contenders, _agree)
+        f"Rollout of a policy that sees position: {shape}", bench.race(contenders, agree)
     )
 
 
@@ -128,7 +130,7 @@ def _table_and_steps(context: Context, batch: Batch) -> tuple[Tensor, Tensor]:
 
 def training(bench: Bench) -> Iterator[Table]:
     task = OpenXOR()
-    start = PolicyNetwork(*task.network_shape, Architecture()).to(bench.device)
+    start = MLP(*task.network_shape).to(bench.device)
     length = bench.size(512, 32)
 
     def stepper(teacher: Callable[..., Examples], counted: bool, rows: int) -> Callable[[], Tensor]:
@@ -139,7 +141,7 @@ def training(bench: Bench) -> Iterator[Table]:
         def step() -> Tensor:
             first = next(steps) * rows
             instances = stream.batch(range(first, first + rows), bench.device).instances
-            loss = weighted_loss(network, teacher(task.observer, instances, counted))
+            loss = teacher(task.observer, instances, counted).loss(network)
             adamw.zero_grad()
             loss.backward()
             adamw.step()

@@ -1,6 +1,6 @@
-"""The OpenXOR rollout as other frameworks would write it, with the same network.
+"""The OpenXOR rollout as a plain torch loop and as JAX scans, with the same policy.
 
-Both loops get every advantage that does not change the method: time-major inputs prepared in one
+The loops get every advantage that does not change the method: time-major inputs prepared in one
 vectorised pass, the embedding folded into the first layer once, and no bookkeeping objects. They
 return operators [rows, n] and whether each row is solved, for rows of equal length.
 """
@@ -12,17 +12,16 @@ import torch
 from torch import Tensor
 from torch.nn.functional import linear, pad
 
-from openlm.networks.mlp import PolicyNetwork
+from openlm.networks.mlp import MLP
 from openlm.tasks.openxor.instances import Instances
+from openlm.tasks.openxor.task import OpenXOR
 
 WINDOW = 5
 
 
 @torch.inference_mode()
-def eager_loop(
-    network: PolicyNetwork, instances: Instances, position: bool
-) -> tuple[Tensor, Tensor]:
-    """A batched environment stepped from Python, as in RL4CO."""
+def eager_loop(network: MLP, instances: Instances, position: bool) -> tuple[Tensor, Tensor]:
+    """A batched environment stepped from Python."""
     rows, n, device = len(instances), instances.width, instances.device
     *hidden, last = network.affine_maps()
     index = torch.arange(n, dtype=torch.int32, device=device).repeat(rows, 1)
@@ -50,8 +49,8 @@ def eager_loop(
     return ops.T, (accumulators.T.gather(1, instances.positions.long()) == instances.values).all(1)
 
 
-def jax_loop(network: PolicyNetwork, instances: Instances, position: bool) -> Callable[[], Any]:
-    """One compiled `lax.scan` over the steps, as in Jumanji. Its inputs are JAX arrays already."""
+def jax_loop(network: MLP, instances: Instances, position: bool) -> Callable[[], Any]:
+    """One compiled `lax.scan` over the steps. Its inputs are JAX arrays already."""
     import jax
     import jax.numpy as jnp
 
@@ -82,9 +81,54 @@ def jax_loop(network: PolicyNetwork, instances: Instances, position: bool) -> Ca
         )
         return ops.T, (jnp.take_along_axis(trace.T, positions - 1, 1) == values).all(1)
 
-    def convert(tensor: Tensor) -> Any:
-        return jnp.asarray(tensor.detach().cpu().numpy())
-
-    maps = [(convert(weight.T), convert(bias)) for weight, bias in network.affine_maps()]
-    arrays = [convert(x) for x in (instances.bits, instances.positions, instances.values)]
+    maps = [(_to_jax(weight.T), _to_jax(bias)) for weight, bias in network.affine_maps()]
+    arrays = [_to_jax(x) for x in (instances.bits, instances.positions, instances.values)]
     return lambda: jax.block_until_ready(run(maps, *arrays))
+
+
+def jax_table_loop(network: MLP, instances: Instances) -> Callable[[], Any]:
+    """With OpenLM's table: the network runs once for each observation, in the timed call."""
+    import jax
+    import jax.numpy as jnp
+
+    @jax.jit
+    def run(maps: Any, x: Any, bits: Any, positions: Any, values: Any) -> Any:
+        for weight, bias in maps[:-1]:
+            x = jax.nn.relu(x @ weight + bias)
+        logits = x @ maps[-1][0] + maps[-1][1]
+        table = (logits[:, 1] > logits[:, 0]).astype(jnp.uint8).reshape(2, -1)
+
+        # Going backwards, a constraint sets the required value and the distance.
+        rows, n = bits.shape
+        marks = jnp.zeros((n, rows), jnp.uint8)
+        marks = marks.at[positions - 1, jnp.arange(rows)[:, None]].set(values + 1)
+
+        def look(ahead: Any, now: Any) -> Any:
+            (window, distance, value), (word, mark) = ahead, now
+            window = (2 * window + word) % 2**WINDOW
+            distance = jnp.where(mark > 0, 0, jnp.minimum(distance + 1, WINDOW))
+            value = jnp.where(mark > 0, mark - 1, value)
+            code = window + 2**WINDOW * (distance + (WINDOW + 1) * value.astype(jnp.uint16))
+            return (window, distance, value), code
+
+        def step(accumulator: Any, now: Any) -> Any:
+            code, word = now
+            operator = table[accumulator, code]
+            accumulator ^= word & operator
+            return accumulator, (operator, accumulator)
+
+        zeros = jnp.zeros(rows, jnp.uint8)
+        _, codes = jax.lax.scan(look, (zeros, zeros, zeros), (bits.T, marks), reverse=True)
+        _, (ops, trace) = jax.lax.scan(step, zeros, (codes, bits.T))
+        return ops.T, (jnp.take_along_axis(trace.T, positions - 1, 1) == values).all(1)
+
+    maps = [(_to_jax(weight.T), _to_jax(bias)) for weight, bias in network.affine_maps()]
+    features = OpenXOR().observer.table(instances.device)
+    arrays = [_to_jax(x) for x in (features, instances.bits, instances.positions, instances.values)]
+    return lambda: jax.block_until_ready(run(maps, *arrays))
+
+
+def _to_jax(tensor: Tensor) -> Any:
+    import jax.numpy as jnp
+
+    return jnp.asarray(tensor.detach().cpu().numpy())

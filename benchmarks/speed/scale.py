@@ -14,28 +14,21 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 
 from benchmarks.speed.harness import Bench, Table, duration, ratio, relative_table, require
 from benchmarks.speed.openxor import solve
-from benchmarks.speed.sat import in_c
+from benchmarks.speed.sat import bundled_search, in_c
 from openlm import generate, load_policy, read_instances
-from openlm.core.noise import Noise
-from openlm.core.solver import Context
+from openlm.core.batch import Context
 from openlm.evaluation.sets import GeneratedSet
 from openlm.files.atomic import json_line
 from openlm.rollout.loop import rollout
-from openlm.runs import ckpt
 from openlm.tasks.openxor.files import instance_lines
 from openlm.tasks.openxor.task import OpenXOR
-from openlm.tasks.sat.formulas import collate
-from openlm.tasks.sat.generator import uniform_formula
-from openlm.tasks.sat.task import SAT
 
 
 def growth(bench: Bench) -> Iterator[Table]:
     context = Context(OpenXOR(), load_policy().network.to(bench.device))
-    searcher = ckpt.load(ckpt.locate("bundled", "sat")).network.to(bench.device)
 
     def openxor(length: int, count: int) -> Callable[[], Any]:
         instances = GeneratedSet(context.task, 0, "test", length, 0.01, count)
@@ -45,14 +38,15 @@ def growth(bench: Bench) -> Iterator[Table]:
 
     def sat(variables: int, plain_c: bool = False) -> Callable[[], Any]:
         # Too many clauses to satisfy, so that both searches make all of their flips.
-        formula = uniform_formula(Noise(torch.tensor([0])), variables, 5 * variables)
-        task = SAT(tries=1, max_flips=(10 if bench.device.type == "cpu" else 1) * variables)
+        flips = 10 * variables
+        search = bundled_search(bench.device, tries=1, max_flips=flips)
+        formulas = GeneratedSet(search.task, 0, "test", variables, 5, 1)
+        batch = formulas.batch(range(1), bench.device)
         if plain_c:
-            return in_c((formula,), task)
-        search, noise = Context(task, searcher, True), Noise(torch.tensor([0], device=bench.device))
-        return lambda: rollout(search, collate([formula], bench.device), noise)
+            return in_c(list(batch.instances.catalogue.indexes), 1, flips)
+        return partial(rollout, search, batch)
 
-    n, count, variables = bench.size(1_000_000, 50), bench.size(2000, 2), bench.size(5000, 10)
+    n, count, variables = bench.size(1_000_000, 50), bench.size(2000, 2), bench.size(5000, 310)
     cases = {
         f"OpenXOR, one instance of length {n:,}": (openxor(n, 1), openxor(10 * n, 1)),
         f"OpenXOR, {count:,} instances at n=2048": (
@@ -109,7 +103,6 @@ def commands(bench: Bench) -> Iterator[Table]:
         "openlm generate": [*openlm, "generate", "-o", "in.jsonl"],
         "openlm solve": [*openlm, "solve", "in.jsonl"],
         "openlm train model=mlp_128": [*openlm, "train", "model=mlp_128"],
-        "openlm train task=sat": [*openlm, "train", "task=sat"],
     }
     if bench.quick:
         lines = dict(list(lines.items())[:2])

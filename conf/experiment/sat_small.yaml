@@ -1,25 +1,25 @@
 # @package _global_
-# The first stage of the bundled SAT policy: many short searches. sat_large is the second.
+# The first stage of the bundled SAT policy: REINFORCE on small formulas. sat_medium is the next.
 defaults:
   - override /task: mix
+  - override /objective: reinforce
 
 task:
   parts:
-    sat: {share: 2, scale: 1, density: 4.18, train_flips_per_variable: 120}
-    sat5: {task: sat, clause_size: 5, share: 1, scale: 0.16, density: 19, train_flips_per_variable: 200}
+    sat: {share: 3, scale: 1, density: 4.26, train_flips: 400}
+    sat5: {task: sat, clause_size: 5, share: 1, scale: 0.4, density: 20.5, train_flips: 400}
     coloring: {share: 0}
     maxcut: {share: 0}
-objective:
-  sigma: 0.07
 optimizer:
-  lr: 0.02
-  weight_decay: 0.02
+  lr: 0.015
+  weight_decay: 0.01
 data:
-  length: 1500
-  curriculum: [350, 700, 1500]
-  batch_size: 1
-  test_length: 1500
+  length: 100
+  curriculum: null
+  batch_size: 16
+  train_size: 1500
+  test_length: 100
   test_size: 12
 trainer:
-  max_steps: 900
-  val_check_interval: 300
+  max_steps: 250
+  val_check_interval: 250

@@ -14,11 +14,12 @@ import pytest
 from openlm import InputError
 from openlm.core.abilities import Reply
 from openlm.evaluation.reading import read_records
+from openlm.evaluation.sets import StoredSet
 from openlm.files.sources import Input
 from openlm.runs.folder import read_curves
 from openlm.tasks.coloring.task import Coloring
 from openlm.tasks.maxcut.task import MaxCut
-from openlm.tasks.openxor import grading, prompt, replies
+from openlm.tasks.openxor import files, grading, prompt, replies
 from openlm.tasks.openxor.task import OpenXOR
 from openlm.tasks.sat.task import SAT
 from openlm.tasks.shortest_path.task import ShortestPath
@@ -48,8 +49,11 @@ def instances(task):
 
 
 def answers(path):
+    record = files.parse_instance(FIGURE_1 | {"id": "a"}, 0)
     with Input(path) as given:
-        return list(grading.read_answers(given.only()))
+        return grading.read_answers(
+            given.only(), StoredSet(OpenXOR(), [record]), replies.read_reply
+        )
 
 
 def reply(path):

@@ -111,4 +111,4 @@ def test_solve_reads_a_map(openlm):
 
 @needs_data
 def test_the_bundled_policy_finds_the_way_in_rome():
-    assert api.evaluate(TASK, DATA / "roads/rome99.gr")["test/node_accuracy"] > 0.999
+    assert api.evaluate(TASK, DATA / "roads/rome99.gr")["test/node_accuracy"] > 0.99

@@ -12,7 +12,6 @@ from torch import Tensor
 from openlm.core.noise import Noise
 from openlm.files.graphs import EdgeList
 
-
 WEIGHTINGS = ("uniform", "unit", "near_ties")
 
 

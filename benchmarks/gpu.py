@@ -1,0 +1,166 @@
+"""Test the CUDA paths on a GPU, and print their speed beside the targets."""
+
+import argparse
+import os
+import subprocess
+import sys
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+from importlib.util import find_spec
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+import torch
+
+import openlm
+from benchmarks.runs import new_folder
+from benchmarks.speed import peers
+from benchmarks.speed.harness import Bench, Table, duration, publish, ratio, require
+from benchmarks.speed.openxor import agree, solve
+from benchmarks.speed.sat import bundled_search, flips_of
+from openlm.core.batch import Context
+from openlm.cuda import paths
+from openlm.evaluation.sets import CPU, GeneratedSet
+from openlm.rollout import PolicySolver
+from openlm.runs.folder import read_curves, read_json
+from openlm.tasks.openxor.task import OpenXOR
+
+HEADER = ["work", "fast path", "beside", "its time", "times faster", "target"]
+Rows = Iterator[list[str]]
+
+
+def _fast_mode(bench: Bench) -> str:
+    return "auto" if bench.device.type == "cuda" else "emulate"
+
+
+def _under(mode: str, path: str | None, work: Callable[[], Any], compile: bool = False) -> Any:
+    """The work's result. A path that fell back must not be timed as if it had run."""
+    with paths.using(mode, compile) as used:
+        result = work()
+    if path is not None and path not in used.ran:
+        sys.exit(f"the {path} path did not run: see the warning above")
+    return result
+
+
+def _row(work: str, fast: float, other: str, slow: float, target: str = "") -> list[str]:
+    return [work, duration(fast), other, duration(slow), ratio(slow / fast), target]
+
+
+def training(bench: Bench, folder: Path) -> Rows:
+    """Under Lightning, by the run's own throughput, without the interval that warms up."""
+    seconds, batch = {}, bench.size(64, 4)
+    for mode in (_fast_mode(bench), "off"):
+        settings = {
+            "cuda_paths": mode,
+            "trainer.enable_progress_bar": False,
+            "trainer.log_every_n_steps": bench.size(100, 4),
+            "data.curve_lengths": [],
+            "data.test_size": 2,
+            "data.test_length": 32,
+        }
+        size: Any = {"length": bench.size(512, 32), "steps": bench.size(1000, 8)}
+        run = folder / f"train-{mode}"
+        openlm.train(
+            "openxor", batch_size=batch, device=bench.device, folder=run, settings=settings, **size
+        )
+        if mode != "off" and "replay" not in read_json(run / "run.json")["paths"]:
+            sys.exit(f"the training step was not replayed: see {run}")
+        rates = [row.get("train/instances_per_second") for row in read_curves(run / "curves.csv")]
+        seconds[mode] = batch / median(list(filter(None, rates))[1:])
+    yield _row("a training step", seconds[_fast_mode(bench)], "off", seconds["off"], "10")
+
+
+def rollouts(bench: Bench) -> Rows:
+    network: Any = openlm.load_policy().network.to(bench.device)
+    context, length = Context(OpenXOR(), network), bench.size(2048, 40)
+    for rows, target in ((bench.size(1024, 2), "15"), (bench.size(65_536, 4), "5")):
+        instances = GeneratedSet(context.task, 0, "test", length, 0.01, rows)
+        batch = instances.batch(range(rows), bench.device)
+        bits, work = batch.instances.bits, partial(solve, context, batch)
+        runs: dict[str, Any] = {
+            "fast": partial(_under, _fast_mode(bench), "kernel", work),
+            "off": partial(_under, "off", None, work),
+            "a copy of the input": partial(torch.empty_like(bits).copy_, bits),
+        }
+        if _jax_platform() == ("gpu" if bench.device.type == "cuda" else "cpu"):
+            runs["JAX with the table"] = peers.jax_table_loop(network, batch.instances)
+            runs["JAX with the network"] = peers.jax_loop(network, batch.instances, False)
+        else:
+            print("JAX is left out: it is not installed for this device.", file=sys.stderr)
+        timings = bench.race(runs, agree)
+        fast = timings.pop("fast").median
+        for name, one in timings.items():
+            yield _row(f"{rows:,} rollouts", fast, name, one.median, target * (name == "off"))
+
+
+def _jax_platform() -> str | None:
+    if find_spec("jax") is None:
+        return None
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # torch shares the GPU
+    import jax
+
+    return str(jax.default_backend())
+
+
+def step_loop(bench: Bench) -> Rows:
+    context = Context(OpenXOR(), openlm.load_policy().network.to(bench.device), rollout="step")
+    rows = bench.size(1024, 2)
+    instances = GeneratedSet(context.task, 0, "test", bench.size(2048, 160), 0.01, rows)
+    work = partial(solve, context, instances.batch(range(rows), bench.device))
+    runs: dict[str, Any] = {
+        "off": partial(_under, "off", None, work),
+        "the step loop": partial(_under, _fast_mode(bench), "replay", work),
+    }
+    if bench.device.type == "cuda":
+        runs["the step loop, compiled"] = partial(_under, "auto", "replay", work, compile=True)
+    timings = bench.race(runs, agree)
+    slow = timings.pop("off").median
+    for name, one in timings.items():
+        yield _row(name, one.median, "off", slow, "3")
+
+
+def search(bench: Bench) -> Rows:
+    """The formulas have too many clauses to satisfy, so every search makes all of its flips."""
+    tries, limit, runs = bench.size(256, 1), bench.size(10_000, 20), {}
+    for device, mode, path in ((bench.device, _fast_mode(bench), "kernel"), (CPU, "off", None)):
+        context = bundled_search(device, tries=tries, max_flips=limit)
+        formulas = GeneratedSet(context.task, 0, "test", 400, 5, bench.size(64, 2))
+        batch = formulas.batch(range(len(formulas)), device).repeat(context.task, tries)
+        runs[mode] = partial(_under, mode, path, partial(flips_of, PolicySolver(), context, batch))
+    fast, slow = replace(bench, repeats=min(3, bench.repeats)).race(dict(runs)).values()
+    require(fast.result == slow.result, "the number of flips")
+    cores = f"{torch.get_num_threads()} CPU threads"
+    yield _row(f"{fast.result:,} flips", fast.median, cores, slow.median, "10")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--skip-tests", action="store_true")
+    parser.add_argument("--emulate", action="store_true", help="on a CPU: a check, not a measure")
+    args = parser.parse_args()
+    if not (args.emulate or torch.cuda.is_available()):
+        sys.exit("torch finds no CUDA device; --emulate checks this command without one")
+
+    failed = 0
+    if not (args.skip_tests or args.emulate):
+        tests = [sys.executable, "-m", "pytest", "-m", "cuda"]
+        failed = subprocess.run(tests, cwd=Path(__file__).parents[1]).returncode
+    device = CPU if args.emulate else torch.device("cuda", 0)
+    bench, folder = Bench(device, 1 if args.emulate else 5, args.emulate), new_folder("gpu")
+    parts = {
+        "Training": training(bench, folder),
+        "The OpenXOR rollout": rollouts(bench),
+        "The step loop": step_loop(bench),
+        "The search": search(bench),
+    }
+    note = " (emulated: these times mean nothing)" * args.emulate
+    tables = (Table(title + note, HEADER, list(rows)) for title, rows in parts.items())
+    publish(tables, folder, device)
+    if failed:
+        sys.exit("the CUDA tests failed: see the start of this output")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""How good the learned policies are, beside hand-made algorithms."""

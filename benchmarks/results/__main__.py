@@ -1,0 +1,45 @@
+"""Measure the policies beside their baselines, and write the tables of docs/ as Markdown."""
+
+import argparse
+from pathlib import Path
+
+import torch
+
+from benchmarks.results import coloring, maxcut, objectives, paths, sat, transfer
+from benchmarks.results.study import Study
+from benchmarks.runs import new_folder
+from benchmarks.speed.harness import publish
+from openlm.runs import devices
+
+PARTS = {
+    "sat-small": sat.small,
+    "sat-large": sat.large,
+    "sat-files": sat.files,
+    "coloring-tuning": coloring.tuning,
+    "coloring": coloring.generated,
+    "coloring-files": coloring.files,
+    "maxcut-tuning": maxcut.tuning,
+    "maxcut-files": maxcut.files,
+    "transfer": transfer.matrix,
+    "paths": paths.seeds,
+    "paths-ablation": paths.ablation,
+    "paths-scale": paths.scale,
+    "objectives": objectives.curves,
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
+    parser.add_argument("--data", type=Path, help="holds satlib, dimacs-col, gset and roads")
+    parser.add_argument("--quick", action="store_true", help="tiny sizes: a check, not a measure")
+    args = parser.parse_args()
+
+    devices.keep_freed_memory()
+    study = Study(new_folder("results"), args.data, args.quick)
+    tables = (table for part in args.only for table in PARTS[part](study))
+    publish(tables, study.folder, torch.device("cpu"))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,93 @@
+"""The bundled Max-Cut policy beside simulated annealing, ours and D-Wave's."""
+
+import time
+from collections.abc import Iterator
+from importlib.util import find_spec
+from itertools import product
+from pathlib import Path
+from statistics import fmean
+
+from benchmarks.results.study import TEST_SEED, TUNING_SEED, Study, measure
+from benchmarks.speed.harness import Table, duration
+from openlm.evaluation.reading import read_records
+from openlm.tasks.maxcut.task import MaxCut
+
+BEST_KNOWN = {
+    "G1": 11_624,
+    "G6": 2178,
+    "G11": 564,
+    "G14": 3064,
+    "G22": 13_359,
+    "G43": 6660,
+    "G55": 10_299,
+    "G70": 9595,
+}
+PI_GNN = {"G14": 3026, "G22": 13_181, "G55": 10_138, "G70": 9421}  # Schuetz et al., 2022
+
+
+def tuning(study: Study) -> Iterator[Table]:
+    colds = (4, 8, 16)
+    table = Table("Tuning annealing: the mean cut", ["hot", *(f"cold {cold}" for cold in colds)])
+    cuts = {
+        (hot, cold): measure(
+            "maxcut",
+            solver="annealing",
+            length=study.size(1000, 30),
+            count=study.size(24, 1),
+            seed=TUNING_SEED,
+            settings={"task.variety": 1.0, "solver.hot": hot, "solver.cold": cold},
+        )["mean_cut"]
+        for hot, cold in product((1, 2, 3), colds)
+    }
+    table.rows = [[str(hot), *(f"{cuts[hot, cold]:,.1f}" for cold in colds)] for hot in (1, 2, 3)]
+    yield table
+
+
+def files(study: Study) -> Iterator[Table]:
+    sweeps, tries = study.size(200, 1), study.size(20, 1)
+    paths = sorted(study.files("gset/G*"), key=lambda path: int(path.name[1:]))
+    names = ["learned", "annealing, equal steps", "annealing, equal time"]
+    if has_dwave := find_spec("dwave") is not None:
+        names.append("dwave-samplers, equal steps")
+    else:
+        print("dwave-samplers is left out: install the 'annealing' extra.\n")
+    table = Table(
+        f"Gset: the best of {tries} tries at {sweeps} steps a vertex",
+        ["graph", "best known", "PI-GNN", *names],
+    )
+
+    def run(path: Path, solver: str, sweeps: int) -> tuple[float, float]:
+        settings = {"task.tries": tries, "task.flips_per_variable": sweeps}
+        figures = measure("maxcut", path, solver=solver, settings=settings)
+        return figures["best_cut"], figures["seconds_per_instance"]
+
+    gaps = []
+    for path in (path for path in paths if path.name in BEST_KNOWN):
+        results = [run(path, "policy", sweeps), run(path, "annealing", sweeps)]
+        longer = sweeps
+        for _ in range(2):  # the first guess is short, as a fixed cost is part of the time
+            longer = max(1, round(longer * results[0][1] / results[-1][1]))
+            results[2:] = [run(path, "annealing", longer)]
+        if has_dwave:
+            results.append(_dwave(path, sweeps, tries))
+        known = BEST_KNOWN[path.name]
+        published = f"{PI_GNN[path.name]:,}" if path.name in PI_GNN else ""
+        cells = [f"{cut:,.0f} ({duration(seconds)})" for cut, seconds in results]
+        table.rows.append([path.name, f"{known:,}", published, *cells])
+        gaps.append([1 - cut / known for cut, _ in results])
+    means = (f"{fmean(column):.2%}" for column in zip(*gaps, strict=True))
+    table.rows.append(["mean gap", "", "", *means])
+    yield table
+
+
+def _dwave(path: Path, sweeps: int, tries: int) -> tuple[float, float]:
+    from dwave.samplers import SimulatedAnnealingSampler
+
+    (record,) = read_records(MaxCut(), path, for_policy=False)
+    graph = record.data
+    couplings = dict(zip(map(tuple, graph.ends.tolist()), graph.weights.tolist(), strict=True))
+    started = time.perf_counter()
+    samples = SimulatedAnnealingSampler().sample_ising(
+        {}, couplings, num_reads=tries, num_sweeps=sweeps, seed=TEST_SEED
+    )
+    return (graph.weights.sum() - samples.first.energy) / 2, time.perf_counter() - started
