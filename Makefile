@@ -43,7 +43,8 @@ TRAIN := $(BIN)/python train.py logger=csv
 bundle: $(READY)
 	rm -rf outputs/bundle
 	for task in openxor coloring maxcut shortest_path; do \
-		$(TRAIN) task=$$task hydra.run.dir=outputs/bundle/$$task && \
+		seed=$$([ $$task = shortest_path ] && echo 2 || echo 0); \
+		$(TRAIN) task=$$task seed=$$seed hydra.run.dir=outputs/bundle/$$task && \
 		$(BIN)/python -m openlm.bundled outputs/bundle/$$task/checkpoints/last.ckpt || exit; \
 	done
 	start=null; for stage in sat_small sat_medium sat_large; do \

@@ -95,3 +95,12 @@ def test_the_colouring_policy_solves_a_sudoku(openlm):
 def test_ppo_sorts_lists_longer_than_it_saw():
     policy = api.train(Sorting(), objective="ppo", network="mlp_32", length=6, steps=60, lr=0.003)
     assert api.evaluate(policy, length=20, count=50)["test/solved_rate"] == 1
+
+
+def test_the_documented_python_runs(capsys):
+    page = (ROOT / "docs/extending.md").read_text()
+    (code,) = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
+    exec(code, {})
+    accuracy, colouring = capsys.readouterr().out.splitlines()[-2:]
+    assert float(accuracy) > 0.8
+    assert colouring.endswith("] solved")

@@ -13,7 +13,7 @@ from benchmarks.speed.harness import Table
 from openlm.report.statistics import Estimate
 from openlm.runs.folder import RunFolder, read_curves
 
-LENGTH, BATCH = 32, 64
+LENGTH, BATCH = 32, 16
 # Each one's name, its settings, and the rollouts of an instance that a training step pays for.
 OBJECTIVES: dict[str, tuple[str, dict[str, Any], float]] = {
     "imitation": ("imitation", {}, 1),
@@ -24,7 +24,7 @@ OBJECTIVES: dict[str, tuple[str, dict[str, Any], float]] = {
 
 def curves(study: Study) -> Iterator[Table]:
     header = ["objective", "exact at n=2048, %", "seconds", "environment steps"]
-    table, steps = Table("OpenXOR, over seeds", header), study.size(1200, 8)
+    table, steps = Table("OpenXOR, over seeds", header), study.size(400, 8)
     figure = Figure(figsize=(6.5, 3.6), layout="constrained")
     axes = figure.subplots()
     for objective, (name, own, rollouts) in OBJECTIVES.items():
@@ -32,7 +32,7 @@ def curves(study: Study) -> Iterator[Table]:
         for seed in range(study.size(5, 1)):
             folder, started = study.folder / f"{objective}-{seed}", time.perf_counter()
             settings = {
-                "trainer.val_check_interval": study.size(20, 4),
+                "trainer.val_check_interval": study.size(2, 4),
                 "data.curve_lengths": [],
                 "data.test_size": study.size(1000, 2),
             }
@@ -43,7 +43,7 @@ def curves(study: Study) -> Iterator[Table]:
                 density=0.1,
                 batch_size=BATCH,
                 steps=steps,
-                lr=0.003,
+                lr=0.001,
                 seed=seed,
                 folder=folder,
                 settings=QUIET | settings | own,

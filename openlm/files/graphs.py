@@ -3,6 +3,7 @@
 import logging
 import math
 import re
+import unicodedata
 from array import array
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -20,10 +21,10 @@ log = logging.getLogger(__name__)
 
 WeightRule = Callable[[float], str | None]  # what is wrong with a weight, if anything
 
-_HEADINGS = re.compile(
-    r"(source|src|from|tail|start)\w* (target|dst|dest|to|head|end)\w*( .*)?"
-    r"|(node|vertex|id)[ _]?[1a] (node|vertex|id)[ _]?[2b]( .*)?|\S+ \S+ (weight|w|cost)"
-)
+_TAIL = r"(source|src|from|tail|start)\w*|(node|vertex|id)[ _]?[1a]"
+_HEAD = r"(target|dst|dest|to|head|end)\w*|(node|vertex|id)[ _]?[2b]"
+_WEIGHT = "weight|w|cost"
+_HEADINGS = re.compile(rf"({_TAIL}) ({_HEAD})( .*)?|\S+ \S+ ({_WEIGHT})")
 
 
 @dataclass(frozen=True)
@@ -143,17 +144,29 @@ def _read_gset(source: Source, edges: _Edges) -> EdgeList:
 def _read_edge_list(source: Source, edges: _Edges) -> EdgeList:
     """Vertices are in the order of their numbers, or if they have other names, of first mention."""
     numbers: dict[str, int] = {}
+    order, unweighted, weighted = None, [], False
     for line, words in _rows(source):
-        if not numbers and _HEADINGS.fullmatch(" ".join(words).lower()):
-            continue
+        if not numbers and order is None:
+            order = _column_order(words)
+            if order or _HEADINGS.fullmatch(" ".join(words).lower()):
+                continue
+        if order and len(words) == len(order):
+            words = [words[column] for column in order]
+        elif order and order != sorted(order):
+            source.refuse(line, f"the heading has {len(order)} columns, but this has {len(words)}")
         if len(words) not in (2, 3) or not all(words):
             source.refuse(
                 line, "an edge is two names and perhaps a weight; quote a name with spaces"
             )
-        tail, head = (numbers.setdefault(name, len(numbers)) for name in words[:2])
+        names = (unicodedata.normalize("NFC", name) for name in words[:2])
+        tail, head = (numbers.setdefault(name, len(numbers)) for name in names)
+        unweighted += [line] * (len(words) == 2 and not unweighted)
+        weighted |= len(words) == 3
         edges.add(line, tail, head, *words[2:])
     if not numbers:
         source.refuse(1, "the file is empty: it holds no edges")
+    if weighted and unweighted:
+        log.warning("%s, line %d: an edge with no weight counts as 1", source.name, *unweighted)
     graph = edges.graph(len(numbers), names=list(numbers))
     is_number = [bool(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", name)) for name in numbers]
     if (
@@ -167,10 +180,22 @@ def _read_edge_list(source: Source, edges: _Edges) -> EdgeList:
         )
     if not all(is_number):
         return graph
-    names, renumbered = np.unique([int(name) for name in numbers], return_inverse=True)
+    values, renumbered = np.unique([int(name) for name in numbers], return_inverse=True)
     return EdgeList(
-        len(names), renumbered[graph.ends].astype(np.int32), graph.weights, names.tolist()
+        len(values), renumbered[graph.ends].astype(np.int32), graph.weights, values.tolist()
     )
+
+
+def _column_order(heading: list[str]) -> list[int] | None:
+    """The columns of the tail, the head and any weight, if the heading names just those."""
+    order = [
+        column
+        for role in (_TAIL, _HEAD, _WEIGHT)
+        for column, word in enumerate(heading)
+        if re.fullmatch(role, word, re.IGNORECASE)
+    ]
+    in_order = " ".join(heading[column] for column in order).lower()
+    return order if len(order) == len(heading) and _HEADINGS.fullmatch(in_order) else None
 
 
 def adopt_graph(value: Any, check_weight: WeightRule = lambda weight: None) -> EdgeList:

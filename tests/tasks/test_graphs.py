@@ -11,6 +11,8 @@ from hypothesis import strategies as st
 
 import openlm as api
 from openlm.evaluation.reading import read_records
+from openlm.files.graphs import read_graph
+from openlm.files.sources import Input
 from openlm.tasks import graphs
 from openlm.tasks.coloring.task import Coloring
 from openlm.tasks.maxcut.task import MaxCut
@@ -160,3 +162,20 @@ def test_the_benchmark_graphs():
     for solver in ("policy", "annealing"):
         cut = api.evaluate(MaxCut(tries=4), DATA / "gset/G14", solver=solver)["test/best_cut"]
         assert 3026 < cut <= 3064
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "weight,to,from\n5,\u00e9,a\n1,b,e\u0301\n",
+        "Target;Source;Weight\n\u00e9;a;5\nb;\u00e9;1\n",
+        "from,to,weight\na,\u00e9,5\n\u00e9,b,\n",
+    ],
+)
+def test_an_edge_lists_heading_orders_its_columns_and_accents_are_one_name(tmp_path, caplog, text):
+    (tmp_path / "edges.csv").write_text(text, encoding="utf-8")
+    with Input(tmp_path / "edges.csv") as given:
+        graph = read_graph(given.only())
+    assert graph.names == ["a", "\u00e9", "b"]
+    assert (graph.ends.tolist(), graph.weights.tolist()) == ([[0, 1], [1, 2]], [5, 1])
+    assert ("line 3: an edge with no weight" in caplog.text) == text.endswith(",\n")

@@ -28,7 +28,7 @@ class FMS(RuleSolver):
             check_number("solver.eta", self.eta, 0, 1)
 
     def rule(self, problems: Problems, number: int) -> Rule:
-        tuned = 0.35 * math.pow(3 / max(3, problems.catalogue.indexes[number].values), 2 / 3)
+        tuned = 0.35 * math.pow(3 / max(3, problems.catalogue.indexes[number].values), 0.9)
         return Rule(Kind.METROPOLIS, tuned if self.eta is None else self.eta)
 
 
