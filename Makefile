@@ -9,7 +9,7 @@ train: $(READY)
 	$(BIN)/python train.py model=mlp_128 $(ARGS)
 
 test: lint
-	$(BIN)/pytest -n 2 $(ARGS)
+	$(BIN)/pytest -n 2 --dist worksteal $(ARGS)
 
 lint: $(READY)
 	$(BIN)/ruff check .
@@ -38,7 +38,7 @@ transfer: $(READY)
 gpu: $(READY)
 	$(BIN)/python -m benchmarks.gpu $(ARGS)
 
-# Rebuild the policies in openlm/bundled. SAT's is trained in three stages.
+# Rebuild the policies in openlm/bundled. SAT's is trained in four stages.
 TRAIN := $(BIN)/python train.py logger=csv
 bundle: $(READY)
 	rm -rf outputs/bundle
@@ -47,7 +47,7 @@ bundle: $(READY)
 		$(TRAIN) task=$$task seed=$$seed hydra.run.dir=outputs/bundle/$$task && \
 		$(BIN)/python -m openlm.bundled outputs/bundle/$$task/checkpoints/last.ckpt || exit; \
 	done
-	start=null; for stage in sat_small sat_medium sat_large; do \
+	start=null; for stage in sat_1 sat_2 sat_3 sat_4; do \
 		$(TRAIN) experiment=$$stage init_from=$$start hydra.run.dir=outputs/bundle/$$stage || exit; \
 		start=outputs/bundle/$$stage/checkpoints/last.ckpt; \
 	done; $(BIN)/python -m openlm.bundled $$start sat

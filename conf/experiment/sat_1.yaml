@@ -1,5 +1,5 @@
 # @package _global_
-# The first stage of the bundled SAT policy: REINFORCE on small formulas. sat_medium is the next.
+# The first stage of the bundled SAT policy: REINFORCE on small formulas.
 defaults:
   - override /task: mix
   - override /objective: reinforce

@@ -1,5 +1,5 @@
 # @package _global_
-# The second stage of the bundled SAT policy. Give it the ckpt of sat_small as init_from.
+# The second stage of the bundled SAT policy. Give it the ckpt of sat_1 as init_from.
 defaults:
   - override /task: mix
 

@@ -1,6 +1,6 @@
 # @package _global_
-# The last stage of the bundled SAT policy. Give it the ckpt of sat_medium as init_from.
-# Small formulas reward a policy that wanders too much for large ones, so these are large.
+# The third stage of the bundled SAT policy. Give it the ckpt of sat_2 as init_from.
+# Most of its formulas are 5-SAT.
 defaults:
   - override /task: mix
 
