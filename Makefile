@@ -38,7 +38,7 @@ transfer: $(READY)
 gpu: $(READY)
 	$(BIN)/python -m benchmarks.gpu $(ARGS)
 
-# Rebuild the policies in openlm/bundled. SAT's is trained in four stages.
+# Rebuild the policies in openlm/bundled. SAT's main one is trained in five stages.
 TRAIN := $(BIN)/python train.py logger=csv
 bundle: $(READY)
 	rm -rf outputs/bundle
@@ -47,7 +47,10 @@ bundle: $(READY)
 		$(TRAIN) task=$$task seed=$$seed hydra.run.dir=outputs/bundle/$$task && \
 		$(BIN)/python -m openlm.bundled outputs/bundle/$$task/checkpoints/last.ckpt || exit; \
 	done
-	start=null; for stage in sat_1 sat_2 sat_3 sat_4; do \
+	$(TRAIN) task=sat hydra.run.dir=outputs/bundle/sat
+	$(BIN)/python -m openlm.bundled outputs/bundle/sat/checkpoints/last.ckpt
+	mv openlm/bundled/sat.ckpt openlm/bundled/sat_structured.ckpt
+	start=null; for stage in sat_1 sat_2 sat_3 sat_4 sat_5; do \
 		$(TRAIN) experiment=$$stage init_from=$$start hydra.run.dir=outputs/bundle/$$stage || exit; \
 		start=outputs/bundle/$$stage/checkpoints/last.ckpt; \
 	done; $(BIN)/python -m openlm.bundled $$start sat

@@ -1,5 +1,5 @@
 # @package _global_
-# The last stage of the bundled SAT policy. Give it the ckpt of sat_3 as init_from.
+# The fourth stage of the bundled SAT policy. Give it the ckpt of sat_3 as init_from.
 # Most of these searches end in a solution, so that greed is not what is rewarded.
 defaults:
   - override /task: mix

@@ -10,7 +10,8 @@ task:
   train_flips: 400 # in a search during training
   flips_per_variable: 200 # these two give the limit where the one above is null
   train_flips_per_variable: 50
-  clause_size: 3 # of generated formulas
+  formulas: uniform # or coloring: encoded graphs, for which density and clause_size do not count
+  clause_size: 3 # of uniform formulas
   simplify: false # unit propagation and pure literals before the search
   # What the policy sees and may do. Evaluation takes them from its ckpt.
   features: 12 # or 24

@@ -56,6 +56,7 @@ def _for_task(task: Task[Any, Any], holding: dict[str, Any]) -> Iterator[Rule]:
 def _shared(settings: dict[str, Any], task: Task[Any, Any]) -> Iterator[Rule]:
     if settings["logger"].get("kind") == "csv":
         yield [f"logger.{key}" for key in settings["logger"] if key != "kind"], "it is for W&B"
+    yield from ((keys, reason) for reason, keys in task.unread_keys().items())
     for key, other in task.overridden_by.items():
         if getattr(task, other) is not None:
             yield [f"task.{key}"], f"task.{other} is set"

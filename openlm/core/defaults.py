@@ -117,6 +117,9 @@ class Settings:
     policy_family: ClassVar[str | None] = None  # tasks of one family can run each other's policies
     # Keys that are read only on one condition of `openlm.commands.unread`, such as "teaching".
     read_only_when: ClassVar[Mapping[str, str]] = {}
-    overridden_by: ClassVar[
-        Mapping[str, str]
-    ] = {}  # fields that are read only while another is None
+    # Fields that are read only while another is None.
+    overridden_by: ClassVar[Mapping[str, str]] = {}
+
+    def unread_keys(self) -> Mapping[str, list[str]]:
+        """The keys that this task's present settings make idle, by the reason."""
+        return {}

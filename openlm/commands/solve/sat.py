@@ -1,5 +1,6 @@
 """Solving one formula, and reporting it as the SAT competition asks."""
 
+import logging
 import sys
 from typing import Any
 
@@ -8,19 +9,23 @@ from openlm.core import stop
 from openlm.core.errors import InputError
 from openlm.evaluation.reading import records_of
 from openlm.files.sources import Input
+from openlm.runs import ckpt
 from openlm.search.problems import MAX_FLIPS
 
+log = logging.getLogger(__name__)
+
 DEFAULT_SECONDS = 60
+# The policy for random formulas can get stuck on structured ones. This one is more robust.
+STRUCTURED = ckpt.BUNDLED / "sat_structured.ckpt"
 
 
 def answer(session: Session, kind: Any, given: Input) -> int:
     flips = MAX_FLIPS if session.args.max_flips is None else session.args.max_flips
     line: dict[str, Any] = {"status": "gave_up"}
     remark = "no search could begin"
+    fields: dict[str, Any] = {"tries": SEARCHES, "max_flips": flips, "simplify": True}
     with session.limited(DEFAULT_SECONDS):
-        session.choose(
-            kind, ("max_flips", "time_limit"), tries=SEARCHES, max_flips=flips, simplify=True
-        )
+        session.choose(kind, ("max_flips", "time_limit"), **fields)
         records = records_of(session.task, given, for_policy=False)
         record = next(records)
         if next(records, None) is not None:
@@ -28,6 +33,10 @@ def answer(session: Session, kind: Any, given: Input) -> int:
                 f"{given.name} is a folder of formulas: name one, or run them all with "
                 "openlm evaluate task=sat data.test_path=FOLDER"
             )
+        sizes, is_bundled = record.data.sizes, session.args.ckpt in (None, "bundled")
+        if session.solver.uses_policy and is_bundled and (sizes != sizes[:1]).any():
+            log.info("Clauses differ in length, so the policy for structured formulas searches")
+            session.load(STRUCTURED, kind, **fields)
         solved = session.search(session.task, record)
         with stop.interruptible(False):
             line, remark = next(solved.lines()), _remark(solved)

@@ -7,6 +7,7 @@ import sys
 from argparse import Namespace
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -65,12 +66,7 @@ class Session:
         }
         self.solver = _solver(args.solver)
         if self.solver.uses_policy:
-            trained = ckpt.load(ckpt.locate(args.ckpt or "bundled", kind.name))
-            self.network = trained.network.to(self.device)
-            if type(trained.task) is kind:
-                self.task = dataclasses.replace(trained.task, **fields) if fields else trained.task  # type: ignore[type-var]
-            else:
-                self.task = reuse.as_trained(kind(**fields), trained.task)
+            self.load(ckpt.locate(args.ckpt or "bundled", kind.name), kind, **fields)
         else:
             self.task = kind(**fields)
             if args.ckpt is not None:
@@ -80,6 +76,15 @@ class Session:
             log.warning("--max-flips changes nothing here: --solver %s makes no flips", args.solver)
         if args.seed is not None and self.solver.uses_policy and not self.task.samples_by_default:
             log.warning("--seed changes nothing here: the policy is greedy")
+
+    def load(self, path: Path, kind: Any, **fields: Any) -> None:
+        """Use this ckpt's policy, and the task as it was trained but for `fields`."""
+        trained: Any = ckpt.load(path)
+        self.network = trained.network.to(self.device)
+        if type(trained.task) is kind:
+            self.task = dataclasses.replace(trained.task, **fields) if fields else trained.task
+        else:
+            self.task = reuse.as_trained(kind(**fields), trained.task)
 
     def evaluation(self, task: Any) -> Evaluation:
         context = Context(task, self.network, task.samples_by_default)

@@ -9,14 +9,14 @@ from numpy.typing import NDArray
 
 from openlm.core import clock
 from openlm.core.abilities import Record
-from openlm.core.errors import InputError, check_flag, check_int, check_number
+from openlm.core.errors import InputError, check_choice, check_flag, check_int, check_number
 from openlm.files import formats
 from openlm.files.dimacs import MOST_LINKS
 from openlm.files.sources import Source
 from openlm.search import Nogoods, SearchTask
 from openlm.search.features import FEW
 from openlm.search.nogoods import MOST_LITERALS
-from openlm.tasks.sat import dimacs, generator
+from openlm.tasks.sat import dimacs, generator, structured
 from openlm.tasks.sat.formulas import Formula, as_literals
 
 
@@ -28,19 +28,31 @@ class SAT(SearchTask):
     stay: bool = False
     clause_size: int = 3
     simplify: bool = False
+    formulas: str = "uniform"
 
     name = "sat"
     file_suffixes = (".cnf", ".dimacs")
     formats = (formats.CNF,)
-    read_only_when: ClassVar = {**SearchTask.read_only_when, "task.clause_size": "generating"}
+    read_only_when: ClassVar = {
+        **SearchTask.read_only_when,
+        "task.clause_size": "generating",
+        "task.formulas": "generating",
+    }
 
     def __post_init__(self) -> None:
         super().__post_init__()
         check_int("task.clause_size", self.clause_size, 2, generator.LONGEST_CLAUSE)
         check_flag("task.simplify", self.simplify)
+        check_choice("task.formulas", self.formulas, ("uniform", "coloring"))
+
+    def unread_keys(self) -> dict[str, list[str]]:
+        keys = ["task.clause_size", "data.density", "data.test_density"]
+        return {"task.formulas is coloring": keys} if self.formulas == "coloring" else {}
 
     def check_size(self, length: int, density: float, prefix: str) -> None:
         check_int(f"{prefix}length (variables)", length, self.clause_size, generator.MOST_VARIABLES)
+        if self.formulas == "coloring":
+            check_int(f"{prefix}length (variables)", length, 4, 100_000)
         check_number(
             f"{prefix}density (clauses per variable)", density, 0, max(10, 2**self.clause_size)
         )
@@ -48,9 +60,13 @@ class SAT(SearchTask):
             raise InputError(f"{prefix}length x {prefix}density is more than {most:,} clauses")
 
     def size(self, length: int, density: float) -> int:
+        if self.formulas == "coloring":
+            return 100 * length
         return 1 + length + (self.clause_size + 1) * round(length * density)
 
     def instance_for(self, key: int, length: int, density: float) -> Formula:
+        if self.formulas == "coloring":
+            return structured.coloring_formula(np.random.default_rng(key % 2**64), length)
         return generator.random_formula(key, length, round(length * density), self.clause_size)
 
     def instance(self, rng: np.random.Generator, length: int, density: float) -> Formula:

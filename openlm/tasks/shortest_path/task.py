@@ -71,6 +71,10 @@ class ShortestPath(Task[Graphs, Tensor], Teacher, FileFormat, Picture):
     def network_shape(self) -> tuple[int, int]:
         return 1, 1
 
+    def unread_keys(self) -> dict[str, list[str]]:
+        keys = ["data.density", "data.test_density"]
+        return {"task.graphs is grid": keys} if self.graphs == "grid" else {}
+
     def check_size(self, length: int, density: float, prefix: str) -> None:
         check_int(f"{prefix}length (nodes)", length, 2, 10_000_000)
         check_number(f"{prefix}density (the mean degree)", density, 0, 10**8 // length)

@@ -21,7 +21,7 @@ from openlm.tasks.sat.formulas import Formula
 from openlm.tasks.sat.generator import uniform_formula
 from openlm.tasks.sat.solvers import PAWS, ProbSAT
 from openlm.tasks.sat.task import SAT
-from tests.helpers import needs_data, noise_for, read_json, read_lines
+from tests.helpers import ROOT, needs_data, noise_for, read_json, read_lines
 from tests.tasks.sat.test_dimacs import SATLIB, clauses_of, model_of
 
 literals = st.integers(-6, 6).filter(bool)
@@ -140,6 +140,25 @@ def test_a_short_training_beats_probsat_on_fresh_formulas():
         for *given, more in ((policy, {}), ("sat", {"solver": "probsat"}))
     )
     assert 1.3 * learned < classic
+
+
+@pytest.mark.parametrize("variables", [4, 9, 50, 600])
+def test_a_structured_formula_is_satisfiable_and_within_its_size(variables):
+    task = SAT(formulas="coloring")
+    for key in range(12):
+        formula = task.instance_for(key, variables, 0)
+        assert variables - 16 < np.abs(formula.literals).max() == formula.variables <= variables
+        with Cadical153(bootstrap_with=clauses_of(formula)) as solver:
+            assert solver.solve()
+
+
+def test_solve_picks_a_bundled_policy_by_the_clauses_unless_it_is_given_one(openlm):
+    Path("even.cnf").write_text("p cnf 3 2\n1 2 0\n-1 3 0\n")
+    Path("mixed.cnf").write_text("p cnf 3 2\n1 2 0\n-1 -2 3 0\n")
+    given = ["mixed.cnf", "--ckpt", ROOT / "openlm/bundled/sat.ckpt"]
+    results = [openlm("solve", *words) for words in (["even.cnf"], ["mixed.cnf"], given)]
+    assert [result.code for result in results] == [10, 10, 10]
+    assert ["for structured formulas" in result.err for result in results] == [False, True, False]
 
 
 @needs_data
