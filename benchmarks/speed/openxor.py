@@ -84,7 +84,7 @@ def rollouts(bench: Bench) -> Iterator[Table]:
     output = torch.empty_like(batch.instances.bits)
     timings = bench.race(
         {
-            "OpenLM: table and scan": partial(solve, context, batch),
+            "OpenLM, with the table": partial(solve, context, batch),
             **_peers(bench, network, batch, position=False),
             "OpenLM: step loop": partial(solve, replace(context, rollout="step"), batch),
             "OpenLM: scan without the table": partial(

@@ -144,7 +144,7 @@ def _read_gset(source: Source, edges: _Edges) -> EdgeList:
 def _read_edge_list(source: Source, edges: _Edges) -> EdgeList:
     """Vertices are in the order of their numbers, or if they have other names, of first mention."""
     numbers: dict[str, int] = {}
-    order, unweighted, weighted = None, [], False
+    order, unweighted_line, weighted = None, 0, False
     for line, words in _rows(source):
         if not numbers and order is None:
             order = _column_order(words)
@@ -160,13 +160,14 @@ def _read_edge_list(source: Source, edges: _Edges) -> EdgeList:
             )
         names = (unicodedata.normalize("NFC", name) for name in words[:2])
         tail, head = (numbers.setdefault(name, len(numbers)) for name in names)
-        unweighted += [line] * (len(words) == 2 and not unweighted)
+        if len(words) == 2:
+            unweighted_line = unweighted_line or line
         weighted |= len(words) == 3
         edges.add(line, tail, head, *words[2:])
     if not numbers:
         source.refuse(1, "the file is empty: it holds no edges")
-    if weighted and unweighted:
-        log.warning("%s, line %d: an edge with no weight counts as 1", source.name, *unweighted)
+    if weighted and unweighted_line:
+        log.warning("%s, line %d: an edge with no weight counts as 1", source.name, unweighted_line)
     graph = edges.graph(len(numbers), names=list(numbers))
     is_number = [bool(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", name)) for name in numbers]
     if (

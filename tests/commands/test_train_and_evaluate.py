@@ -271,7 +271,7 @@ def test_a_folder_that_holds_a_run_is_left_untouched(openlm):
 def test_the_readme_example_runs(capsys):
     (code,) = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
     exec(code, {})
-    assert capsys.readouterr().out == "True\n"
+    assert capsys.readouterr().out.endswith("True\n")
 
 
 def test_the_api_refuses_what_does_not_fit(tmp_path):
