@@ -5,7 +5,7 @@ from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogFormatter
+from matplotlib.ticker import Locator, LogLocator, MaxNLocator, NullFormatter
 
 from openlm.core.scale import Scale
 from openlm.report.statistics import Estimate
@@ -47,8 +47,13 @@ def fit_axis(axes: Axes, scale: Scale, prefix: str = "") -> None:
 
 
 def plain_log_labels(axis: Any) -> None:
-    """The default labels are mathtext, which the page turns off."""
-    axis.set(major_formatter=LogFormatter(), minor_formatter=LogFormatter())
+    """Call it once all is drawn. The default labels are mathtext, which the page turns off."""
+    low, high = axis.get_view_interval()
+    if high < 10 * low:
+        ticks: Locator = MaxNLocator(4)
+    else:
+        ticks = LogLocator(subs=(1, 3) if high < 300 * low else (1,), numticks=7)
+    axis.set(major_locator=ticks, major_formatter="{x:g}", minor_formatter=NullFormatter())
 
 
 def name_ticks(axis: Any, values: list[Any]) -> None:

@@ -1,5 +1,6 @@
 import csv
 import re
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -7,6 +8,7 @@ import pytest
 from scipy.stats import binomtest, ttest_1samp
 
 from openlm.files.atomic import write_json
+from openlm.report.drawing import new_figure, plain_log_labels
 from openlm.report.plots import plots
 from openlm.report.runs import load_runs, swept_keys
 from openlm.report.statistics import pairs
@@ -174,3 +176,22 @@ def test_axis_labels_are_plain_text(tmp_path):
     labels = [label.get_text() for label in curves.figure.axes[0].get_yticklabels(which="both")]
     assert any(labels)
     assert not any("$" in label for label in labels)
+
+
+@pytest.mark.parametrize("least", [2e-6, 1.7e4, 3e6])
+@pytest.mark.parametrize("span", [1.1, 4, 9, 40, 200, 1e7])
+def test_a_log_axis_has_labels_that_do_not_touch(least, span):
+    figure, (axes, _) = new_figure(2)
+    axes.plot([least, least * span], [0, 1])
+    axes.set_xscale("log")
+    plain_log_labels(axes.xaxis)
+    figure.draw_without_rendering()
+    low, high = axes.get_xlim()
+    labels = [
+        label
+        for label in axes.get_xticklabels(which="both")
+        if label.get_text() and low <= label.get_position()[0] <= high
+    ]
+    boxes = sorted((label.get_window_extent() for label in labels), key=lambda box: box.x0)
+    assert len({label.get_text() for label in labels}) == len(labels) >= 2
+    assert all(left.x1 < right.x0 for left, right in pairwise(boxes))
