@@ -14,7 +14,6 @@ rollout: auto # auto, step or scan
 decoding: greedy # greedy or sample
 cuda_paths: auto # replayed graphs and kernels on CUDA; off; or emulate, to run them on a CPU
 compile: false # torch.compile for a replayed step loop
-mlp_depth: 2 # the default of model.depth, which a task may set whatever its network is
 
 optimizer: # AdamW
   lr: 1e-3

@@ -89,6 +89,24 @@ def test_a_users_copy_of_a_released_file_wins_over_a_later_name(openlm):
     assert read_json("run/run.json")["task"] == "sat"
 
 
+@pytest.mark.parametrize(
+    ("choice", "depth"),
+    [
+        (["task=openxor"], 5),
+        (["task=sat"], 1),
+        (["experiment=word_xor"], 3),
+        (["experiment=paper"], 6),
+        (["task=sat", "model.depth=4"], 4),
+    ],
+)
+def test_a_task_or_experiment_sets_the_depth_of_a_users_mlp(openlm, choice, depth):
+    Path("mine/model").mkdir(parents=True)
+    Path("mine/model/mlp_512.yaml").write_text("hidden_dim: 512\ndepth: 5\nembedding_dim: 64\n")
+    shown = ["--cfg=job", "--package=model", "--resolve"]
+    result = openlm("train", "--config-dir=mine", "model=mlp_512", *choice, *shown).ok()
+    assert f"depth: {depth}\n" in result.out
+
+
 def test_format_2_is_evaluated_reported_and_extended(openlm):
     shutil.copytree(ROOT / "tests/stored/format_2", "2")
     settings = Path("2/overrides.txt").read_text().split()

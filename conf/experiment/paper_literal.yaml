@@ -6,6 +6,8 @@ task:
   teacher: backtracking
 decoding: sample
 mlp_depth: 6 # about 100,000 parameters at width 128
+model:
+  depth: ${mlp_depth}
 data:
   train_size: 1000
   batch_size: 1

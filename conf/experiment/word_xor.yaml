@@ -8,6 +8,8 @@ task:
   window: 12
   mask_window: true
 mlp_depth: 3
+model:
+  depth: ${mlp_depth}
 optimizer:
   lr: 5e-3
   schedule: one_cycle

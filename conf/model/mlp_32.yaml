@@ -1,3 +1,3 @@
 hidden_dim: 32
-depth: ${mlp_depth} # hidden layers
+depth: 2 # hidden layers
 embedding_dim: 64

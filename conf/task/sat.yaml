@@ -19,7 +19,9 @@ task:
   picks: 1
 
 decoding: sample
-mlp_depth: 1
+mlp_depth: 1 # a network that has no depth goes without
+model:
+  depth: ${mlp_depth}
 optimizer:
   lr: 5e-3
   schedule: one_cycle

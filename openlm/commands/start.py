@@ -1,5 +1,7 @@
 """Where a training run starts: afresh, from another run's weights, or where it had stopped."""
 
+import inspect
+import logging
 import os
 from pathlib import Path
 from typing import Any
@@ -13,6 +15,8 @@ from openlm.core.task import Task
 from openlm.learn.module import OpenLM
 from openlm.networks.mlp import MLP
 from openlm.runs import ckpt, reuse
+
+log = logging.getLogger(__name__)
 
 
 def resume_point(job: Job, task: Task[Any, Any]) -> Path | None:
@@ -58,6 +62,8 @@ def task_and_network(
     network, source = job.given.get("model"), job.given.get("init_from")
     if isinstance(network, type):
         kind, network = network, None
+    if network is None and kind is not MLP:
+        _fit_depth(job, kind, arguments)
     if source is None and job.settings["init_from"] is not None:
         source = ckpt.load(resume_from or ckpt.locate(str(job.settings["init_from"]), task.name))
     if source is not None:
@@ -77,3 +83,14 @@ def task_and_network(
             source.network, network, task.network_shape[0] - source.task.network_shape[0]
         )
     return task, network
+
+
+def _fit_depth(job: Job, kind: type[Network], arguments: dict[str, Any]) -> None:
+    """A task or experiment that has `mlp_depth` sets `model.depth` to it, whatever the network."""
+    depth = job.settings.get("mlp_depth")
+    if depth is None or arguments.get("depth") != depth or "model.depth" in job.typed:
+        return
+    if "depth" in inspect.signature(kind.__init__).parameters:
+        log.warning("the task or experiment sets model.depth to %s: type it to change that", depth)
+    else:
+        del arguments["depth"], job.recorded["model"]["depth"]

@@ -22,6 +22,7 @@ from openlm.learn.reinforce import Reinforce
 from openlm.networks.message_passing import MessagePassing
 from openlm.networks.mlp import MLP
 from openlm.rollout import Trajectory
+from openlm.runs.folder import RunFolder
 from openlm.tasks.coloring.task import Coloring
 from openlm.tasks.maxcut.task import MaxCut
 from openlm.tasks.mix.task import Mix
@@ -150,6 +151,25 @@ def test_a_users_network_trains_resumes_evaluates_and_is_certified(openlm, wide)
     assert read_json("e/metrics.json")["test/exact_accuracy"] == 1
     assert "Proved" in openlm("certify", "latest", "--import", __name__).ok().out
     assert api.load_policy("latest").network.settings == {"width": 32}
+
+
+class Deep(Wide):
+    name = "deep"
+
+    def __init__(self, features, outputs, width=64, depth=3):
+        super().__init__(features, outputs, width)
+
+
+def test_the_depth_of_a_task_reaches_only_a_network_that_has_one(openlm, wide):
+    small = ["data.length=8", "data.test_length=8", "data.test_size=2", "task.max_flips=9"]
+    sat = [*wide, "task=sat", *small, "task.train_flips=9", "logger=csv", "ckpt_path=auto"]
+    for steps in (1, 2):
+        result = openlm("train", *sat, f"trainer.max_steps={steps}", "hydra.run.dir=wide").ok()
+    assert "Resuming from step 1" in result.err
+    assert "depth" not in RunFolder(Path("wide")).config()["model"]
+    deep = [f"model._target_={__name__}.Deep", "trainer.max_steps=1", "hydra.run.dir=deep"]
+    assert "sets model.depth to 1" in openlm("train", *sat, *deep).ok().err
+    assert RunFolder(Path("deep")).config()["model"]["depth"] == 1
 
 
 def test_a_kernel_never_skips_a_users_forward(openlm, wide, caplog):
