@@ -1,7 +1,8 @@
 """Telling what a file is from its first bytes. A format is the phrase that names it in errors."""
 
-import csv
 import re
+
+from openlm.files import rows
 
 JSON = "JSON"
 CNF = "DIMACS CNF"
@@ -72,31 +73,11 @@ def of_text(head: str, whole: bool) -> str | None:
 def _of_table(lines: list[str]) -> str | None:
     if not lines:
         return None
-    rows = [split_row(line) for line in lines]
-    counts_first = len(rows[0]) == 2 and all(word.isdecimal() for word in rows[0])
-    if counts_first and len(rows) > 1 and all(len(row) == 3 for row in rows[1:]):
+    separator = rows.separator_of(lines)
+    table = [rows.trimmed(rows.split(line, separator)) for line in lines]
+    counts_first = len(table[0]) == 2 and all(word.isdecimal() for word in table[0])
+    if counts_first and len(table) > 1 and all(len(row) == 3 for row in table[1:]):
         return GSET
-    if sum(len(row) in (2, 3) for row in rows) > len(rows) / 2:
+    if rows.columns_of(table[0]) or sum(len(row) in (2, 3) for row in table) > len(table) / 2:
         return EDGE_LIST
     return "a CSV table" if all(re.search("[,;\t]", line) for line in lines) else None
-
-
-def split_row(line: str) -> list[str]:
-    """A line's cells: by commas, semicolons or tabs where it has them, and else by spaces."""
-    if line.endswith("}"):  # NetworkX writes each edge's attributes as a dictionary
-        line, _, attributes = line.partition("{")
-        line += "".join(re.findall(r"'weight': ([^,}]+)", attributes)[:1])
-    separator = next((mark for mark in ";\t," if mark in line), " ")
-    if '"' in line:
-        try:
-            cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-        except csv.Error:
-            cells = [line]
-    else:
-        cells = line.split(None if separator == " " else separator)
-    cells = [cell.strip() for cell in cells]
-    if separator != ";" and separator != ",":
-        return [cell for cell in cells if cell]
-    while cells and not cells[-1]:
-        cells.pop()
-    return cells

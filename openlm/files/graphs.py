@@ -7,24 +7,20 @@ import unicodedata
 from array import array
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from openlm.core.errors import InputError
-from openlm.files import formats
+from openlm.files import formats, rows
 from openlm.files.dimacs import MOST_LINKS, MOST_NODES, DimacsReader
 from openlm.files.sources import Source
 
 log = logging.getLogger(__name__)
 
 WeightRule = Callable[[float], str | None]  # what is wrong with a weight, if anything
-
-_TAIL = r"(source|src|from|tail|start)\w*|(node|vertex|id)[ _]?[1a]"
-_HEAD = r"(target|dst|dest|to|head|end)\w*|(node|vertex|id)[ _]?[2b]"
-_WEIGHT = "weight|w|cost"
-_HEADINGS = re.compile(rf"({_TAIL}) ({_HEAD})( .*)?|\S+ \S+ ({_WEIGHT})")
 
 
 @dataclass(frozen=True)
@@ -115,21 +111,52 @@ def _read_dimacs(reader: DimacsReader, letter: str, edges: _Edges) -> EdgeList:
 
 
 def _rows(source: Source) -> Iterator[tuple[int, list[str]]]:
-    for number, raw in source.checked_lines():
-        line = re.sub(r"\s#\s.*", "", raw).strip().strip("\x1a\ufeff") if raw else ""
-        if line and line[0] not in "#%" and (cells := formats.split_row(line)):
+    stripped = (
+        (number, re.sub(r"\s#\s.*", "", raw).strip().strip("\x1a\ufeff"))
+        for number, raw in source.checked_lines()
+    )
+    lines = ((number, line) for number, line in stripped if line and line[0] not in "#%")
+    first = list(islice(lines, 20))
+    separator = rows.separator_of([line for _, line in first])
+    for number, line in chain(first, lines):
+        if any(cells := rows.split(line, separator)):
             yield number, cells
 
 
+def _edge_rows(source: Source) -> Iterator[tuple[int, list[str]]]:
+    """Each edge's cells in order: tail, head and any weight."""
+    table = _rows(source)
+    line, first = next(table, (1, []))
+    heading = rows.trimmed(first)
+    order = rows.columns_of(heading)
+    if order is None:
+        yield from chain([(line, first)] if first else [], table)
+        return
+    log.info("%s: line %d is read as a heading", source.name, line)
+    if unread := [name[:40] for n, name in enumerate(heading) if name and n not in order]:
+        advice = "; head one 'weight' to use it" if len(order) == 2 else ""
+        log.warning("%s: these columns are ignored: %s%s", source.name, ", ".join(unread), advice)
+    as_listed = order == list(range(len(heading)))
+    for line, cells in table:
+        if as_listed:
+            yield line, cells
+        elif len(rows.trimmed(cells)) <= len(heading) <= len(cells):
+            yield line, [cells[column] for column in order]
+        else:
+            source.refuse(
+                line, f"the heading has {len(heading)} columns, but this has {len(cells)}"
+            )
+
+
 def _read_gset(source: Source, edges: _Edges) -> EdgeList:
-    rows = _rows(source)
-    header_line, counts = next(rows, (1, []))
+    table = ((number, rows.trimmed(cells)) for number, cells in _rows(source))
+    header_line, counts = next(table, (1, []))
     if len(counts) != 2 or not all(word.isdecimal() and len(word) < 20 for word in counts):
         source.refuse(header_line, "the first line must be the numbers of vertices and of edges")
     vertices, declared = map(int, counts)
     if vertices > MOST_NODES:
         source.refuse(header_line, f"there are more vertices than the limit of {MOST_NODES:,}")
-    for number, words in rows:
+    for number, words in table:
         if len(words) != 3:
             source.refuse(number, "a Gset edge is two vertices and a weight; is the file cut off?")
         edges.add_numbered(number, words, vertices)
@@ -144,19 +171,14 @@ def _read_gset(source: Source, edges: _Edges) -> EdgeList:
 def _read_edge_list(source: Source, edges: _Edges) -> EdgeList:
     """Vertices are in the order of their numbers, or if they have other names, of first mention."""
     numbers: dict[str, int] = {}
-    order, unweighted_line, weighted = None, 0, False
-    for line, words in _rows(source):
-        if not numbers and order is None:
-            order = _column_order(words)
-            if order or _HEADINGS.fullmatch(" ".join(words).lower()):
-                continue
-        if order and len(words) == len(order):
-            words = [words[column] for column in order]
-        elif order and order != sorted(order):
-            source.refuse(line, f"the heading has {len(order)} columns, but this has {len(words)}")
+    unweighted_line, weighted = 0, False
+    for line, cells in _edge_rows(source):
+        words = rows.trimmed(cells)
         if len(words) not in (2, 3) or not all(words):
             source.refuse(
-                line, "an edge is two names and perhaps a weight; quote a name with spaces"
+                line,
+                f"an edge is two names and perhaps a weight, not {str(words)[:60]}: quote a name "
+                "with spaces, put # before a title, and give more columns a heading (from,to,...)",
             )
         names = (unicodedata.normalize("NFC", name) for name in words[:2])
         tail, head = (numbers.setdefault(name, len(numbers)) for name in names)
@@ -185,18 +207,6 @@ def _read_edge_list(source: Source, edges: _Edges) -> EdgeList:
     return EdgeList(
         len(values), renumbered[graph.ends].astype(np.int32), graph.weights, values.tolist()
     )
-
-
-def _column_order(heading: list[str]) -> list[int] | None:
-    """The columns of the tail, the head and any weight, if the heading names just those."""
-    order = [
-        column
-        for role in (_TAIL, _HEAD, _WEIGHT)
-        for column, word in enumerate(heading)
-        if re.fullmatch(role, word, re.IGNORECASE)
-    ]
-    in_order = " ".join(heading[column] for column in order).lower()
-    return order if len(order) == len(heading) and _HEADINGS.fullmatch(in_order) else None
 
 
 def adopt_graph(value: Any, check_weight: WeightRule = lambda weight: None) -> EdgeList:
