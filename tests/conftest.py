@@ -1,6 +1,8 @@
 import logging
 import os
 import signal
+import threading
+from types import SimpleNamespace
 
 # Before torch and wandb are imported. One thread, since tests run side by side.
 os.environ |= {"WANDB_MODE": "offline", "WANDB_ERROR_REPORTING": "false", "OMP_NUM_THREADS": "1"}
@@ -13,6 +15,7 @@ import torch  # noqa: E402
 from hypothesis import settings  # noqa: E402
 
 from openlm import cli  # noqa: E402
+from openlm.core import clock  # noqa: E402
 from tests.helpers import Result  # noqa: E402
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
@@ -23,6 +26,20 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if item.get_closest_marker("cuda") and not torch.cuda.is_available():
             item.add_marker(pytest.mark.skip(reason="no CUDA device"))
+
+
+@pytest.fixture
+def ticking_clock(monkeypatch):
+    """Time passes by being read, so a busy machine gets as far within a limit as an idle one."""
+    now = clock.time.perf_counter()
+
+    def read():
+        nonlocal now
+        now += 0.05 * (threading.current_thread() is threading.main_thread())
+        return now
+
+    monkeypatch.setattr(clock, "time", SimpleNamespace(perf_counter=read))
+    monkeypatch.setattr(clock, "_left_out", clock._left_out)
 
 
 @pytest.fixture

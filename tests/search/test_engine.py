@@ -179,10 +179,10 @@ def test_waves_and_a_move_from_the_gpu_to_the_cpu_change_nothing(monkeypatch, ca
 
 
 @pytest.mark.parametrize("rollout", ["auto", "step"])
-def test_a_deadline_ends_searches_with_their_best_so_far(rollout):
+def test_a_deadline_ends_searches_with_their_best_so_far(rollout, ticking_clock):
     task = Raw(max_flips=2**35)
     batch = batch_of(task, [(1, 2, [[(0, 0)], [(0, 1)]], None)])
-    batch = replace(batch, instances=replace(batch.instances, deadline=clock.now() + 0.2))
+    batch = replace(batch, instances=replace(batch.instances, deadline=clock.now() + 0.3))
     answers = PolicySolver().solve(
         Context(task, lively_network(task, depth=1), True, rollout), batch
     )

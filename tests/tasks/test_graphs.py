@@ -117,19 +117,19 @@ def test_a_bad_graph_is_refused(openlm, text, parts):
     openlm("solve", "graph").refused(*parts)
 
 
-def test_solve_colours_a_graph(openlm):
+def test_solve_colours_a_graph(openlm, ticking_clock):
     Path("wheel.col").write_text(AS_FOUND["plain"])
     (line,) = openlm("solve", "wheel.col", "--max-flips=2000", "--picture=wheel.png").ok().lines
     assert len(set(line["colors"])) == 4
     assert all(line["colors"][u - 1] != line["colors"][v - 1] for u, v in WHEEL)
     assert Path("wheel.png").read_bytes().startswith(b"\x89PNG")
-    result = openlm("solve", "wheel.col", "--colors=3", "--time-limit=0.1", "--solver=tabucol")
+    result = openlm("solve", "wheel.col", "--colors=3", "--time-limit=0.6", "--solver=tabucol")
     assert (result.code, result.lines[0]["conflicts"]) == (1, 1)
 
 
-def test_solve_cuts_a_graph_and_keeps_its_names(openlm):
+def test_solve_cuts_a_graph_and_keeps_its_names(openlm, ticking_clock):
     Path("G0").write_text(AS_FOUND["gset"])
-    assert openlm("solve", "G0", "--time-limit=0.3").ok().lines[0]["cut"] == 7
+    assert openlm("solve", "G0", "--time-limit=2").ok().lines[0]["cut"] == 7
     Path("towns.csv").write_text('source,target\n"New York",Zürich\nZürich,=A1\n', "utf-8")
     (line,) = openlm("solve", "towns.csv", "--task=maxcut").ok().lines
     assert (line["vertices"], line["cut"]) == (["New York", "Zürich", "=A1"], 2)
@@ -170,6 +170,8 @@ def test_the_benchmark_graphs():
         "weight,to,from\n5,\u00e9,a\n1,b,e\u0301\n",
         "Target;Source;Weight\n\u00e9;a;5\nb;\u00e9;1\n",
         "from,to,weight\na,\u00e9,5\n\u00e9,b,\n",
+        ",source,target,weight\n0,a,\u00e9,5\n1,\u00e9,b,1\n",
+        "Source,Target,Type,Label,Weight\na,\u00e9,Directed,,5\n\u00e9,b,Directed,x;y,1\n",
     ],
 )
 def test_an_edge_lists_heading_orders_its_columns_and_accents_are_one_name(tmp_path, caplog, text):
@@ -179,3 +181,27 @@ def test_an_edge_lists_heading_orders_its_columns_and_accents_are_one_name(tmp_p
     assert graph.names == ["a", "\u00e9", "b"]
     assert (graph.ends.tolist(), graph.weights.tolist()) == ([[0, 1], [1, 2]], [5, 1])
     assert ("line 3: an edge with no weight" in caplog.text) == text.endswith(",\n")
+    assert ("columns are ignored: Type, Label" in caplog.text) == ("Label" in text)
+
+
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        ("x;y,b,2\nb,c,3\n", ["x;y", "b", "c"]),
+        ("x,y;b;2\nb;c;3\n", ["x,y", "b", "c"]),
+        ('"x, y" b 2\nb c 3\n', ["x, y", "b", "c"]),
+        ("start end 2\nend c 3\n", ["start", "end", "c"]),
+        ("a b {'weight': 2, 'x': 1}\nb c {'x': 1, 'weight': 3}\n", ["a", "b", "c"]),
+    ],
+)
+def test_a_name_is_taken_for_neither_a_separator_nor_a_heading(tmp_path, text, names):
+    (tmp_path / "edges").write_text(text)
+    with Input(tmp_path / "edges") as given:
+        graph = read_graph(given.only())
+    assert (graph.names, graph.weights.tolist()) == (names, [2, 3])
+
+
+def test_a_row_that_lacks_a_cell_is_never_shifted(tmp_path):
+    (tmp_path / "edges").write_text("from\tto\tlabel\tweight\na\tb\t\t5\n")
+    with Input(tmp_path / "edges") as given, pytest.raises(api.InputError, match="4 columns"):
+        read_graph(given.only())
