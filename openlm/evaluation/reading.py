@@ -28,8 +28,13 @@ def read_records(task: Any, path: str | Path, for_policy: bool) -> Iterator[Reco
         yield from records_of(task, given, for_policy)
 
 
-def records_of(task: Any, given: Input, for_policy: bool) -> Iterator[Record]:
-    """A collection's files come in the natural order of their names. What is skipped is named."""
+def records_of(
+    task: Any, given: Input, for_policy: bool, damaged: list[str] | None = None
+) -> Iterator[Record]:
+    """A collection's files come in the natural order of their names. What is skipped is named.
+
+    A damaged one among the task's own files is refused, or added to `damaged` if that is given.
+    """
     if not (defines(task, FileFormat.read) or defines(task, FileFormat.parse)):
         raise InputError(f"task={task.name} has no file format, so it cannot read {given.name}")
     skipped, count = list(given.skipped), 0
@@ -41,6 +46,13 @@ def records_of(task: Any, given: Input, for_policy: bool) -> Iterator[Record]:
                 records = list(records) if source.format in getattr(task, "formats", ()) else None
             except InputError as error:
                 log.warning("Skipping %s", error)
+                continue
+        elif damaged is not None and len(given.sources) > 1:
+            try:
+                records = list(records)
+            except InputError as error:
+                log.error("error: %s", error)
+                damaged.append(source.id)
                 continue
         if records is None:
             skipped.append(source.id)

@@ -2,12 +2,35 @@
 
 import csv
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from openlm.files.sources import Source
 
 _MARKS = ";\t,"
-_TAIL = r"(source|src|from|tail|start)\w*|(node|vertex|id)[ _]?[1a]"
+_TAIL = r"(source|src|from|origin|tail|start)\w*|(node|vertex|id)[ _]?[1a]"
 _HEAD = r"(target|dst|dest|to|head|end)\w*|(node|vertex|id)[ _]?[2b]"
 _WEIGHT = "weight|w|cost"
+_WEIGHT_ATTRIBUTE = r"""["']weight["']: *(?:np\.\w+\()?([^,})]+)"""
+
+
+def lines(source: "Source") -> Iterator[tuple[int, str]]:
+    stripped = (
+        (number, re.sub(r"\s#\s.*", "", raw).strip().strip("\x1a\ufeff"))
+        for number, raw in source.checked_lines()
+    )
+    return ((number, line) for number, line in stripped if line and line[0] not in "#%")
+
+
+def read(source: "Source") -> Iterator[tuple[int, list[str]]]:
+    rest = lines(source)
+    first = list(islice(rest, 20))
+    separator = separator_of([line for _, line in first])
+    for number, line in chain(first, rest):
+        if any(cells := split(line, separator)):
+            yield number, cells
 
 
 def separator_of(lines: Sequence[str]) -> str:
@@ -47,7 +70,20 @@ def _without_attributes(line: str) -> str:
     if not line.endswith("}"):
         return line
     line, _, attributes = line.partition("{")
-    return line + "".join(re.findall(r"'weight': ([^,}]+)", attributes)[:1])
+    return line + "".join(re.findall(_WEIGHT_ATTRIBUTE, attributes)[:1])
+
+
+def has_unread_attributes(text: str) -> bool:
+    return bool(re.search(r"""[{,] ?["'](?!weight["'])\w{1,40}["']: """, text))
+
+
+def whole_number(name: str) -> int | None:
+    """Also as pandas and NumPy write one from a float: 2.0, or 2.000000e+00."""
+    if plain := re.fullmatch(r"(0|-?[1-9][0-9]{0,17})(\.0+)?", name):
+        return int(plain[1])
+    if re.fullmatch(r"-?[0-9]\.[0-9]+e\+(0[0-9]|1[0-4])", name) and float(name).is_integer():
+        return int(float(name))
+    return None
 
 
 def columns_of(row: Sequence[str]) -> list[int] | None:

@@ -101,7 +101,8 @@ def named(names: Sequence[Any] | None) -> dict[str, Any]:
     """For a line of predictions: the vertices' names, where they are not the numbers from 1."""
     if names is None:
         return {}
-    return {"vertices": [name if isinstance(name, str | int) else str(name) for name in names]}
+    plain = (name.item() if isinstance(name, np.generic) else name for name in names)
+    return {"vertices": [name if isinstance(name, str | int) else str(name) for name in plain]}
 
 
 def positions(vertices: int, ends: NDArray) -> NDArray[np.float64]:

@@ -205,3 +205,72 @@ def test_a_row_that_lacks_a_cell_is_never_shifted(tmp_path):
     (tmp_path / "edges").write_text("from\tto\tlabel\tweight\na\tb\t\t5\n")
     with Input(tmp_path / "edges") as given, pytest.raises(api.InputError, match="4 columns"):
         read_graph(given.only())
+
+
+@pytest.mark.parametrize(
+    ("text", "names", "weights", "warning"),
+    [
+        ("source,target\n1,2.0\n2,3.0\n3,1.0\n", [1, 2, 3], [1, 1, 1], ""),
+        ("0.000e+00 1.000e+01 2.500e+00\n", [0, 10], [2.5], ""),
+        ("1.1 1.10\n", ["1.1", "1.10"], [1], ""),
+        ("origin,destination,distance\na,b,7\n", ["a", "b"], [7], ""),
+        ("a b {\"weight\": 9}\nb c {'weight': np.float64(2.5)}\n", list("abc"), [9, 2.5], ""),
+        ("a b {'length': 9}\n", ["a", "b"], [1], "only 'weight' is read"),
+        ("4 3\n1 2\n2 3\n2 4\n", [1, 2, 3, 4], [1] * 4, "if it holds the counts"),
+        ("u,v\na,b\nb,c\n", list("uvabc"), [1] * 3, "if it is a heading"),
+    ],
+)
+def test_an_edge_list_is_read_as_meant_or_questioned(
+    tmp_path, caplog, text, names, weights, warning
+):
+    (tmp_path / "edges").write_text(text)
+    with Input(tmp_path / "edges") as given:
+        graph = read_graph(given.only())
+    assert (graph.names, graph.weights.tolist()) == (names, weights)
+    warned = [record.getMessage() for record in caplog.records if record.levelname == "WARNING"]
+    assert [warning in message for message in warned] == [True] * bool(warning)
+
+
+@pytest.mark.parametrize("text", ["start end\nstart a\na end\n", "here,there,km\na,b,1\n"])
+def test_a_first_row_that_may_be_an_edge_or_a_heading_is_refused(openlm, text):
+    Path("edges").write_text(text)
+    openlm("solve", "edges", "--task=coloring").refused("line 1", "# before a heading")
+
+
+def test_parallel_edges_are_warned_of_where_they_would_change_a_cut(caplog):
+    api.predict("maxcut", networkx.DiGraph([(0, 1), (1, 0)]))
+    assert "WARNING" not in caplog.text
+    api.predict("maxcut", networkx.MultiGraph([(0, 1), (1, 0)]))
+    assert "WARNING" in caplog.text
+
+
+def test_numpy_and_tuple_names_name_vertices():
+    (line,) = api.predict("shortest_path", networkx.from_edgelist(np.array([[0, 1], [1, 2]])))
+    assert line["predecessors"] == [None, 0, 1]
+    grid = networkx.grid_2d_graph(1, 2)
+    (line,) = api.predict("shortest_path", grid, settings={"task.source": (0, 1)})
+    assert line["predecessors"] == ["(0, 1)", None]
+
+
+def test_a_timed_cut_cools_in_time_whatever_the_most_flips(openlm, ticking_clock):
+    networkx.write_edgelist(networkx.gnm_random_graph(100, 400, seed=0), "edges")
+    timed = "solve", "edges", "--task=maxcut", "--solver=annealing", "--time-limit=1"
+    assert openlm(*timed, "--max-flips=1000000000").ok().lines == openlm(*timed).ok().lines
+
+
+@pytest.mark.parametrize(("task", "suffix"), [("coloring", ".col"), ("shortest_path", ".gr")])
+def test_a_damaged_file_does_not_sink_its_folder(openlm, task, suffix):
+    good = AS_FOUND["plain"]
+    Path("set").mkdir()
+    for name, text in (("a", good), ("b", good[:-6]), ("c", good)):
+        Path("set", name + suffix).write_text(text)
+    result = openlm("solve", "set", "--task", task, *["--max-flips=99"] * (task != "shortest_path"))
+    assert (result.code, [line["id"][0] for line in result.lines]) == (2, ["a", "c"])
+    assert f"b{suffix}" in result.err
+
+
+def test_a_picture_has_the_format_of_its_name(openlm):
+    Path("g.col").write_text(AS_FOUND["plain"])
+    openlm("solve", "g.col", "--max-flips=99", "--picture=g.jpg").ok()
+    assert Path("g.jpg").read_bytes().startswith(b"\xff\xd8")
+    openlm("solve", "g.col", "--picture=g.docx").refused("--picture", "png")

@@ -39,7 +39,8 @@ def main(args: Namespace) -> int:
                 if is_built_in(kind) and find_spec(own)
                 else _answer
             )
-            return int(answer(session, kind, given))
+            code = int(answer(session, kind, given))
+            return 2 if session.damaged else code
         except (MemoryError, RuntimeError) as error:
             if is_out_of_memory(error):
                 raise InputError(
@@ -57,7 +58,8 @@ def _answer(session: Session, kind: type[Task[Any, Any]], given: Input) -> int:
         flags=[flag for flag in ("source",) if flag in getattr(kind, "__dataclass_fields__", ())],
     )
     task, statuses = session.task, Counter[str]()
-    instances = StoredSet(task, records_of(task, given, session.solver.uses_policy), session.seed)
+    records = records_of(task, given, session.solver.uses_policy, session.damaged)
+    instances = StoredSet(task, records, session.seed)
     for solved in session.evaluation(task).run(instances):
         sys.stdout.buffer.writelines(solved.text())
         wins = int(solved.verdicts.solved.view(len(solved.batch.ids), -1).any(1).sum())

@@ -22,9 +22,8 @@ def answer(session: Session, kind: Any, given: Input) -> int:
     flips = MAX_FLIPS if session.args.max_flips is None else session.args.max_flips
     session.choose(kind, ("max_flips", "time_limit", "colors"), tries=SEARCHES, max_flips=flips)
     coloured = True
-    for record, found in session.each_graph(
-        records_of(session.task, given, for_policy=False), DEFAULT_SECONDS, _searches
-    ):
+    records = records_of(session.task, given, for_policy=False, damaged=session.damaged)
+    for record, found in session.each_graph(records, DEFAULT_SECONDS, _searches):
         line: Any = {"id": record.id, "status": "gave_up"} if found is None else next(found.lines())
         session.print_line(line)
         if line["status"] == "solved":

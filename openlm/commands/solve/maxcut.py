@@ -18,9 +18,8 @@ DEFAULT_SECONDS = 10
 def answer(session: Session, kind: Any, given: Input) -> int:
     session.choose(kind, ("max_flips", "time_limit"), tries=SEARCHES)
     answered = True
-    for record, found in session.each_graph(
-        records_of(session.task, given, for_policy=False), DEFAULT_SECONDS, _searches
-    ):
+    records = records_of(session.task, given, for_policy=False)
+    for record, found in session.each_graph(records, DEFAULT_SECONDS, _searches):
         line = {"id": record.id, "status": "gave_up"} if found is None else next(found.lines())
         session.print_line(line)
         result = "no search began" if found is None else f"cut {line['cut']}"
@@ -32,14 +31,16 @@ def answer(session: Session, kind: Any, given: Input) -> int:
 
 def _searches(session: Session, record: Record) -> Any:
     """A search cools over its length, so that length is fitted to the time that is left."""
-    fixed, best = session.args.max_flips, None
-    flips = 10 * record.data.vertices + 10 if fixed is None else fixed
+    args, best = session.args, None
+    most = MAX_FLIPS if args.max_flips is None else args.max_flips
+    is_timed = args.max_flips is None or args.time_limit is not None
+    flips = min(10 * record.data.vertices + 10, most) if is_timed else most
     for turn in count():
         found = session.search(replace(session.task, max_flips=flips), record, turn)
         if best is None or int(found.verdicts.cut.max()) > best:
             best = int(found.verdicts.cut.max())
             yield found
-        if fixed is not None or session.over or found.verdicts.solved.any():
+        if flips == most or session.over or found.verdicts.solved.any():
             return
         affordable = int(flips * 0.9 * (session.deadline - clock.now()) / max(found.seconds, 1e-6))
-        flips = max(record.data.vertices + 1, min(4 * flips, affordable, MAX_FLIPS))
+        flips = min(most, max(record.data.vertices + 1, min(4 * flips, affordable)))

@@ -39,7 +39,9 @@ def answer(session: Session, kind: Any, given: Input) -> int:
             session.load(STRUCTURED, kind, **fields)
         solved = session.search(session.task, record)
         with stop.interruptible(False):
-            line, remark = next(solved.lines()), _remark(solved)
+            line, remark = next(solved.lines()), _remark(solved, session.solver)
+            if not _makes_flips(session.solver):
+                line.pop("best_assignment", None)
             session.draw(solved)
     code = _report(line, remark)
     if not code:
@@ -47,12 +49,19 @@ def answer(session: Session, kind: Any, given: Input) -> int:
     return code
 
 
-def _remark(solved: Any) -> str:
+def _makes_flips(solver: Any) -> bool:
+    return "task.max_flips" not in solver.ignores
+
+
+def _remark(solved: Any, solver: Any) -> str:
     steps, won = solved.verdicts.steps, solved.verdicts.solved
     if won.any():
-        return f"found after {int(steps[won].min()):,} flips"
+        flips = f"after {int(steps[won].min()):,} flips"
+        return f"found {flips if _makes_flips(solver) else f'by {solver.label}'}"
     if solved.batch.instances.refuted.any():
         return "unit propagation leads to an empty clause, so no assignment satisfies the formula"
+    if not _makes_flips(solver):
+        return f"{solver.label} was stopped before it had an answer"
     effort = f"{int(steps.max()):,} flips in each of {SEARCHES} searches"
     return f"no model after {effort}; the formula may still have one"
 

@@ -32,6 +32,7 @@ log = logging.getLogger(__name__)
 # The number is fixed, so that the result follows from the seed on any machine.
 SEARCHES = 4
 _TASK_FLAGS = ("max_flips", "time_limit", "colors", "source")
+_PICTURES = ("png", "pdf", "svg", "jpg", "jpeg")
 
 
 class Session:
@@ -50,7 +51,10 @@ class Session:
             locate(module)
         self.device, self.deadline = devices.parse_device(args.device), math.inf
         self.network: Any = None
+        self.damaged: list[str] = []  # the files of a folder that could not be read
         self._drawn = args.picture is None
+        if args.picture is not None:
+            check_choice("the suffix of --picture", _format(args.picture), _PICTURES)
 
     def choose(self, kind: type[Task[Any, Any]], flags: Collection[str], **fields: Any) -> None:
         """Build the task, the solver and its policy. `flags` are those that the task takes."""
@@ -155,12 +159,12 @@ class Session:
             )
             return
         with replacing(path) as file:
-            figure.savefig(
-                file,
-                format=path.suffix[1:].lower()
-                if path.suffix.lower() in (".pdf", ".svg")
-                else "png",
-            )
+            figure.savefig(file, format=_format(path))
+        log.info("%s shows %s", path, solved.batch.ids[0])
+
+
+def _format(picture: Path) -> str:
+    return picture.suffix[1:].lower() or "png"
 
 
 def _solver(name: str) -> Solver:

@@ -19,7 +19,7 @@ def draw_tree(graph: Graphs, predecessors: Tensor) -> Figure:
     axes = figure.subplots()
     axes.add_collection(LineCollection(list(points[ends]), colors="0.85", linewidths=0.6))
     for label, own, colour in (
-        ("right predecessor", ~wrong, "tab:blue"),
+        ("right: its predecessor, or unreachable", ~wrong, "tab:blue"),
         ("wrong predecessor", wrong, "tab:red"),
     ):
         linked = own & (given >= 0)

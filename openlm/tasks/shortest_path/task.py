@@ -163,9 +163,9 @@ class ShortestPath(Task[Graphs, Tensor], Teacher, FileFormat, Picture):
 
     def _source_of(self, graph: EdgeList, name: str) -> int:
         names = range(1, graph.vertices + 1) if graph.names is None else graph.names
-        wanted = (
-            n for n, own in enumerate(names) if self.source is None or str(own) == str(self.source)
-        )
+        source: Any = self.source
+        text = str(tuple(source) if isinstance(source, list) else source)  # settings have no tuples
+        wanted = (n for n, own in enumerate(names) if source is None or str(own) == text)
         if (number := next(wanted, None)) is None:
             vertex = "vertex" if self.source is None else f"vertex {self.source}"
             raise InputError(f"{name} has no {vertex} to be the source")

@@ -175,3 +175,11 @@ def test_on_uf100_the_baselines_are_sound_and_the_bundled_policy_beats_them():
 @needs_data
 def test_the_bundled_policy_solves_a_logistics_plan(openlm):
     assert model_of(openlm("solve", SATLIB / "planning/logistics.b.cnf.xz", "--max-flips=3000000"))
+
+
+def test_cadical_is_not_described_as_a_local_search(openlm):
+    Path("hard.cnf").write_text(UNSATISFIABLE)
+    result = openlm("solve", "hard.cnf", "--solver=cadical", "--time-limit=0").ok()
+    assert result.out == "s UNKNOWN\n"
+    assert "flips" not in result.err
+    assert "assignment" not in result.err
