@@ -16,6 +16,7 @@ from hypothesis import settings  # noqa: E402
 
 from openlm import cli  # noqa: E402
 from openlm.core import clock  # noqa: E402
+from openlm.core.task import TASKS  # noqa: E402
 from tests.helpers import Result  # noqa: E402
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
@@ -26,6 +27,14 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if item.get_closest_marker("cuda") and not torch.cuda.is_available():
             item.add_marker(pytest.mark.skip(reason="no CUDA device"))
+
+
+@pytest.fixture(autouse=True)
+def names_stay_with_their_tasks():
+    """A test may define a task under a name that another test's task has."""
+    before = dict(TASKS._classes)
+    yield
+    TASKS._classes.update(before)
 
 
 @pytest.fixture

@@ -3,6 +3,7 @@
 import csv
 import runpy
 import shutil
+from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
@@ -78,6 +79,26 @@ def test_released_class_paths_and_imports_resolve():
 
     assert Noise is api.Noise
     check_task(runpy.run_path("released_sorting.py")["Sorting"](), 4)
+
+
+def test_a_copy_of_the_whole_released_configuration_runs(openlm):
+    mine = [f"--config-path={Path('copied_conf').absolute()}"]
+    openlm("train", *mine, *QUICK, "hydra.run.dir=outputs/run").ok()
+    openlm("evaluate", *mine, "data.test_size=2", "logger=csv", "hydra.run.dir=again").ok()
+    assert len(read_lines("again/predictions.jsonl")) == 2
+
+
+def test_a_released_task_may_have_members_with_everyday_names():
+    @dataclass(frozen=True)
+    class Summing(runpy.run_path("released_sorting.py")["Sorting"]):
+        total: int = 10
+        name = "summing"
+
+        def score(self):
+            raise AssertionError("this is the task's own helper")
+
+    for objective in ("reinforce", "es"):
+        api.train(Summing(), objective=objective, length=3, steps=1)
 
 
 def test_a_users_copy_of_a_released_file_wins_over_a_later_name(openlm):

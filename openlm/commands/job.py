@@ -7,6 +7,7 @@ from contextlib import ExitStack, suppress
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from openlm import moved
 from openlm.commands.recipe import Settings
 from openlm.core import building
 from openlm.core.errors import InputError, check_choice, check_int, explain, is_out_of_memory
@@ -35,6 +36,9 @@ class Job:
     first_rank: bool = True
     group: str | None = None  # the sweep's name
     begun: bool = False
+
+    def __post_init__(self) -> None:
+        self.settings = moved.LATER_KEYS | self.settings
 
     def build(self, base: Any, group: str, **extra: Any) -> Any:
         return (

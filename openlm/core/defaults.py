@@ -1,4 +1,7 @@
-"""What every task has a default for, in four small groups."""
+"""What every task has a default for, in four small groups.
+
+Users' tasks have members of their own, so a new one here needs a name that they would not choose.
+"""
 
 import dataclasses
 from collections.abc import Iterator, Mapping
@@ -61,17 +64,18 @@ class Rewards:
         """Which reward each of int64 `steps` [rows, any] earns; -1 for none."""
         return steps // self.steps_per_reward if self.steps_per_reward else torch.zeros_like(steps)
 
-    def score(self, instances: Any, state: Any) -> Tensor:
+    def rollout_score(self, instances: Any, state: Any) -> Tensor:
         """float [rows]: how good a whole rollout was. Evolution ranks by it, and curves show it."""
-        return self.total(self.reward(instances, state))
-
-    def total(self, rewards: Tensor) -> Tensor:
-        rewards = rewards.nan_to_num().view(len(rewards), -1)
-        return rewards[:, 0] if self.steps_per_reward else rewards.sum(1)
+        return total_reward(self, self.reward(instances, state))
 
     def for_training(self) -> Any:
         """The task that training generates and explores, such as one with a lower step limit."""
         return self
+
+
+def total_reward(task: Rewards, rewards: Tensor) -> Tensor:
+    rewards = rewards.nan_to_num().view(len(rewards), -1)
+    return rewards[:, 0] if task.steps_per_reward else rewards.sum(1)
 
 
 class Scoring:
@@ -96,8 +100,9 @@ class Scoring:
         solved = verdicts.solved.view(-1, self.attempts())
         first = torch.arange(0, solved.numel(), self.attempts(), device=solved.device)
         rows = first + solved.byte().argmax(1)
-        if isinstance(answers, Tensor):
-            given = answers[rows].tolist()
+        if hasattr(answers, "tolist"):
+            every = answers.tolist()
+            given = [every[row] for row in rows.tolist()]
         else:
             fields = {
                 k: v[rows].tolist() for k, v in vars(answers).items() if isinstance(v, Tensor)

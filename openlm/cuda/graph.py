@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 
+from openlm.core.trees import leaves
 from openlm.cuda import paths, tracing
 
 WARM_UPS = 3  # one to make lazy state, such as AdamW's and cuBLAS's, and two to compare
@@ -36,6 +37,9 @@ class Graph:
     @property
     def captured(self) -> bool:
         return self._graph is not None
+
+    def outside_memory(self) -> list[torch.UntypedStorage]:
+        return [] if self._trace is None else self._trace.outside_memory()
 
     def warm_up(self, work: Callable[[], Any]) -> None:
         """Do the work for real, and look for obstacles: a failed capture is hard to undo."""
@@ -95,11 +99,11 @@ class Graph:
 def plain_attributes(*owners: Any) -> list[tuple[str, Any]]:
     """The Python numbers that objects hold. A graph would not see them change."""
     return [
-        (
-            f"{type(owner).__name__}.{name}",
-            len(value) if isinstance(value, list | dict) else repr(value),
-        )
+        (f"{type(owner).__name__}.{name}", _numbers(value))
         for owner in owners
         for name, value in getattr(owner, "__dict__", {}).items()
-        if isinstance(value, int | float | list | dict)
     ]
+
+
+def _numbers(value: Any) -> tuple[str, ...]:
+    return tuple(repr(leaf) if isinstance(leaf, int | float) else "" for leaf in leaves(value))

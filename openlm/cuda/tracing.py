@@ -41,6 +41,10 @@ class Trace:
         self._inputs.append(value.detach())
         return tuple(value.shape), value.data_ptr()
 
+    def outside_memory(self) -> list[torch.UntypedStorage]:
+        """What was there before the work, and so all that it can have changed."""
+        return list({_address(one): one.untyped_storage() for one in self._inputs}.values())
+
     def difference(self, other: "Trace") -> str | None:
         for ours, theirs in zip(self.signature, other.signature, strict=False):
             if ours != theirs:
@@ -137,8 +141,11 @@ def operation_watch() -> Any:
                 if result is not NotImplemented:
                     return result
             result = operation(*args, **kwargs)
-            if operation.namespace != "profiler":
-                _note(self.trace, operation, args, kwargs, result)
+            try:
+                if operation.namespace != "profiler":
+                    _note(self.trace, operation, args, kwargs, result)
+            except Exception:  # such as on a sparse tensor, which has no address
+                self.trace.obstacle = self.trace.obstacle or f"{operation} cannot be traced"
             return result
 
     return OperationWatch

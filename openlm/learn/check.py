@@ -1,5 +1,6 @@
 """One check that any task must pass. Call it from a test."""
 
+import copy
 import json
 import logging
 from pathlib import Path
@@ -43,6 +44,7 @@ def check_task(
         network = build_network(
             MLP, task.network_shape, {"hidden_dim": 16, "depth": 1, "embedding_dim": 8}
         )
+    network = copy.deepcopy(network).eval()  # dropout is no fault of the task
     instances = GeneratedSet(task, 0, "test", length, density, _ROWS)
     whole = instances.batch(range(_ROWS))
     if task.samples_operators:

@@ -9,7 +9,6 @@ from torch import Tensor
 from torch.nn.utils import parameters_to_vector
 
 from openlm.core import clock
-from openlm.core.trees import tensors
 from openlm.cuda import paths
 from openlm.cuda.graph import Graph, plain_attributes
 from openlm.evaluation.sets import Draw, GeneratedSet
@@ -92,12 +91,8 @@ class ReplayedStep:
     def _capture_and_check(self) -> None:
         """Replay this step, undo it, and make it plainly. The two must agree."""
         module = self.module
-        changing = [
-            *module.parameters(),
-            *module.buffers(),
-            *tensors(list(self.adamw.state.values())),
-        ]
-        start = [tensor.detach().clone() for tensor in changing]
+        changing = self._graph.outside_memory()  # weights, AdamW's state, an objective's own
+        start = [memory.clone() for memory in changing]
 
         def undone(work: Callable[[], Any]) -> Tensor:
             try:
@@ -105,9 +100,8 @@ class ReplayedStep:
                 work()
                 return self._result()
             finally:
-                with torch.no_grad():
-                    for tensor, saved in zip(changing, start, strict=True):
-                        tensor.copy_(saved)
+                for memory, saved in zip(changing, start, strict=True):
+                    memory.copy_(saved)
                 module.seed_step()
 
         before, replayed = self._result(), None

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from openlm.core.abilities import FastRollout, defines
 from openlm.core.batch import Batch, Context
+from openlm.core.defaults import total_reward
 from openlm.core.network import Policy
 from openlm.core.observation import Episodes
 from openlm.rollout.loop import choose_path, step_loop, to_logits
@@ -43,7 +44,7 @@ def score_population(context: Context, policies: Sequence[Policy], batch: Batch)
     def score(policy: Policy) -> Any:
         if episodes := _fast_episodes(replace(context, network=policy), batch):
             return episodes.scores
-        return task.score(batch.instances, step_loop(task, policy, batch, sample=True))
+        return task.rollout_score(batch.instances, step_loop(task, policy, batch, sample=True))
 
     return torch.stack(list(map(score, policies)))
 
@@ -57,4 +58,4 @@ def _fast_episodes(context: Context, batch: Batch) -> Episodes | None:
     episodes = task.explore(to_logits(context.policy), batch.instances, batch.noise)
     if episodes is None or episodes.scores is not None:
         return episodes
-    return replace(episodes, scores=task.total(episodes.rewards))
+    return replace(episodes, scores=total_reward(task, episodes.rewards))

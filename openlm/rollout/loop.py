@@ -10,10 +10,11 @@ from openlm.core.abilities import FastRollout, defines
 from openlm.core.batch import Batch, Context
 from openlm.core.network import Policy, run, takes
 from openlm.core.task import Task
+from openlm.core.trees import tensors
 from openlm.cuda import paths
 from openlm.networks.mlp import frozen, is_plain_mlp
 from openlm.rollout.replay import CHUNK, replay_steps
-from openlm.rollout.step import Carry, Recorder, Stepper
+from openlm.rollout.step import Carry, Recorder, Stepper, warn_of_shared_limit
 
 _NOISE_BLOCK = 64  # steps whose noise is drawn at once
 _UNROLLED = 128  # a training rollout this short runs to its limit, so that a graph can hold it
@@ -56,7 +57,20 @@ def _limits(task: Task[Any, Any], batch: Batch) -> tuple[int, Tensor | None]:
     if not isinstance(limits, Tensor):
         return limits, None
     least, most = map(int, limits.aminmax())
-    return most, None if least == most or task.ignores_padding else limits.clone()
+    if least == most or task.ignores_padding:
+        return most, None
+    if not _has_rows_first(task, batch):
+        warn_of_shared_limit()
+        return most, None
+    return most, limits.clone()
+
+
+def _has_rows_first(task: Task[Any, Any], batch: Batch) -> bool:
+    """A batch of one row shows it, where another side may be as long as the batch by chance."""
+    row = torch.zeros_like(batch.noise.keys[:1])
+    state = task.start(task.select(batch.instances, row), batch.noise.select(row).fork("task"))
+    found = tensors(state)
+    return bool(found) and all(tensor.shape[:1] in ((), (1,)) for tensor in found)
 
 
 def choose_path(context: Context, instances: Any, sample: bool) -> str:

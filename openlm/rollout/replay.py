@@ -15,6 +15,7 @@ from openlm.cuda.graph import WARM_UPS, Graph, plain_attributes
 from openlm.rollout.step import Carry, Stepper
 
 CHUNK = 16  # steps in a graph, and between looks at whether all rows have finished
+_LEAST_CHUNKS = 3  # every rollout captures anew, which costs more than a chunk of plain steps
 _WHAT = "The step loop"
 
 _checked: dict[Any, bool] = {}  # whether a kind of loop agreed with the plain one
@@ -31,13 +32,16 @@ def replay_steps(
     """Make as many of `limit` steps as can be replayed. The plain loop goes on from the result."""
     compiles = paths.current().compile
     kind = repr(stepper.task), type(network), noise is None, device, compiles
-    if limit < 1 + WARM_UPS + CHUNK:
+    if limit < 1 + WARM_UPS + _LEAST_CHUNKS * CHUNK:
         return carry, 0
     if _checked.get(kind) is False:
         paths.warn_of(f"{_WHAT}'s replay", "it failed earlier in this process")
         return carry, 0
     # The first step gives a network's memory its shape.
     carry = stepper(carry, None if noise is None else noise.uniform(1)[:, 0])
+    if any(tensor.layout != torch.strided for tensor in tensors(carry)):
+        paths.say_once(f"{_WHAT} is not replayed: its state holds a sparse tensor")
+        return carry, 1
     loop = _Loop(stepper, carry, noise, device)
     modules = network.modules() if isinstance(network, torch.nn.Module) else ()
     if obstacle := loop.screen([stepper.task, stepper.instances, *modules]):

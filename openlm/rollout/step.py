@@ -1,5 +1,6 @@
 """One step of a rollout: observe, choose, apply (Algorithm 2)."""
 
+import logging
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -7,11 +8,11 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from openlm.core.errors import InputError
 from openlm.core.network import Policy
 from openlm.core.observation import Observation
 from openlm.core.task import Task
-from openlm.core.trees import map_tensors
+from openlm.core.trees import map_tensors, tensors
+from openlm.cuda import paths
 
 Recorder = Callable[[Observation, Tensor, Tensor | None], Any]
 
@@ -49,15 +50,21 @@ class Stepper:
         return Carry(_where(carry.steps_left > 0, after, carry.state), memory, carry.steps_left - 1)
 
 
+def warn_of_shared_limit() -> None:
+    paths.say_once(
+        "These instances have different step limits, but all run to the longest, as the state is "
+        "not tensors of fixed shapes with rows first. If that is harmless, set ignores_padding",
+        logging.WARNING,
+    )
+
+
 def _where(rows: Tensor, chosen: Any, other: Any) -> Any:
+    shapes = [[tensor.shape for tensor in tensors(state)] for state in (chosen, other)]
+    if shapes[0] != shapes[1]:
+        warn_of_shared_limit()
+        return chosen
+
     def pick(new: Tensor, old: Tensor) -> Tensor:
-        if not new.dim():
-            return new
-        if new.shape != old.shape or len(new) != len(rows):
-            raise InputError(
-                "these instances have different step limits, so the state's tensors must keep "
-                "their shapes, with rows first; or set the task's ignores_padding"
-            )
-        return torch.where(rows.view(-1, *[1] * (new.dim() - 1)), new, old)
+        return torch.where(rows.view(-1, *[1] * (new.dim() - 1)), new, old) if new.dim() else new
 
     return map_tensors(pick, chosen, other)

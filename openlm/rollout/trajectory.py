@@ -48,7 +48,11 @@ class Trajectory:
         index = task.reward_index(batch.instances, steps).T.masked_fill(~torch.stack(ran), -1)
         rewards = task.reward(batch.instances, state).view(len(everyone), -1)
         return cls(
-            observations, torch.stack(operators), index, rewards, task.score(batch.instances, state)
+            observations,
+            torch.stack(operators),
+            index,
+            rewards,
+            task.rollout_score(batch.instances, state),
         )
 
     @property

@@ -194,7 +194,7 @@ class SearchTask(Task[Problems, State], FastRollout, FileFormat):
         to_go, outcome = steps[:, None] - firsts, (left == 0).float() - _LEFTOVER * left.log1p()
         return torch.where(to_go > 0, outcome[:, None] * (-to_go / _HORIZON).exp(), torch.nan)
 
-    def score(self, instances: Problems, state: State) -> Tensor:
+    def rollout_score(self, instances: Problems, state: State) -> Tensor:
         return _score(state.steps, state.best)
 
     # The kernels.

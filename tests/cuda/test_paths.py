@@ -10,13 +10,14 @@ import torch
 from memory import Recall, Recurrent
 from sorting import Sorting
 
+import openlm as api
 from openlm.core.batch import Context
 from openlm.core.trees import tensors
 from openlm.cuda import graph, paths, tracing
 from openlm.cuda.launch import CudaKernel, compile_for
 from openlm.evaluation.sets import GeneratedSet
 from openlm.networks import mlp
-from openlm.rollout import replay, rollout
+from openlm.rollout import Trajectory, replay, rollout
 from openlm.search import engine
 from openlm.tasks.openxor import scan
 from openlm.tasks.openxor.task import OpenXOR
@@ -44,7 +45,7 @@ def test_every_kernel_compiles(architecture):
         compile_for("__global__ void broken() { nothing(); }", "broken", architecture)
 
 
-def answers(task, mode, device="cpu", network=None, sample=True, length=40, compile=False):
+def answers(task, mode, device="cpu", network=None, sample=True, length=60, compile=False):
     """The tensors of a rollout's answers, and the fast paths that ran."""
     network = (network or lively_network(task, depth=1)).to(device)
     with paths.using(mode, compile) as used:
@@ -62,22 +63,22 @@ def assert_takes(path, task, mode, device, **options):
 @pytest.mark.parametrize("sample", [False, True])
 def test_each_task_takes_its_fast_path_to_the_plain_answers(mode, device, sample):
     assert_takes("kernel", OpenXOR(), mode, device, sample=sample, length=2100)
-    assert_takes("replay", OpenXOR(word_bits=3), mode, device, sample=sample, length=45)
-    assert_takes("replay", Sorting(), mode, device, sample=sample, length=10)
+    assert_takes("replay", OpenXOR(word_bits=3), mode, device, sample=sample, length=61)
+    assert_takes("replay", Sorting(), mode, device, sample=sample, length=11)
     assert_takes("replay", Recall(), mode, device, sample=sample, network=Recurrent(1, 2))
 
 
 @pytest.mark.cuda
 def test_a_compiled_loop_on_cuda():
-    found, ran = answers(Sorting(), "auto", "cuda", sample=False, length=10, compile=True)
+    found, ran = answers(Sorting(), "auto", "cuda", sample=False, length=11, compile=True)
     assert ran == {"replay"}
-    torch.testing.assert_close(found, answers(Sorting(), "off", "cuda", None, False, 10)[0])
+    torch.testing.assert_close(found, answers(Sorting(), "off", "cuda", None, False, 11)[0])
 
 
 def test_compile_is_given_the_step(monkeypatch):
     given = []
     monkeypatch.setattr(torch, "compile", lambda step, **options: given.append(step) or step)
-    assert_takes("replay", Sorting(), "emulate", "cpu", length=10, compile=True)
+    assert_takes("replay", Sorting(), "emulate", "cpu", length=11, compile=True)
     assert len(given) == 1
 
 
@@ -216,6 +217,62 @@ def test_the_log_says_why_a_training_step_is_not_replayed(openlm, setting, reaso
     assert reason in line
 
 
+class Running(api.Objective):
+    """It keeps a baseline in a tensor of its own, and if told to, a count in a dictionary."""
+
+    def __init__(self, counts=False):
+        self.counts, self.baseline, self.seen = counts, None, {"steps": 0}
+
+    def __call__(self, context, batch):
+        played = Trajectory.sample(context.task, context.policy, batch)
+        if self.baseline is None:
+            self.baseline = played.scores.new_ones(())
+        self.baseline.lerp_(played.scores.mean(), 0.01)
+        self.seen["steps"] += self.counts
+        chosen = played.log_probabilities(played.evaluate(context.policy).logits) * played.ran
+        weight = 1.0 if self.seen["steps"] < 6 else -1.0
+        return {"loss": -weight * (chosen * (played.scores - self.baseline)).mean()}
+
+
+class Sparse(api.Network):
+    name = "sparse"
+
+    def __init__(self, features, outputs):
+        super().__init__()
+        self.layer = torch.nn.Linear(features, outputs)
+
+    def forward(self, features):
+        logits = self.layer(features)
+        rows = logits.flatten(0, -2)
+        eye = torch.eye(len(rows), device=rows.device).to_sparse()
+        return torch.sparse.mm(eye, rows).view_as(logits)
+
+
+@everywhere
+@pytest.mark.parametrize(
+    ("counts", "network", "said"),
+    [
+        (False, "mlp_8", "The training step: replay"),
+        (True, "mlp_8", "Running.seen changes in Python"),
+        (False, Sparse, "The training step is not replayed"),
+    ],
+)
+def test_a_users_own_state_ends_as_on_the_plain_path(caplog, mode, device, counts, network, said):
+    ends = []
+    for one in (mode, "off"):
+        own = {"objective": Running(counts), "network": network, "settings": {"cuda_paths": one}}
+        with caplog.at_level("INFO", "openlm"):
+            policy = api.train(Sorting(), length=3, steps=9, batch_size=4, device=device, **own)
+        ends.append([own["objective"].baseline, *policy.network.parameters()])
+    assert said in caplog.text
+    torch.testing.assert_close(*ends, atol=1e-5 if device == "cpu" else 2e-3, rtol=0)
+
+
+@everywhere
+def test_a_sparse_network_takes_the_plain_loop(mode, device):
+    assert_takes(None, Sorting(), mode, device, length=11, network=Sparse(*Sorting().network_shape))
+
+
 def test_a_replayed_step_that_does_nothing_is_caught(openlm, monkeypatch):
     openlm("train", *QUICK, "cuda_paths=off", "hydra.run.dir=off").ok()
     monkeypatch.setattr(graph.Graph, "replay", lambda self: None)
@@ -236,7 +293,7 @@ def test_without_torchs_private_parts_the_plain_paths_run(monkeypatch, caplog):
     monkeypatch.setattr(builtins, "__import__", without)
     monkeypatch.setattr(tracing, "operation_watch", tracing.operation_watch.__wrapped__)
     with caplog.at_level("INFO", "openlm"):
-        assert_takes(None, Sorting(), "emulate", "cpu", length=10)
+        assert_takes(None, Sorting(), "emulate", "cpu", length=11)
     assert "cannot trace" in caplog.text
     monkeypatch.setattr(torch.ops.mkldnn, "_linear_pointwise", None, raising=False)
     assert mlp._fused_layer.__wrapped__() is mlp._plain_layer

@@ -128,6 +128,65 @@ def test_each_row_has_its_own_limit_and_the_check_catches_padding_that_matters(t
         check_task(Leaking(), 3, path=path)
 
 
+@dataclass(frozen=True)
+class RowsLast(Counting):
+    name = "rows last"
+
+    def start(self, instances, noise):
+        return torch.zeros(3, len(instances))
+
+    def observe(self, instances, state):
+        return super().observe(instances, state[0])
+
+    def answers(self, instances, state):
+        return state[0].numpy()
+
+    def verify(self, instances, answers):
+        return super().verify(instances, torch.from_numpy(answers))
+
+
+@dataclass(frozen=True)
+class Growing(Counting):
+    name = "growing"
+
+    def start(self, instances, noise):
+        return [super().start(instances, noise)]
+
+    def observe(self, instances, state):
+        return super().observe(instances, state[-1])
+
+    def apply(self, instances, state, operator):
+        return [*state, state[-1] + 1]
+
+    def answers(self, instances, state):
+        return state[-1]
+
+
+@pytest.mark.parametrize("kind", [RowsLast, Growing])
+def test_a_state_that_cannot_be_held_row_by_row_runs_to_the_longest_limit(tmp_path, caplog, kind):
+    (path := tmp_path / "words").write_text("a bbbb cc")
+    policy = api.train(kind(), length=2, steps=0)
+    assert [line["answer"] for line in api.predict(policy, path)] == [4, 4, 4]
+    assert "all run to the longest" in caplog.text
+
+
+def test_a_networks_dropout_is_no_fault_of_the_task():
+    class Dropping(api.Network):
+        name = "dropping"
+
+        def __init__(self, features, outputs):
+            super().__init__()
+            self.layers = torch.nn.Sequential(
+                torch.nn.Linear(features, outputs), torch.nn.Dropout()
+            )
+
+        def forward(self, features):
+            return self.layers(features)
+
+    check_task(Sorting(), 5, network=(network := Dropping(*Sorting().network_shape)))
+    assert network.training
+
+
 def test_a_task_with_several_attempts_has_predictions():
     @dataclass(frozen=True)
     class Thrice(Sorting):

@@ -1,0 +1,3 @@
+hidden_dim: 128
+depth: 2 # hidden layers
+embedding_dim: 64

@@ -1,0 +1,1 @@
+_target_: openlm.tasks.openxor.baselines.Greedy

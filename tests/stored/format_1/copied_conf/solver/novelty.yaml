@@ -1,0 +1,3 @@
+_target_: openlm.tasks.sat.solvers.Novelty
+noise: 0.6
+walk: 0.01

@@ -1,0 +1,2 @@
+_target_: openlm.tasks.sat.solvers.WalkSAT
+noise: 0.567

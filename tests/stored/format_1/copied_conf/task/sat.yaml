@@ -1,0 +1,30 @@
+# @package _global_
+defaults:
+  - override /objective: reinforce
+  - override /model: mlp_32
+
+task:
+  _target_: openlm.tasks.sat.task.SAT
+  tries: 25 # searches of each test formula
+  max_flips: 100000 # in each of them
+  train_flips: 400 # in a search during training
+
+decoding: sample
+model:
+  depth: 1
+optimizer:
+  lr: 5e-3
+  schedule: one_cycle
+data:
+  length: 100 # variables
+  density: 4.26 # clauses per variable, where random 3-SAT is hardest
+  batch_size: 16
+  train_size: 1500
+  val_size: 16
+  test_length: 100
+  test_density: 4.26
+  test_size: 100
+  curve_lengths: []
+trainer:
+  max_steps: 150
+  val_check_interval: 50
