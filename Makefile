@@ -49,7 +49,7 @@ bundle: $(READY)
 	done
 	$(TRAIN) task=sat hydra.run.dir=outputs/bundle/sat
 	$(BIN)/python -m openlm.bundled outputs/bundle/sat/checkpoints/last.ckpt
-	mv openlm/bundled/sat.ckpt openlm/bundled/sat_structured.ckpt
+	cp openlm/bundled/sat.ckpt openlm/bundled/sat_structured.ckpt
 	start=null; for stage in sat_1 sat_2 sat_3 sat_4 sat_5; do \
 		$(TRAIN) experiment=$$stage init_from=$$start hydra.run.dir=outputs/bundle/$$stage || exit; \
 		start=outputs/bundle/$$stage/checkpoints/last.ckpt; \
