@@ -7,12 +7,20 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numba import njit
+from llvmlite import ir
+from numba import njit, types
+from numba.core.base import BaseContext
+from numba.core.typing import Signature
+from numba.extending import intrinsic
+from numpy.typing import NDArray
 
 from openlm.core import clock
 
 # Kernels allocate nothing, so reference counting, which would double their time, is turned off.
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "fastmath": {"contract", "nsz", "nnan"}}
+
+Bytes = NDArray[np.uint8]
+Intrinsic = tuple[Signature, Callable[..., ir.Value]]  # a signature, and what writes its LLVM code
 
 # Casts. An unsigned index needs no check for a negative one.
 u32: Any = np.uint32
@@ -38,13 +46,31 @@ class Kernel:
 
     def prepare(self, *arguments: Any) -> None:
         """Compile for arguments of these types. Call it before threads share the kernel."""
-        if not self._compiled.signatures:
+        if not self._compiled.overloads:
             with clock.untimed():
                 self._compiled.compile(tuple(map(self._compiled.typeof_pyval, arguments)))
 
     def __call__(self, *arguments: Any) -> Any:
         self.prepare(*arguments)
         return self._compiled(*arguments)
+
+
+def pointer_into(
+    context: BaseContext,
+    builder: ir.IRBuilder,
+    array_type: types.Array,
+    array: ir.Value,
+    at: ir.Value,
+    target_type: ir.Type,
+) -> ir.Value:
+    """For an intrinsic: the address of `array[at]`, as a pointer to `target_type`."""
+    data = context.make_array(array_type)(context, builder, array).data
+    return builder.bitcast(builder.gep(data, [at]), target_type.as_pointer())
+
+
+@intrinsic
+def count_ones(typing_context: object, word: types.Integer) -> Intrinsic:
+    return word(word), lambda context, builder, signature, args: builder.ctpop(args[0])
 
 
 @inlined

@@ -5,9 +5,9 @@ A mispredicted branch costs as much as dozens of instructions, so the inner loop
 
 from typing import Any, NamedTuple
 
-from openlm.core.compiling import i64, inlined, u32, u64
+from openlm.core.compiling import count_ones, i64, inlined, u32, u64
 from openlm.search.cpu.turns import turns
-from openlm.search.cpu.vectors import add_after, count_at_most, count_ones
+from openlm.search.cpu.vectors import add_after, count_at_most
 from openlm.search.layout import FAN, KEPT, LAST_MOVE, LITERAL_SHIFT, MOVE_COUNT, REPAIR_SHIFT
 from openlm.search.problems import BITS, FIRST_LITERAL, FIRST_NOGOOD, NOGOODS, VALUES, VARIABLES
 from openlm.search.reference import MOST_REPAIRS

@@ -9,16 +9,12 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
+from openlm.core.compiling import pointer_into
 from openlm.search.layout import BLOCK, FAN
 
 _INT, _FLOAT = ir.IntType(32), ir.FloatType()
 _NODE, _UNITS = ir.VectorType(_INT, FAN), ir.VectorType(_FLOAT, BLOCK)
 _FUSED = ("contract",)
-
-
-def _pointer(context: Any, builder: Any, kind: Any, array: Any, at: Any, to: Any) -> Any:
-    data = context.make_array(kind)(context, builder, array).data
-    return builder.bitcast(builder.gep(data, [at]), to.as_pointer())
 
 
 def _everywhere(builder: Any, value: Any, kind: Any) -> Any:
@@ -27,16 +23,13 @@ def _everywhere(builder: Any, value: Any, kind: Any) -> Any:
 
 
 @intrinsic
-def count_ones(typing_context: Any, word: Any) -> Any:
-    return word(word), lambda context, builder, signature, args: builder.ctpop(args[0])
-
-
-@intrinsic
 def count_at_most(typing_context: Any, counts: Any, at: Any, bound: Any) -> Any:
     """`(counts[at : at + FAN] <= bound).sum()`, for int32 counts."""
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        node = builder.load(_pointer(context, builder, counts, args[0], args[1], _NODE), align=4)
+        node = builder.load(
+            pointer_into(context, builder, counts, args[0], args[1], _NODE), align=4
+        )
         within = builder.icmp_signed("<=", node, _everywhere(builder, args[2], _NODE))
         return builder.ctpop(builder.bitcast(within, _INT))
 
@@ -48,7 +41,7 @@ def add_after(typing_context: Any, counts: Any, at: Any, child: Any, change: Any
     """`counts[at + child + 1 : at + FAN] += change`, for int32 counts."""
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        place = _pointer(context, builder, counts, args[0], args[1], _NODE)
+        place = pointer_into(context, builder, counts, args[0], args[1], _NODE)
         lanes = ir.Constant(_NODE, list(range(FAN)))
         later = builder.icmp_signed(">", lanes, _everywhere(builder, args[2], _NODE))
         changes = builder.and_(builder.sext(later, _NODE), _everywhere(builder, args[3], _NODE))
@@ -70,8 +63,8 @@ def block_logit(typing_context: Any, weights: Any, block: Any, seen: Any, count:
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         start = builder.mul(args[1], args[1].type((features + 2) * BLOCK))
-        rows = _pointer(context, builder, weights, args[0], start, _UNITS)
-        inputs = _pointer(context, builder, seen, args[2], _INT(0), _FLOAT)
+        rows = pointer_into(context, builder, weights, args[0], start, _UNITS)
+        inputs = pointer_into(context, builder, seen, args[2], _INT(0), _FLOAT)
 
         def row(number: int) -> Any:
             return builder.load(builder.gep(rows, [_INT(number)]), align=4)
