@@ -17,6 +17,7 @@ from hypothesis import settings  # noqa: E402
 from openlm import cli  # noqa: E402
 from openlm.core import clock  # noqa: E402
 from openlm.core.task import TASKS  # noqa: E402
+from openlm.tasks.openxor import cpu  # noqa: E402
 from tests.helpers import Result  # noqa: E402
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
@@ -35,6 +36,12 @@ def names_stay_with_their_tasks():
     before = dict(TASKS._classes)
     yield
     TASKS._classes.update(before)
+
+
+@pytest.fixture(autouse=True)
+def compiled_loops_start_unused(monkeypatch):
+    """Otherwise the tests that ran earlier would decide which path a test takes."""
+    monkeypatch.setattr(cpu, "_positions_so_far", 0)
 
 
 @pytest.fixture

@@ -14,11 +14,13 @@ from openlm.cuda import emulation, tracing
 _WARPS_PER_BLOCK = 4
 _PRELUDE = Path(__file__).with_name("prelude.cuh")
 _POINTERS = {
+    "bool": torch.bool,
     "u8": torch.uint8,
     "short": torch.int16,
     "int": torch.int32,
     "i64": torch.int64,
     "float": torch.float32,
+    "double": torch.float64,
 }
 _NUMBERS: dict[str, Any] = {"i64": ctypes.c_int64, "float": ctypes.c_float}
 

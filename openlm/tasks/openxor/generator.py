@@ -5,6 +5,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from openlm.core.noise import Noise
+from openlm.tasks.openxor import cpu
 from openlm.tasks.openxor.instances import Instances
 from openlm.tasks.openxor.transitions import EVERY_BYTE, trace_at
 
@@ -14,9 +15,18 @@ def checkpoint_count(length: int, density: float) -> int:
 
 
 def generate(noise: Noise, length: int, density: float, word_bits: int = 1) -> Instances:
+    count = checkpoint_count(length, density)
+    if word_bits == 1 and cpu.in_use(noise.keys):
+        from openlm.tasks.openxor.cpu import generator
+
+        return generator.generate(noise, length, count)
+    return by_tensors(noise, length, count, word_bits)
+
+
+def by_tensors(noise: Noise, length: int, count: int, word_bits: int) -> Instances:
+    """An instance with `count` checkpoints for each row of `noise`."""
     bits = random_words(noise.fork("bits"), length, word_bits)
     ops = random_words(noise.fork("ops"), length, 1)
-    count = checkpoint_count(length, density)
     index = pad(distinct_indices(noise.fork("positions"), length, count), (0, 1), value=length - 1)
     return Instances(
         bits=bits,

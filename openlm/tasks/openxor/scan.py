@@ -2,7 +2,7 @@
 
 The policy's choice is found for both accumulator values at every position, from a table where the
 observations are few. Each position is then a map from {0, 1} to itself, and a scan composes them.
-With a table, a compiled loop does the same for large batches, and a CUDA kernel on a GPU.
+With a table, the compiled loops of `cpu/rollout.py` do the same on a CPU, and a kernel on a GPU.
 """
 
 from functools import partial
@@ -11,19 +11,18 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from openlm.core import clock
 from openlm.core.network import Policy
 from openlm.core.noise import Noise
 from openlm.core.observation import choose
 from openlm.cuda import paths
 from openlm.cuda.launch import CudaKernel
+from openlm.tasks.openxor import cpu
 from openlm.tasks.openxor.generator import generate
 from openlm.tasks.openxor.instances import Instances, previous
 from openlm.tasks.openxor.observation import Observer
 
 KERNEL = CudaKernel(Path(__file__).with_name("xor_rollout.cu"))
 SEGMENT = 2048  # positions for one warp
-_WORTH_COMPILING = 2**19  # positions; for fewer, importing Numba takes longer than it saves
 # States in one forward pass. A CPU is fastest when the activations stay in its cache.
 _CPU_STATES, _GPU_STATES = 2**13, 2**20
 
@@ -34,23 +33,35 @@ def scan_rollout(
     """uint8 [rows, width]: the step loop's operators, sampled with `noise` or else greedy."""
     if not observer.tabulable:
         return _follow(instances, *_from_network(observer, policy, instances, noise))
-    logits = policy(observer.table(instances.device))
-    if noise is None:
-        nop_shares = 1 - choose(logits, None).float()
-    else:
-        shares = logits.softmax(-1)
-        nop_shares = shares[:, 0] / shares.sum(-1)
+    nop_shares = _nop_shares(observer, policy, instances.device, sample=noise is not None)
     if paths.wanted(instances.device) and paths.passes(
         "The OpenXOR kernel", instances.device, _kernel_agrees
     ):
         paths.note("kernel", "The OpenXOR rollout")
         return by_kernel(observer, nop_shares, instances, noise)
-    if paths.on_host(instances.bits) and instances.bits.numel() >= _WORTH_COMPILING:
-        with clock.untimed():  # Numba is slow to import
-            from openlm.tasks.openxor.compiled import by_loop
-
-        return by_loop(_in_full(observer, nop_shares), instances, noise)
+    if cpu.worth_using(instances.bits):
+        return by_compiled_loop(observer, nop_shares, instances, noise)
     return by_tensors(observer, nop_shares, instances, noise)
+
+
+def _nop_shares(observer: Observer, policy: Policy, device: torch.device, sample: bool) -> Tensor:
+    """float32: the probability of NOP for each observation. A greedy policy's is 0 or 1."""
+    logits = policy(observer.table(device))
+    if not sample:
+        return torch.lt(*logits.unbind(-1)).logical_not_().float()  # as `choose` breaks a tie
+    shares = logits.softmax(-1)
+    return shares[:, 0] / shares.sum(-1)
+
+
+def by_compiled_loop(
+    observer: Observer, nop_shares: Tensor, instances: Instances, noise: Noise | None
+) -> Tensor:
+    from openlm.tasks.openxor.cpu import rollout
+
+    table = _in_full(observer, nop_shares.detach())
+    if noise is None:
+        return rollout.greedy((table <= 0.5).view(torch.uint8), instances)
+    return rollout.sampled(table, instances, noise)
 
 
 def by_tensors(

@@ -4,10 +4,13 @@ Where the observations are fewer than the states, examples are merged by countin
 (observation, operator) occurs. The loss is the same, and the network runs once per observation.
 """
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from openlm.core.observation import Examples, Observation
+from openlm.cuda.paths import on_host
+from openlm.tasks.openxor import cpu
 from openlm.tasks.openxor.exact import find_pivots, solve_exactly
 from openlm.tasks.openxor.instances import Instances, previous
 from openlm.tasks.openxor.observation import Observer
@@ -22,6 +25,14 @@ def reachable(observer: Observer, instances: Instances, count: bool | None = Non
     At a pivot, the accumulators that can still succeed are the required value XOR any subset of it
     and the pivots after it, and XOR is right exactly when it is in the subset.
     """
+    # With 1-bit words a stretch has one pivot, which is listed for both accumulator values.
+    counts_bits = instances.word_bits == 1 and _should_count(
+        observer, 2 * instances.values.numel(), count
+    )
+    if counts_bits and cpu.worth_using(instances.bits):
+        from openlm.tasks.openxor.cpu import teacher
+
+        return _from_table(observer, teacher.forced_choices(observer, instances))
     accumulators = instances.values[..., None]
     parts = []
     for pivot in find_pivots(instances):
@@ -77,7 +88,22 @@ def _counted(observer: Observer, codes: Tensor, ops: Tensor, weights: Tensor) ->
     # Summed in float64: a float32 total would drop the small weights of a large batch.
     totals = torch.zeros(2 * observer.table_size, dtype=torch.float64, device=codes.device)
     totals.scatter_add_(0, (2 * codes + ops).long().flatten(), weights.double().flatten())
-    return Examples(Observation(observer.table(codes.device)), totals.float().view(-1, 2))
+    return _from_table(observer, totals.float().view(-1, 2))
+
+
+def _from_table(observer: Observer, weights: Tensor) -> Examples:
+    """Examples from float32 `weights` [observations, 2].
+
+    Most observations never force a choice. A CPU leaves out those that have no weight, which a GPU
+    could not do without a stall.
+    """
+    features = observer.table(weights.device)
+    if on_host(weights):
+        weighted = torch.from_numpy(np.flatnonzero(np.logical_or(*weights.detach().numpy().T)))
+        if len(weighted) > 1:  # batch normalisation needs two rows
+            features = features.index_select(0, weighted)
+            weights = weights.index_select(0, weighted)
+    return Examples(Observation(features), weights)
 
 
 def _listed(features: Tensor, ops: Tensor, weights: Tensor) -> Examples:

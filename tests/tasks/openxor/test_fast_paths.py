@@ -12,7 +12,7 @@ from openlm.core.observation import choose
 from openlm.evaluation.sets import GeneratedSet
 from openlm.networks.mlp import frozen
 from openlm.rollout import rollout
-from openlm.tasks.openxor import compiled, scan, teachers
+from openlm.tasks.openxor import scan, teachers
 from openlm.tasks.openxor.task import OpenXOR
 from tests.helpers import (
     EDGES,
@@ -60,7 +60,7 @@ def test_both_kernels_equal_the_tensors(lanes, lines, window, see_constraint, sa
     shares = noise_for(1, seed).uniform(observer.table_size)[0]
     given = instances, noise_for(len(lines), seed) if sample else None
     expected = scan.by_tensors(observer, shares, *given)
-    assert torch.equal(compiled.by_loop(scan._in_full(observer, shares), *given), expected)
+    assert torch.equal(scan.by_compiled_loop(observer, shares, *given), expected)
     with mock.patch.dict("os.environ", OPENLM_LANES=lanes, OPENLM_SANITIZE="1"):
         for segment in (32, 64, scan.SEGMENT):
             assert torch.equal(scan.by_kernel(observer, shares, *given, segment), expected)
@@ -159,7 +159,8 @@ def test_counted_loss_equals_the_dense_loss(teacher, dense, lines):
     expected = dense(task, network, lines)
     for count in (True, False):
         examples = teacher(task.observer, batch_of(*lines), count)
-        assert not count or len(examples.weights) == task.observer.table_size
+        features = examples.observation.features
+        assert not count or len(features.unique(dim=0)) == len(features)
         assert_same_loss_and_gradient(network, examples.loss(network), expected)
 
 
