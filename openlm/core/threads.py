@@ -1,6 +1,7 @@
 """Sharing rows among as many threads as torch uses, for kernels that release the GIL."""
 
 import os
+from collections import deque
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from functools import cache
@@ -20,12 +21,24 @@ def in_parallel(work: Callable[[int, int], object], count: int, shares_per_threa
     if threads == 1 or shares <= 1:
         work(0, count)
         return
-    pool = _pool(threads, os.getpid())
-    jobs = [
-        pool.submit(work, n * count // shares, (n + 1) * count // shares) for n in range(shares)
-    ]
+    waiting = deque((n * count // shares, (n + 1) * count // shares) for n in range(shares))
+
+    def take_shares() -> None:
+        while True:
+            try:
+                share = waiting.popleft()
+            except IndexError:
+                return
+            work(*share)
+
+    # The caller works too, so a helper that is slow to wake delays nothing.
+    pool = _pool(threads - 1, os.getpid())
+    helpers = [pool.submit(take_shares) for _ in range(min(threads, shares) - 1)]
     try:
-        for job in jobs:
-            job.result()
+        take_shares()
     finally:
-        wait([job for job in jobs if not job.cancel()])
+        waiting.clear()
+        started = [helper for helper in helpers if not helper.cancel()]
+        wait(started)
+    for helper in started:
+        helper.result()
