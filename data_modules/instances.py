@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import torch
 from lightning import LightningDataModule, Trainer
 
 from data_modules.loaders import Shard, Stream
 from openlm.core.errors import LARGEST, InputError, check_int
 from openlm.core.task import Task
 from openlm.evaluation.reading import read_records
-from openlm.evaluation.sets import GeneratedSet, InstanceSet, StoredSet
+from openlm.evaluation.sets import Draw, GeneratedSet, InstanceSet, StoredSet
 
 
 class InstanceDataModule(LightningDataModule):
@@ -99,6 +100,13 @@ class InstanceDataModule(LightningDataModule):
 
     def test_dataloader(self) -> Shard:
         return self.loader(self.test_set)
+
+    def transfer_batch_to_device(
+        self, batch: object, device: torch.device, dataloader_idx: int
+    ) -> object:
+        if isinstance(batch, Draw):  # it makes its instances on the device
+            return batch
+        return super().transfer_batch_to_device(batch, device, dataloader_idx)
 
     def loader(self, instances: InstanceSet) -> Shard:
         return Shard(instances, self._trainer)

@@ -80,7 +80,7 @@ class GeneratedSet(InstanceSet):
         self.task, self.seed, self.name = task, seed, split
         self.noise_seed = seed if noise_seed is None else noise_seed
         self.length, self.density, self.count = length, density, count
-        self._ahead: tuple[range, Batch] | None = None
+        self._ahead: dict[tuple[range, torch.device], Batch] = {}  # training batches made early
 
     def __len__(self) -> int:
         return self.count
@@ -93,14 +93,17 @@ class GeneratedSet(InstanceSet):
         fitting = self._rows_that_fit(self.task.size(self.length, self.density), 1) // len(numbers)
         if min(fitting, self.task.batches_at_once) < 2:
             return self.batch(numbers, device)
-        made, ahead = self._ahead or (range(0), None)
-        if ahead is None or numbers.start < made.start or numbers.stop > made.stop:
-            rows = len(numbers) * min(fitting, self.task.batches_at_once)
-            made = range(numbers.start, numbers.start + rows)
-            made, ahead = self._ahead = made, self.batch(made, device)
-        own = slice(numbers.start - made.start, numbers.stop - made.start)
-        instances = map_tensors(lambda x: x[own].to(device), ahead.instances)
-        return Batch(instances, Noise(ahead.noise.keys[own].to(device)), ahead.ids[own])
+        if (numbers, device) not in self._ahead:
+            rows = len(numbers)
+            made = range(
+                numbers.start, numbers.start + rows * min(fitting, self.task.batches_at_once)
+            )
+            whole = self.batch(made, device)
+            self._ahead = {
+                (made[first : first + rows], device): _slice(whole, slice(first, first + rows))
+                for first in range(0, len(made), rows)
+            }
+        return self._ahead[numbers, device]
 
     def batch_at(self, index: Tensor, numbers: range) -> Batch:
         """With the numbers in a tensor too, which a replayed graph can be given anew."""
@@ -114,6 +117,11 @@ class GeneratedSet(InstanceSet):
     def split(self, numbers: range, budgets: int = 1) -> Iterator[range]:
         rows = self._rows_that_fit(self.task.size(self.length, self.density), budgets)
         return (numbers[start : start + rows] for start in range(0, len(numbers), rows))
+
+
+def _slice(batch: Batch, rows: slice) -> Batch:
+    instances = map_tensors(lambda tensor: tensor[rows], batch.instances)
+    return Batch(instances, batch.noise.select(rows), batch.ids[rows])
 
 
 class StoredSet(InstanceSet):

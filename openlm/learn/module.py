@@ -24,10 +24,12 @@ from openlm.cuda import paths
 from openlm.evaluation.driver import Evaluation, Figures
 from openlm.evaluation.sets import Draw
 from openlm.learn.callbacks import Curves
-from openlm.learn.optimizer import Optimizer, parts_of, refuse_strays
+from openlm.learn.optimizer import Optimizer, clear_gradients, parts_of, refuse_strays
 from openlm.learn.replay import ReplayedStep
 from openlm.rollout import PolicySolver
 from openlm.runs import ckpt
+
+_PLAIN_TYPES = frozenset((str, bool, int, type(None)))
 
 
 class OpenLM(LightningModule):
@@ -95,6 +97,14 @@ class OpenLM(LightningModule):
         module.load_state_dict(contents["state_dict"], strict=False)
         return module.to(map_location or "cpu")
 
+    def __setattr__(self, name: str, value: object) -> None:
+        # Lightning notes each hook's name here, dozens of times a step. A plain value that replaces
+        # another needs none of `nn.Module`'s slow checks for parameters and submodules.
+        if type(value) in _PLAIN_TYPES and name in self.__dict__:
+            self.__dict__[name] = value
+        else:
+            super().__setattr__(name, value)  # type: ignore[arg-type]
+
     def forward(self, features: Tensor, **more: Any) -> Any:
         return self.policy(features, **more)
 
@@ -115,10 +125,9 @@ class OpenLM(LightningModule):
 
     def on_train_batch_start(self, batch: Any, batch_idx: int) -> None:
         context: Any = self.context
-        context.step.fill_(self.global_step)
-        context.progress.fill_(
-            self.global_step / max(1, self.trainer.max_steps) * (self.trainer.max_steps > 0)
-        )
+        step, steps = self.global_step, self.trainer.max_steps
+        context.step.fill_(step)
+        context.progress.fill_(step / steps if steps > 0 else 0.0)
         self._batch_number = batch_idx
         self.seed_step()
         self._replaying = self._replay is not None and self._replay.accepts(batch)
@@ -150,7 +159,7 @@ class OpenLM(LightningModule):
 
     def optimizer_zero_grad(self, epoch: int, batch_idx: int, optimizer: Any) -> None:
         if not self._replaying:
-            optimizer.zero_grad()
+            clear_gradients(optimizer)
 
     def backward(self, loss: Tensor, *args: Any, **kwargs: Any) -> None:
         if not self._replaying:

@@ -45,6 +45,13 @@ class Optimizer:
         )
 
 
+def clear_gradients(optimizer: torch.optim.Optimizer) -> None:
+    """As `optimizer.zero_grad()`, without its wrappers for the profiler and the compiler."""
+    for group in optimizer.param_groups:
+        for weight in group["params"]:
+            weight.grad = None
+
+
 def parts_of(objective: Any) -> nn.Module:
     """The modules and parameters among the attributes of an objective that is no module itself."""
     holder = nn.Module()
