@@ -11,9 +11,10 @@ FROM_CHECKOUT = {"PYTHONPATH": str(ROOT)}
 
 
 def test_the_speed_benchmarks_run(tmp_path):
-    python(tmp_path, "-m", "benchmarks.speed", "--quick", "--repeats=1", env=FROM_CHECKOUT).ok()
+    options = "--quick", "--repeats=1", f"--beside={ROOT}"
+    python(tmp_path, "-m", "benchmarks.speed", *options, env=FROM_CHECKOUT).ok()
     (results,) = tmp_path.rglob("results.md")
-    assert results.read_text().count("### ") == 10
+    assert results.read_text().count("### ") == 11
     with pytest.raises(SystemExit, match="disagree"):
         require(False, "anything")
 
