@@ -19,15 +19,35 @@ from openlm.core import clock  # noqa: E402
 from openlm.core.task import TASKS  # noqa: E402
 from openlm.tasks.openxor import cpu  # noqa: E402
 from tests.helpers import Result  # noqa: E402
+from tests.pretend_cuda import pretending  # noqa: E402
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 
 
-def pytest_collection_modifyitems(items):
-    for item in items:
-        if item.get_closest_marker("cuda") and not torch.cuda.is_available():
-            item.add_marker(pytest.mark.skip(reason="no CUDA device"))
+HAS_GPU = torch.cuda.is_available()  # asked first, so that the driver starts with the GPU in sight
+
+
+@pytest.fixture
+def pretend_cuda():
+    """The pretend device, even on a machine that has a real one."""
+    with pretending() as device:
+        yield device
+
+
+@pytest.fixture(autouse=True)
+def only_marked_tests_see_a_gpu(request, monkeypatch):
+    """A test that is marked `cuda` gets the real GPU, or else the pretend one.
+
+    The others expect a CPU's results bit for bit, so they and the processes they start see none.
+    """
+    if request.node.get_closest_marker("cuda"):
+        if not HAS_GPU:
+            request.getfixturevalue("pretend_cuda")
+        return
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 0)
 
 
 @pytest.fixture(autouse=True)
