@@ -1,13 +1,14 @@
 """Work as one replayed CUDA graph. On a CPU, a trace of its operations stands in for the graph."""
 
 import gc
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import torch
+from torch import Tensor
 
-from openlm.core.trees import leaves
+from openlm.core.trees import leaves, tensors
 from openlm.cuda import paths, tracing
 
 WARM_UPS = 3  # one to make lazy state, such as AdamW's and cuBLAS's, and two to compare
@@ -41,16 +42,39 @@ class Graph:
     def outside_memory(self) -> list[torch.UntypedStorage]:
         return [] if self._trace is None else self._trace.outside_memory()
 
-    def warm_up(self, work: Callable[[], Any]) -> None:
-        """Do the work for real, and look for obstacles: a failed capture is hard to undo."""
+    def warm_up(self, work: Callable[[], object], owners: Sequence[object] = ()) -> None:
+        """Do the work for real, and look for obstacles: a failed capture is hard to undo.
+
+        `owners` are the objects whose code the work runs. A graph would not see their Python
+        numbers change, and an obstacle that is one of their attributes is named.
+        """
         self.warm_ups += 1
         if self.warm_ups == 1:
             self.run_aside(work)
             return
+        earlier = self._trace
+        self._trace, obstacle = self._screen(work, owners, watch_numbers=self.warm)
+        changed = None if earlier is None else self._trace.difference(earlier)
+        self.obstacle = self.obstacle or self._trace.obstacle or changed or obstacle
+
+    def still_holds(self, work: Callable[[], object], owners: Sequence[object]) -> bool:
+        """Do the work for real, and say whether it is what was warmed up, on the same memory."""
+        trace, obstacle = self._screen(work, owners, watch_numbers=True)
+        same = self._trace is not None and trace.difference(self._trace) is None
+        return same and not (trace.obstacle or obstacle)
+
+    def _screen(
+        self, work: Callable[[], object], owners: Sequence[object], watch_numbers: bool
+    ) -> tuple[tracing.Trace, str | None]:
+        """The work's trace, and a message if it changed a Python number of the owners."""
+        before = _python_numbers(owners)
         with self._own_stream(), tracing.traced(self.device) as trace:
             work()
-        changed = None if self._trace is None else trace.difference(self._trace)
-        self._trace, self.obstacle = trace, self.obstacle or trace.obstacle or changed
+        if trace.stray is not None:
+            name = _name_of(trace.stray, owners) or "it"
+            trace.obstacle = f"{trace.obstacle}, which a graph would skip: put {name} on the GPU"
+        changed = _python_numbers(owners) - before if watch_numbers else None
+        return trace, f"{min(changed)[0]} changes in Python" if changed else None
 
     def run_aside(self, work: Callable[[], Any]) -> None:
         """Do the work plainly, on the stream that will capture it."""
@@ -96,14 +120,22 @@ class Graph:
             paths.current().in_graph = False
 
 
-def plain_attributes(*owners: Any) -> list[tuple[str, Any]]:
-    """The Python numbers that objects hold. A graph would not see them change."""
-    return [
-        (f"{type(owner).__name__}.{name}", _numbers(value))
-        for owner in owners
-        for name, value in getattr(owner, "__dict__", {}).items()
-    ]
+def _attributes(owners: Sequence[object]) -> Iterator[tuple[str, object]]:
+    for owner in owners:
+        for name, value in getattr(owner, "__dict__", {}).items():
+            yield f"{type(owner).__name__}.{name}", value
 
 
-def _numbers(value: Any) -> tuple[str, ...]:
+def _name_of(tensor: Tensor, owners: Sequence[object]) -> str | None:
+    for name, value in _attributes(owners):
+        if any(own is tensor for own in tensors(value)):
+            return name
+    return None
+
+
+def _python_numbers(owners: Sequence[object]) -> set[tuple[str, tuple[str, ...]]]:
+    return {(name, _numbers(value)) for name, value in _attributes(owners)}
+
+
+def _numbers(value: object) -> tuple[str, ...]:
     return tuple(repr(leaf) if isinstance(leaf, int | float) else "" for leaf in leaves(value))

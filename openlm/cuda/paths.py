@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Hashable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 
 import torch
@@ -22,6 +22,8 @@ class Paths:
     compiled: bool = False
     in_graph: bool = False  # while work is being screened or captured
     said: set[str] = field(default_factory=set)
+    # The latest graph of each kind of work, which serves again while the work stays the same.
+    kept_graphs: dict[str, object] = field(default_factory=dict)
 
 
 _current = Paths()
@@ -38,11 +40,17 @@ def parse_mode(mode: object) -> str:
     return str(mode)
 
 
-@contextmanager
-def using(mode: object, compile: bool = False) -> Iterator[Paths]:
-    global _current
+def using(mode: object, compile: bool = False) -> AbstractContextManager[Paths]:
+    """Within the block, these settings hold, and nothing is known of what ran before."""
     check_flag("compile", compile)
-    before, _current = _current, Paths(parse_mode(mode), compile)
+    return resuming(Paths(parse_mode(mode), compile))
+
+
+@contextmanager
+def resuming(paths: Paths) -> Iterator[Paths]:
+    """As `using`, but with the graphs that `paths` has kept."""
+    global _current
+    before, _current = _current, paths
     try:
         yield _current
     finally:

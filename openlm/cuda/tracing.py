@@ -21,12 +21,15 @@ _READING_METHODS = (Tensor.tolist, Tensor.numpy, Tensor.cpu, Tensor.__array__)
 class Trace:
     """What some work did. Two runs of work that a graph can hold have equal `signature`s."""
 
-    obstacle: str | None = None  # the first thing that a capture would fail on
+    on_gpu: bool = False  # then a graph would skip whatever the work does with CPU tensors
+    obstacle: str | None = None  # the first thing that a capture would fail on, or get wrong
+    stray: Tensor | None = None  # the CPU tensor that is the obstacle, if one is
     # Each operation, with its Python numbers and the addresses of its tensors from outside.
     signature: list[tuple[Any, ...]] = field(default_factory=list)
     calls: list[Callable[[], Any]] | None = None  # to run them again, if they are kept
     _made: set[int] = field(default_factory=set)
     _inputs: list[Tensor] = field(default_factory=list)  # alive, so that no address is used again
+    _numbers: list[Tensor] = field(default_factory=list)  # Python numbers that torch has wrapped
 
     def add(self, name: str, arguments: Any, results: Any) -> None:
         self.signature.append((name, *map(self._describe, leaves(arguments))))
@@ -40,6 +43,20 @@ class Trace:
             return tuple(value.shape)
         self._inputs.append(value.detach())
         return tuple(value.shape), value.data_ptr()
+
+    def note_number(self, wrapped: Tensor) -> None:
+        """It is no stray CPU tensor, since its value is in the signature as any number's is."""
+        self._numbers.append(wrapped)
+
+    def is_number(self, tensor: Tensor) -> bool:
+        return any(_address(tensor) == _address(number) for number in self._numbers)
+
+    def stray_cpu_tensor(self, arguments: object, results: object) -> Tensor | None:
+        """One that an operation reads, writes or makes, where a graph holds only a GPU's work."""
+        if not self.on_gpu:
+            return None
+        on_cpu = (tensor for tensor in tensors((arguments, results)) if tensor.is_cpu)
+        return next((tensor for tensor in on_cpu if not self.is_number(tensor)), None)
 
     def outside_memory(self) -> list[torch.UntypedStorage]:
         """What was there before the work, and so all that it can have changed."""
@@ -73,7 +90,7 @@ def note_launch(name: str, arguments: list[Any], launch: Callable[[], None]) -> 
 @contextmanager
 def traced(device: torch.device, keep_calls: bool = False) -> Iterator[Trace]:
     """The block runs as usual, whatever obstacle is found in it."""
-    trace = Trace(calls=[] if keep_calls else None)
+    trace = Trace(on_gpu=device.type == "cuda", calls=[] if keep_calls else None)
     with ExitStack() as stack:
         if device.type == "cuda":
             stack.enter_context(_noting_stalls(trace))
@@ -156,12 +173,22 @@ def _note(trace: Trace, operation: Any, args: Any, kwargs: Any, result: Any) -> 
     if name == "lift_fresh":  # a tensor made from Python's values
         if result.dim():
             trace.obstacle = trace.obstacle or "a list or an array is copied from the host"
-        trace.add(name, None if result.dim() else result.item(), result)
+        elif result.is_cpu:
+            trace.note_number(result)
+        trace.add(name, result.item() if result.is_cpu and not result.dim() else None, result)
         return
+    # Inside torch, a Python number may become a CPU tensor, and then get another dtype.
+    wraps_number = name in ("scalar_tensor", "_to_copy") and result.is_cpu and not result.dim()
+    if wraps_number and all(map(trace.is_number, tensors(args))):
+        trace.note_number(result)
     if _reads_back(name, operation, args):
         trace.obstacle = (
             trace.obstacle or f"{name.replace('_local_scalar_dense', 'item')}() reads back"
         )
+    stray = trace.stray_cpu_tensor((args, kwargs), result)
+    if stray is not None and trace.obstacle is None:
+        trace.obstacle = f"{name}() uses a CPU tensor of shape {tuple(stray.shape)}"
+        trace.stray = stray
     trace.add(name, (args, kwargs), result)
     if trace.calls is not None and not (
         operation.is_view or torch.Tag.inplace_view in operation.tags

@@ -10,7 +10,7 @@ from torch.nn.utils import parameters_to_vector
 
 from openlm.core import clock
 from openlm.cuda import paths
-from openlm.cuda.graph import Graph, plain_attributes
+from openlm.cuda.graph import Graph
 from openlm.evaluation.sets import Draw, GeneratedSet
 
 _WHAT = "The training step"
@@ -78,15 +78,11 @@ class ReplayedStep:
     def _warm_up(self) -> None:
         module = self.module
         owners = [module.objective, module.context.task, *list(module.modules())[1:]]
-        before = plain_attributes(*owners)
         if self._graph.obstacle is None:
-            self._graph.warm_up(self._work)
+            self._graph.warm_up(self._work, owners)
         else:
             self._work()
-        changed = set(plain_attributes(*owners)) - set(before) if self._graph.warm else None
-        self._obstacle = self._graph.obstacle or (
-            f"{min(changed)[0]} changes in Python" if changed else None
-        )
+        self._obstacle = self._graph.obstacle
 
     def _capture_and_check(self) -> None:
         """Replay this step, undo it, and make it plainly. The two must agree."""
@@ -130,7 +126,9 @@ class ReplayedStep:
         figures = module.losses(lambda: self._instances.batch_at(self._index, self._numbers))
         lr = group["lr"]
         # Only here is the rate a tensor, so schedules and ckpt files are those of the plain path.
-        group.update(lr=self._lr, capturable=module.device.type == "cuda")
+        # Fused AdamW does the same either way, but torch wants to be told of a capture.
+        capturing = module.device.type == "cuda" and torch.cuda.is_current_stream_capturing()
+        group.update(lr=self._lr, capturable=capturing)
         try:
             with torch.autocast(module.device.type, enabled=False):
                 self.adamw.zero_grad()
@@ -142,4 +140,7 @@ class ReplayedStep:
         for name, value in figures.items():
             if name not in self._figures:
                 self._figures[name] = torch.zeros((), device=module.device)
-            self._figures[name].copy_(torch.as_tensor(value).detach().reshape(()))
+            if isinstance(value, Tensor):
+                self._figures[name].copy_(value.detach().reshape(()))
+            else:
+                self._figures[name].fill_(value)

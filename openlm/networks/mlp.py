@@ -1,6 +1,7 @@
 """The operator policy of the paper's section 6.1: a state embedding, then an MLP."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cache, partial
 
 import torch
@@ -54,13 +55,27 @@ class MLP(Network):
 
 def is_plain_mlp(policy: Policy) -> bool:
     """Whether `affine_maps` is all that the policy computes, so that a kernel may do it instead."""
-    return isinstance(policy, MLP) and getattr(policy.forward, "__func__", None) is MLP.forward
+    return (
+        isinstance(policy, MLP)
+        and getattr(policy.forward, "__func__", None) is MLP.forward
+        and not (policy._forward_hooks or policy._forward_pre_hooks)
+    )
+
+
+@dataclass(frozen=True)
+class FoldedMLP:
+    """An MLP's `affine_maps`, as a function from features to logits."""
+
+    maps: list[tuple[Tensor, Tensor]]
+
+    def __call__(self, features: Tensor) -> Tensor:
+        return _run(self.maps, features)
 
 
 def frozen(policy: Policy) -> Policy:
     """For many calls while the weights stay as they are: an MLP is folded only once."""
     if isinstance(policy, MLP) and is_plain_mlp(policy):
-        return partial(_run, policy.affine_maps())
+        return FoldedMLP(policy.affine_maps())
     return policy
 
 

@@ -1,6 +1,6 @@
 """Any task's step loop as a replayed graph, a chunk of steps at a time."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Any
 
 import torch
@@ -11,14 +11,14 @@ from openlm.core.network import Policy
 from openlm.core.noise import Noise
 from openlm.core.trees import leaves, map_tensors, tensors
 from openlm.cuda import paths
-from openlm.cuda.graph import WARM_UPS, Graph, plain_attributes
+from openlm.cuda.graph import WARM_UPS, Graph
 from openlm.rollout.step import Carry, Stepper
 
 CHUNK = 16  # steps in a graph, and between looks at whether all rows have finished
-_LEAST_CHUNKS = 3  # every rollout captures anew, which costs more than a chunk of plain steps
+_LEAST_CHUNKS = 3  # a capture costs more than a chunk of plain steps
 _WHAT = "The step loop"
 
-_checked: dict[Any, bool] = {}  # whether a kind of loop agreed with the plain one
+_checked: dict[Hashable, bool] = {}  # whether a kind of loop agreed with the plain one
 
 
 def replay_steps(
@@ -31,7 +31,8 @@ def replay_steps(
 ) -> tuple[Carry, int]:
     """Make as many of `limit` steps as can be replayed. The plain loop goes on from the result."""
     compiles = paths.current().compile
-    kind = repr(stepper.task), type(network), noise is None, device, compiles
+    kind: tuple[object, ...] = repr(stepper.task), type(network), noise is None, device, compiles
+    kept = paths.current().kept_graphs.pop(_WHAT, None)
     if limit < 1 + WARM_UPS + _LEAST_CHUNKS * CHUNK:
         return carry, 0
     if _checked.get(kind) is False:
@@ -42,39 +43,97 @@ def replay_steps(
     if any(tensor.layout != torch.strided for tensor in tensors(carry)):
         paths.say_once(f"{_WHAT} is not replayed: its state holds a sparse tensor")
         return carry, 1
-    loop = _Loop(stepper, carry, noise, device)
     modules = network.modules() if isinstance(network, torch.nn.Module) else ()
-    if obstacle := loop.screen([stepper.task, stepper.instances, *modules]):
-        paths.say_once(f"{_WHAT} is not replayed: {obstacle}")
-        return loop.carry, loop.steps
-    if not loop.capture(compiles, check=kind not in _checked):
-        _checked[kind] = False
-        return loop.carry, loop.steps
-    _checked[kind] = True
+    owners = [stepper.task, *modules]
+    loop, steps = None, 1
+    if isinstance(kept, _Loop) and kept.kind == kind and kept.take_over(stepper, carry, noise):
+        if kept.graph_still_holds(owners):
+            loop = kept
+        else:
+            carry, steps = kept.hand_back(stepper), kept.steps
+    del kept  # a graph that does not serve gives up its memory before the next is captured
+    if loop is None:
+        loop = _Loop(kind, stepper, carry, noise, steps, device)
+        if not _prepare(loop, owners, compiles):
+            return loop.hand_back(stepper), loop.steps
     paths.note("replay", _WHAT)
     paths.current().compiled |= compiles
     while loop.steps + CHUNK <= limit:
-        running = stepper.running(loop.carry)
+        running = loop.stepper.running(loop.carry)
         if running is not None and not running.any():
-            return loop.carry, limit
+            loop.steps = limit
+            break
         loop.graph.replay()
         loop.steps += CHUNK
-    return loop.carry, loop.steps
+    paths.current().kept_graphs[_WHAT] = loop
+    return loop.hand_back(stepper), loop.steps
+
+
+def _prepare(loop: "_Loop", owners: list[object], compiles: bool) -> bool:
+    """Screen and capture a new loop, and say whether it can be replayed."""
+    if obstacle := loop.screen(owners):
+        paths.say_once(f"{_WHAT} is not replayed: {obstacle}")
+        return False
+    _checked[loop.kind] = loop.capture(compiles, check=loop.kind not in _checked)
+    return _checked[loop.kind]
 
 
 class _Loop:
-    """A rollout whose carry stays in the same tensors."""
+    """A rollout in tensors of its own. A later one of the same shapes is copied into them."""
 
     def __init__(
-        self, stepper: Stepper, carry: Carry, noise: Noise | None, device: torch.device
+        self,
+        kind: Hashable,
+        stepper: Stepper,
+        carry: Carry,
+        noise: Noise | None,
+        steps: int,
+        device: torch.device,
     ) -> None:
-        self.stepper, self.noise, self.graph = stepper, noise, Graph(device)
-        # Its tensors get memory of their own, as they may be one another's, or the instances'.
+        self.kind, self.graph, self.steps = kind, Graph(device), steps
+        self._keep(stepper, *map_tensors(_own_input, (stepper.policy, stepper.instances, noise)))
+        # The carry's tensors may be one another's, or the instances'.
         self.carry: Carry = map_tensors(_own_copy, carry)
-        self.steps, self._counter = 1, torch.ones((), dtype=torch.int64, device=device)
+        self._counter = torch.full((), steps, dtype=torch.int64, device=device)
         self._changed_shape = False
 
-    def screen(self, owners: list[Any]) -> str | None:
+    def _keep(
+        self, stepper: Stepper, policy: Policy, instances: object, noise: Noise | None
+    ) -> None:
+        self.stepper, self.noise = Stepper(stepper.task, policy, instances), noise
+
+    def take_over(self, stepper: Stepper, carry: Carry, noise: Noise | None) -> bool:
+        """Become a rollout that has made one step, if its tensors are shaped as this one's."""
+        new = stepper.policy, stepper.instances, noise, carry
+        own = self.stepper.policy, self.stepper.instances, self.noise, self.carry
+        same_mode = self._counter.is_inference() == torch.is_inference_mode_enabled()
+        if not same_mode or list(map(_form, leaves(new))) != list(map(_form, leaves(own))):
+            return False
+        targets = iter(tensors(own))
+        *inputs, self.carry = map_tensors(lambda tensor: next(targets).copy_(tensor), new)
+        self._keep(stepper, *inputs)
+        self.steps = 1
+        self._counter.fill_(1)
+        return True
+
+    def graph_still_holds(self, owners: list[object]) -> bool:
+        """Make a real step, and compare its operations with those of the graph."""
+        self.steps += 1
+        return self.graph.still_holds(
+            lambda: self._advance(self.stepper, 1), [self.stepper.instances, *owners]
+        )
+
+    def hand_back(self, stepper: Stepper) -> Carry:
+        """A copy of the carry. If the task has written to its instances, so does this."""
+        for given, own in zip(
+            *map(tensors, (stepper.instances, self.stepper.instances)), strict=True
+        ):
+            if given is not own and not torch.equal(given, own):
+                given.copy_(own)
+        carry: Carry = map_tensors(Tensor.clone, self.carry)
+        return carry
+
+    def screen(self, owners: list[object]) -> str | None:
         """Make a few real steps, and say what would keep a graph from making them."""
         for leaf in leaves(self.carry):
             if not isinstance(leaf, Tensor | None):
@@ -82,19 +141,18 @@ class _Loop:
                     f"its state holds a Python {type(leaf).__name__}, where a graph needs tensors"
                 )
         while not (self.graph.warm or self.graph.obstacle):
-            before = plain_attributes(*owners)
-            self.graph.warm_up(lambda: self._advance(self.stepper, 1))
+            self.graph.warm_up(
+                lambda: self._advance(self.stepper, 1), [self.stepper.instances, *owners]
+            )
             self.steps += 1
             if self._changed_shape:
                 return "its state changes shape"
-        if self.graph.obstacle:
-            return self.graph.obstacle
-        changed = set(plain_attributes(*owners)) - set(before)
-        return f"{min(changed)[0]} changes in Python" if changed else None
+        return self.graph.obstacle
 
     def capture(self, compiles: bool, check: bool) -> bool:
         """Capture a chunk, without counting it. With `check`, a replay must equal plain steps."""
-        changing = [*tensors(self.carry), self._counter]
+        instances = [x for x in tensors(self.stepper.instances) if x.layout == torch.strided]
+        changing = [*tensors(self.carry), *instances, self._counter]
         start = [tensor.clone() for tensor in changing]
 
         def result_of(work: Callable[[], Any]) -> list[Tensor]:
@@ -154,7 +212,14 @@ def _own_copy(tensor: Tensor) -> Tensor:
     return tensor.clone(memory_format=torch.contiguous_format)
 
 
-def _form(leaf: Any) -> Any:
+def _own_input(tensor: Tensor) -> Tensor:
+    """A sparse tensor is left as it is, since no graph is captured with one."""
+    return tensor.clone() if tensor.layout == torch.strided else tensor
+
+
+def _form(leaf: object) -> object:
+    if isinstance(leaf, Tensor) and leaf.layout != torch.strided:
+        return id(leaf)
     return (leaf.shape, leaf.dtype, leaf.device) if isinstance(leaf, Tensor) else type(leaf)
 
 

@@ -28,7 +28,9 @@ def pretending():
         _replace_torch_cuda(patch, device)
         _run_kernels_in_the_emulator(patch, device)
         for name, on_device in (("device", CUDA), ("is_cuda", True), ("is_cpu", False)):
-            patch.setattr(Tensor, name, tensors.place_property(device, name, on_device), raising=False)
+            patch.setattr(
+                Tensor, name, tensors.place_property(device, name, on_device), raising=False
+            )
         stack.enter_context(tensors.Placing(device))
         stack.enter_context(tensors.DeviceRules(device))
         yield device

@@ -22,7 +22,9 @@ class Graph:
             return operation(*args, **kwargs)
         parameters = operation._schema.arguments
         by_name = dict(zip((one.name for one in parameters), args, strict=False)) | kwargs
-        written = [by_name.get(x.name) for x in parameters if x.alias_info and x.alias_info.is_write]
+        written = [
+            by_name.get(x.name) for x in parameters if x.alias_info and x.alias_info.is_write
+        ]
         for tensor in tensors_in(written):
             if id(memory_of(tensor)) not in self._made:
                 self.overwritten.append((tensor.detach(), tensor.clone()))

@@ -57,9 +57,11 @@ class Placing(TorchFunctionMode):
         elif kwargs.get("device") is not None and str(kwargs["device"]) != "meta":
             named, kwargs["device"] = _is_cuda(kwargs["device"]), "cpu"
         to_device = from_device if named is None else named
-        if to_device and name in ("tensor", "as_tensor", "new_tensor"):
-            if not isinstance(args[-1], Tensor):
-                self.device.wait()
+        from_python = name in ("tensor", "as_tensor", "new_tensor") and not torch.is_tensor(
+            args[-1]
+        )
+        if to_device and from_python:
+            self.device.wait()
         return self._call(function, args, kwargs, to_device, named is not None)
 
     def _target_of_move(self, name, args, kwargs):

@@ -20,6 +20,7 @@ from openlm.tasks.openxor import cpu
 from openlm.tasks.openxor.generator import generate
 from openlm.tasks.openxor.instances import Instances, previous
 from openlm.tasks.openxor.observation import Observer
+from openlm.tasks.openxor.table import fill_table
 
 KERNEL = CudaKernel(Path(__file__).with_name("xor_rollout.cu"))
 SEGMENT = 2048  # positions for one warp
@@ -33,7 +34,7 @@ def scan_rollout(
     """uint8 [rows, width]: the step loop's operators, sampled with `noise` or else greedy."""
     if not observer.tabulable:
         return _follow(instances, *_from_network(observer, policy, instances, noise))
-    nop_shares = _nop_shares(observer, policy, instances.device, sample=noise is not None)
+    nop_shares = fill_table(observer, policy, instances.device, sample=noise is not None)
     if paths.wanted(instances.device) and paths.passes(
         "The OpenXOR kernel", instances.device, _kernel_agrees
     ):
@@ -42,15 +43,6 @@ def scan_rollout(
     if cpu.worth_using(instances.bits):
         return by_compiled_loop(observer, nop_shares, instances, noise)
     return by_tensors(observer, nop_shares, instances, noise)
-
-
-def _nop_shares(observer: Observer, policy: Policy, device: torch.device, sample: bool) -> Tensor:
-    """float32: the probability of NOP for each observation. A greedy policy's is 0 or 1."""
-    logits = policy(observer.table(device))
-    if not sample:
-        return torch.lt(*logits.unbind(-1)).logical_not_().float()  # as `choose` breaks a tie
-    shares = logits.softmax(-1)
-    return shares[:, 0] / shares.sum(-1)
 
 
 def by_compiled_loop(
@@ -146,9 +138,9 @@ def by_kernel(
         maps=maps,
         ops=ops,
     )
-    entering = torch.zeros_like(maps)
+    entering = maps  # a row's first segment starts from 0, and reads nothing here
     if segments > 1:
-        launch(write=0, entering=entering)
+        launch(write=0, entering=torch.zeros_like(maps))
         entering = accumulators_before(maps & 1, maps >> 1)
     launch(write=1, entering=entering)
     return ops

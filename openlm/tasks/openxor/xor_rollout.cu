@@ -23,7 +23,7 @@ extern "C" __global__ void xor_rollout(i64 warps, i64 segment, i64 width, i64 co
     else high = middle;
   }
   unsigned now = __ballot_sync(ALL, begin + lane < n && bits[begin + lane]), from_zero = 0, from_one = 1;
-  const bool enters_with_one = entering[warp];
+  const bool enters_with_one = begin > 0 && entering[warp];
   for (int at = begin + lane; at - lane < end; at += 32) {
     const unsigned next = __ballot_sync(ALL, at + 32 < n && bits[at + 32]);
     while (stretch < last && positions[stretch] <= at) stretch++;
