@@ -60,6 +60,11 @@ def _note(signum: int) -> None:
     _state.signum, _state.since = signum, min(_state.since, time.monotonic())
 
 
+def request(signum: int) -> None:
+    """Go on as if this process had received the signal that another has."""
+    _note(signum)
+
+
 def _on_signal(signum: int, frame: FrameType | None) -> None:
     insisted, first = _state.signum == signum == signal.SIGINT, not _state.signum
     _note(signum)

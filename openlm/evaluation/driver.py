@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from openlm.core import clock, stop
+from openlm.core import clock, ranks, stop
 from openlm.core.abilities import FastPredictions, defines
 from openlm.core.batch import Batch, Context
 from openlm.core.errors import is_out_of_memory
@@ -116,8 +116,7 @@ class Evaluation:
         totals = torch.tensor(
             [self.instances, self.seconds], dtype=torch.float64, device=self.device
         )
-        if torch.distributed.is_available() and torch.distributed.is_initialized():
-            torch.distributed.all_reduce(totals)
+        ranks.sum_over_ranks(totals)
         instances, seconds = int(totals[0]), float(totals[1])
         figures: Figures = {"instances": instances}
         with warnings.catch_warnings():

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, distributed
 from torch.nn.utils import parameters_to_vector, vector_to_parameters
 
+from openlm.core import ranks
 from openlm.core.batch import Batch, Context
 from openlm.core.errors import check_int, check_number
 from openlm.core.objective import Objective
@@ -69,7 +70,7 @@ def _scores(context: Context, members: Tensor, batch: Batch) -> Tensor:
     if networks:
         scores[own] = score_population(context, networks, batch).to(scores)
     if shared:
-        distributed.all_reduce(scores)
+        ranks.sum_over_ranks(scores)
     return scores
 
 

@@ -12,7 +12,7 @@ from lightning.pytorch.utilities.types import OptimizerLRSchedulerConfig
 from torch import Tensor
 
 from openlm import moved
-from openlm.core import stop
+from openlm.core import ranks, stop
 from openlm.core.batch import Batch, Context
 from openlm.core.building import locate
 from openlm.core.errors import InputError
@@ -142,7 +142,9 @@ class OpenLM(LightningModule):
     def training_step(self, batch: Batch | Draw) -> dict[str, Tensor]:
         if self._replaying and self._replay is not None and isinstance(batch, Draw):
             return self._replay(batch)
-        return self.losses(lambda: batch.batch if isinstance(batch, Draw) else batch)
+        figures = self.losses(lambda: batch.batch if isinstance(batch, Draw) else batch)
+        ranks.stop_together()  # the backward pass exchanges gradients
+        return figures
 
     def losses(self, make_batch: Callable[[], Batch]) -> dict[str, Tensor]:
         objective: Any = self.objective

@@ -9,12 +9,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import torch
 from lightning import LightningModule, Trainer
 from lightning.pytorch.callbacks import Timer
 from lightning.pytorch.plugins import CheckpointIO
 
-from openlm.core import clock, stop
+from openlm.core import clock, ranks, stop
 from openlm.core.errors import InputError
 from openlm.core.scale import Scale
 from openlm.learn.callbacks import AfterEachStep
@@ -57,6 +56,7 @@ class SaveAndStop(AfterEachStep):
         self._training = self._cut_short = False
 
     def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
+        ranks.connect()
         self._handlers = {number: signal.getsignal(number) for number in _TAKEN_BY_LIGHTNING}
         if stage == "fit" and self.folder is not None and self.folder.best_ckpt.exists():
             with suppress(InputError):  # a damaged one is replaced
@@ -90,7 +90,7 @@ class SaveAndStop(AfterEachStep):
             )
 
     def after_step(self, trainer: Trainer, outputs: Mapping[str, Any], batch: Any) -> None:
-        signum = _agreed_signal(trainer)
+        signum = ranks.agreed_signal()
         if signum or trainer.global_step % self.every == 0:
             self.save(trainer)
         if signum:
@@ -114,29 +114,27 @@ class SaveAndStop(AfterEachStep):
             self._score = None
 
     def on_test_batch_end(self, trainer: Trainer, *args: Any, **kwargs: Any) -> None:
-        if signum := _agreed_signal(trainer):
+        if signum := ranks.agreed_signal():
             raise stop.Stopped(signum)
 
     def on_exception(
         self, trainer: Trainer, pl_module: LightningModule, exception: BaseException
     ) -> None:
-        """A step or a validation was cut short, so this rank alone saves the finished steps."""
+        """A step or a validation was cut short, so the first rank saves the finished steps."""
         stop.set_deadline(math.inf)
         training, self._training = self._training, False
-        if (
-            not (stop.requested() or isinstance(exception, stop.OutOfTime))
-            or not trainer.is_global_zero
-        ):
+        if not (stop.requested() or isinstance(exception, stop.OutOfTime)):
             return
-        if training:
+        if training and trainer.is_global_zero:
             self._cut_short = True
             vars(trainer.strategy)["barrier"] = lambda name=None: None  # no other rank will come
             self.save(trainer)
             del vars(trainer.strategy)["barrier"]
             self._cut_short = False
             self._say_stopped(trainer)
-        if trainer.strategy.launcher is not None and training:
-            trainer.strategy.launcher.kill(signal.SIGTERM)
+            if trainer.strategy.launcher is not None:
+                trainer.strategy.launcher.kill(signal.SIGTERM)
+        ranks.announce_stop()
 
     def on_save_checkpoint(
         self, trainer: Trainer, pl_module: LightningModule, checkpoint: dict[str, Any]
@@ -161,12 +159,3 @@ def _rewind_to_last_step(loop: dict[str, Any], trainer: Trainer) -> None:
         for span in ("total", "current"):
             loop[name][span] = dict.fromkeys(loop[name][span], count)
         loop[name]["is_last_batch"] = False
-
-
-def _agreed_signal(trainer: Trainer) -> int:
-    signum = stop.requested()
-    if trainer.world_size == 1:
-        return signum
-    flag = torch.tensor(signum, device=trainer.strategy.root_device)
-    torch.distributed.all_reduce(flag, torch.distributed.ReduceOp.MAX)
-    return int(flag)

@@ -226,3 +226,13 @@ def test_two_ranks_share_a_population_and_stop_together_and_resume(openlm, tmp_p
     python(tmp_path, *resume_command(stopped)[1:]).ok()
     openlm("train", *alone, "hydra.run.dir=whole").ok()
     assert same_weights("whole", "run")
+
+
+@pytest.mark.parametrize("rank", [0, 1])
+def test_a_rank_that_is_cut_short_tells_the_other_before_it_leaves(tmp_path, rank):
+    stalling = "objective._target_=tests.commands.stalling.Stalling", f"+objective.rank={rank}"
+    settings = *QUICK, *DDP, *stalling, "hydra.run.dir=run"
+    stopped = python(tmp_path, TRAIN, *settings, env={"PYTHONPATH": str(ROOT)})
+    assert stopped.code == 143, stopped.err
+    assert "Traceback" not in stopped.err
+    assert ckpt.read(tmp_path / "run/checkpoints/last.ckpt")["global_step"] == 7
