@@ -1,5 +1,5 @@
 # Any image whose `python` is 3.11 to 3.13 and has pip and torch 2.11 or later will do.
-ARG BASE=pytorch/pytorch:2.13.0-cuda12.6-cudnn9-runtime
+ARG BASE=pytorch/pytorch:2.13.0-cuda13.0-cudnn9-runtime
 FROM ${BASE}
 ARG EXTRAS=joblib,llm,sat
 

@@ -4,11 +4,13 @@ import ctypes
 import re
 from functools import cache, cached_property
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import torch
 from torch import Tensor
 
+from openlm.core.errors import import_extra
 from openlm.cuda import emulation, tracing
 
 _WARPS_PER_BLOCK = 4
@@ -80,7 +82,7 @@ class CudaKernel:
 
 def compile_for(source: str, name: str, architecture: str) -> bytes:
     """A cubin, such as for "sm_90". This needs NVRTC but no GPU."""
-    from cuda.bindings import nvrtc
+    nvrtc = _bindings("nvrtc")
 
     program = _ok(nvrtc.nvrtcCreateProgram(source.encode(), f"{name}.cu".encode(), 0, [], []))
     options = [f"--gpu-architecture={architecture}".encode(), b"--std=c++17"]
@@ -95,7 +97,7 @@ def compile_for(source: str, name: str, architecture: str) -> bytes:
 
 @cache
 def _loaded(source: str, name: str, index: int) -> Any:
-    from cuda.bindings import driver
+    driver = _bindings("driver")
 
     torch.cuda.synchronize(index)  # makes torch's context current on this thread
     cubin = compile_for(source, name, "sm_{}{}".format(*torch.cuda.get_device_capability(index)))
@@ -104,7 +106,7 @@ def _loaded(source: str, name: str, index: int) -> Any:
 
 
 def _launch(function: Any, device: torch.device, warps: int, values: list[Any]) -> None:
-    from cuda.bindings import driver
+    driver = _bindings("driver")
 
     pointers = (ctypes.c_void_p * len(values))(*map(ctypes.addressof, values))
     with torch.cuda.device(device):
@@ -113,6 +115,11 @@ def _launch(function: Any, device: torch.device, warps: int, values: list[Any]) 
         _ok(
             driver.cuLaunchKernel(function, *grid, *block, 0, stream, ctypes.addressof(pointers), 0)
         )
+
+
+def _bindings(name: str) -> ModuleType:
+    """On Linux, torch's CUDA builds bring the package. Elsewhere it is an extra."""
+    return import_extra(f"cuda.bindings.{name}", "cuda", "compiling a kernel")
 
 
 def _ok(result: Any) -> Any:

@@ -13,6 +13,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from openlm.core import memory
 from openlm.core.abilities import Record
 from openlm.core.batch import Batch, NumberedIds
 from openlm.core.noise import Noise
@@ -21,16 +22,21 @@ from openlm.core.trees import map_tensors, tensors
 
 CPU = torch.device("cpu")
 _MAX_ROWS = 2**14  # bounds what is kept for each row, however short
-_BYTES_PER_BUDGET = 2**29  # of a GPU's free memory, for each multiple of a task's batch budget
+_BYTES_PER_BUDGET = 2**29  # of free memory, for each multiple of a task's batch budget
 _KEPT_IN_MEMORY = 2**25  # bytes of parsed instances; the rest go to a temporary file
 
 
 def budgets(device: torch.device) -> int:
-    """How many times a CPU's batch the device has room for."""
+    """How many times a CPU's batch there is room for.
+
+    Records, the instances of a search and their verifiers stay in the host's memory, so a GPU's
+    batch must fit in both.
+    """
     if device.type != "cuda":
         return 1
     cached = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
-    return max(1, (torch.cuda.mem_get_info(device)[0] + cached) // _BYTES_PER_BUDGET)
+    room = min(torch.cuda.mem_get_info(device)[0] + cached, memory.host_share())
+    return max(1, room // _BYTES_PER_BUDGET)
 
 
 class InstanceSet(ABC):

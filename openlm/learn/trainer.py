@@ -10,6 +10,7 @@ from lightning.pytorch.utilities import rank_zero_only
 from lightning.pytorch.utilities.exceptions import MisconfigurationException
 
 from openlm.core.errors import InputError, check_int
+from openlm.cuda import usability
 from openlm.learn.saving import AtomicCheckpointIO
 from openlm.runs import devices
 
@@ -56,6 +57,7 @@ def make_trainer(
             f"trainer.strategy={arguments['strategy']} is not supported, as a run cannot be "
             "pickled or forked: use trainer=ddp"
         )
+    usability.started(trainer.strategy.root_device)
     return trainer
 
 

@@ -1,6 +1,7 @@
 """Choosing and preparing the device, and knowing this process's place among DDP's ranks."""
 
 import ctypes
+import logging
 import os
 import platform
 from collections.abc import Sequence
@@ -9,7 +10,7 @@ from typing import Any
 import torch
 
 from openlm.core.errors import InputError, check_choice
-from openlm.cuda import paths
+from openlm.cuda import paths, usability
 
 
 def accelerator(choice: str = "auto") -> str:
@@ -21,10 +22,14 @@ def accelerator(choice: str = "auto") -> str:
                 f"cuda_paths=emulate runs on a CPU, not on trainer.accelerator={choice}"
             )
         return "cpu"
-    if choice != "cpu" and torch.cuda.is_available():
+    if choice == "cpu":
+        return "cpu"
+    if torch.cuda.is_available():
         return "cuda"
-    if choice in ("gpu", "cuda"):
-        raise InputError(f"trainer.accelerator={choice}, but torch finds no CUDA device")
+    if choice != "auto":
+        raise InputError(f"trainer.accelerator={choice}, but {usability.why_unavailable()}")
+    if usability.driver_sees_a_gpu():
+        paths.say_once(f"The CPU is used, as {usability.why_unavailable()}", logging.WARNING)
     return "cpu"
 
 
@@ -33,7 +38,7 @@ def single_device(choice: str = "auto", devices: Any = 1) -> torch.device:
     listed = isinstance(devices, list) and len(devices) == 1
     if not listed and devices not in (1, "auto"):
         raise InputError(f"this command runs on one device, not trainer.devices={devices}")
-    return torch.device(kind, devices[0] if listed else 0) if kind == "cuda" else torch.device(kind)
+    return parse_device(f"cuda:{devices[0] if listed else 0}" if kind == "cuda" else kind)
 
 
 def parse_device(name: str | torch.device) -> torch.device:
@@ -43,9 +48,13 @@ def parse_device(name: str | torch.device) -> torch.device:
         device = torch.device(name)
     except RuntimeError as error:
         raise InputError(f"{name!r} is not a device, such as cpu or cuda") from error
-    if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
+    if device.type != "cuda":
+        return device
+    if not torch.cuda.is_available():
+        raise InputError(f"device is {name}, but {usability.why_unavailable()}")
+    if (device.index or 0) >= torch.cuda.device_count():
         raise InputError(f"device is {name}, but torch finds no CUDA device of that number")
-    return torch.device("cuda", device.index or 0) if device.type == "cuda" else device
+    return usability.started(torch.device("cuda", device.index or 0))
 
 
 def describe(device: torch.device) -> str:

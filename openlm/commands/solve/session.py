@@ -25,6 +25,7 @@ from openlm.evaluation.driver import Evaluation, Solved
 from openlm.files.atomic import json_line, replacing
 from openlm.rollout import PolicySolver
 from openlm.runs import ckpt, devices, reuse
+from openlm.search import SearchTask
 
 log = logging.getLogger(__name__)
 
@@ -49,7 +50,8 @@ class Session:
             check_int("--max-flips", args.max_flips, 0, 2**36 - 1)
         for module in args.imports:
             locate(module)
-        self.device, self.deadline = devices.parse_device(args.device), math.inf
+        self.device = devices.parse_device("cpu" if args.device == "auto" else args.device)
+        self.deadline = math.inf
         self.network: Any = None
         self.damaged: list[str] = []  # the files of a folder that could not be read
         self._drawn = args.picture is None
@@ -69,6 +71,9 @@ class Session:
             if getattr(args, flag) is not None
         }
         self.solver = _solver(args.solver)
+        # A few searches, and the solvers without a network, would give a GPU no work.
+        if args.device == "auto" and self.solver.uses_policy and not issubclass(kind, SearchTask):
+            self.device = devices.parse_device("auto")
         if self.solver.uses_policy:
             self.load(ckpt.locate(args.ckpt or "bundled", kind.name), kind, **fields)
         else:
