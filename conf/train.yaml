@@ -6,6 +6,8 @@ defaults:
 ckpt_path: null
 init_from: null # a ckpt, latest, best or bundled, whose weights a new run starts from
 ckpt_every: 100 # steps between saves
+# The headline figure on validation to which a run's steps and seconds are recorded.
+val_target: auto # auto: the task's own, if it has one; a number; or null for none
 
 hydra:
   job:

@@ -36,7 +36,13 @@ OPTIONS_OF_FORMAT_1 = {
 }
 TASKS_OF_FORMAT_1 = OPTIONS_OF_FORMAT_1["task"].split()
 # Keys that a user's copy of train.yaml, evaluate.yaml or common.yaml of that time lacks.
-LATER_KEYS = {"cuda_paths": "auto", "compile": False, "init_from": None, "predictions": True}
+LATER_KEYS = {
+    "cuda_paths": "auto",
+    "compile": False,
+    "init_from": None,
+    "predictions": True,
+    "val_target": "auto",
+}
 
 
 def present_path(path: str) -> str:

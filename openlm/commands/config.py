@@ -15,7 +15,7 @@ Settings = dict[str, Any]
 
 _GROUPS = {"model", "objective", "data", "trainer", "logger", "task", "solver", "optimizer"}
 _READ = _GROUPS | {"seed", "rollout", "decoding", "ckpt_path", "cuda_paths", "compile", "mlp_depth"}
-_READ_BY = {"train": {"ckpt_every", "init_from"}, "evaluate": {"predictions"}}
+_READ_BY = {"train": {"ckpt_every", "init_from", "val_target"}, "evaluate": {"predictions"}}
 _MASK = "\ue000"  # a private-use character, which stands for "${" while the rest is resolved
 
 

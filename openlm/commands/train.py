@@ -16,7 +16,7 @@ from openlm.commands.recipe import Settings, differences, recipe_of
 from openlm.commands.unread import warn_of_unread
 from openlm.core import stop
 from openlm.core.abilities import Proof, defines
-from openlm.core.errors import InputError, check_flag, check_int
+from openlm.core.errors import InputError, check_flag, check_int, check_number
 from openlm.core.objective import Objective
 from openlm.core.task import Task
 from openlm.evaluation.driver import scales
@@ -25,6 +25,7 @@ from openlm.learn.callbacks import Curves
 from openlm.learn.module import OpenLM
 from openlm.learn.optimizer import Optimizer
 from openlm.learn.saving import SaveAndStop
+from openlm.learn.target import TimeToTarget
 from openlm.learn.trainer import make_trainer
 from openlm.rollout.loop import check_path, rollout
 from openlm.runs import devices
@@ -46,6 +47,7 @@ class Training:
     data: Any
     trainer: Trainer
     saver: SaveAndStop
+    stopwatch: TimeToTarget | None
     resume_from: Path | None
     step: int
 
@@ -80,7 +82,8 @@ def prepare(job: Job) -> Training:
     saver = SaveAndStop(
         job.folder, settings["ckpt_every"], task.headline, scales(task)[task.headline]
     )
-    trainer = _trainer(job, saver)
+    stopwatch = _stopwatch(job, task)
+    trainer = _trainer(job, saver, stopwatch)
     module.recipe["trainer"]["ranks"] = trainer.world_size  # it decides the stream's offset
     step = start.resumed_step(resume_from, module)
     if 0 <= trainer.max_steps < step:
@@ -88,7 +91,7 @@ def prepare(job: Job) -> Training:
             f"{resume_from} is at step {step}, past trainer.max_steps={trainer.max_steps}"
         )
     warn_of_unread(job.typed, settings, task, objective)
-    return Training(module, data, trainer, saver, resume_from, step)
+    return Training(module, data, trainer, saver, stopwatch, resume_from, step)
 
 
 def train(job: Job, training: Training) -> dict[str, Any]:
@@ -121,6 +124,8 @@ def train(job: Job, training: Training) -> dict[str, Any]:
         trainer.loggers = loggers
         _fit(training)
         metrics, by_length = _score(trainer, module, training.data)
+        if training.stopwatch is not None:
+            metrics |= training.stopwatch.figures()
         if job.first_rank:
             _publish(folder, module, metrics, by_length)
             with stop.interruptible():
@@ -144,7 +149,21 @@ def _fit(training: Training) -> None:
     training.saver.save(trainer)
 
 
-def _trainer(job: Job, saver: SaveAndStop) -> Trainer:
+def _stopwatch(job: Job, task: Task[Any, Any]) -> TimeToTarget | None:
+    target = job.settings["val_target"]
+    if target == "auto":
+        target = task.headline_target
+    if target is None or job.settings["trainer"]["limit_val_batches"] == 0:
+        return None
+    if isinstance(target, bool) or not isinstance(target, int | float):
+        raise InputError(f"val_target must be auto, null or a number, not {target!r}")
+    scale = scales(task)[task.headline]
+    if scale.is_share:
+        check_number("val_target", target, 0, 1)
+    return TimeToTarget(target, task.headline, scale)
+
+
+def _trainer(job: Job, saver: SaveAndStop, stopwatch: TimeToTarget | None) -> Trainer:
     settings, arguments = job.settings, dict(job.settings["trainer"])
     if "_target_" in str(arguments):
         from hydra.utils import instantiate
@@ -156,6 +175,8 @@ def _trainer(job: Job, saver: SaveAndStop) -> Trainer:
         "curriculum"
     )
     callbacks: list[Any] = [Curves(saver.headline, saver.scale, show_bar), saver]
+    if stopwatch is not None:
+        callbacks.insert(1, stopwatch)  # before the saver, whose ckpt holds what it found
     trainer = make_trainer(arguments, callbacks, bool(needs_an_end), job.folder and job.folder.path)
     ranks = getattr(trainer.strategy, "cluster_environment", None)
     starts_ranks = trainer.world_size > 1 and not (ranks and ranks.creates_processes_externally)

@@ -76,7 +76,10 @@ def _training(
         if validates and not stored["val"]:
             log.warning("validation is on generated instances: set data.val_path to use your own")
     if not validates:
-        yield ["data.val_*", "trainer.val_check_interval"], "trainer.limit_val_batches is 0"
+        yield (
+            ["data.val_*", "trainer.val_check_interval", "val_target"],
+            "trainer.limit_val_batches is 0",
+        )
     if stored["val"]:
         yield ["data.val_size"], "data.val_path gives the validation set"
     if stored["val"] or not validates:

@@ -85,6 +85,14 @@ class Scoring:
     rates: ClassVar[tuple[str, ...]] = ()  # metrics to report per second, in place of their totals
     samples_by_default: ClassVar[bool] = False  # the decoding where no setting gives one
 
+    @property
+    def headline_target(self) -> float | None:
+        """The headline figure at which training has done its job, if there is one.
+
+        A run then records the steps and the seconds that it took to get there on validation.
+        """
+        return None
+
     def attempts(self) -> int:
         """How many times evaluation tries each instance."""
         return 1

@@ -126,7 +126,7 @@ class Evaluation:
                 value = metric.compute().item()
                 figures[name] = value if math.isfinite(value) else None
         for name in self.context.task.rates:
-            figures[f"{name}_per_second"] = (figures.pop(name) or 0) / seconds
+            figures[f"{name}_per_second"] = (figures.pop(name) or 0) / max(seconds, 1e-9)
         return figures | {"seconds_per_instance": seconds / instances} | self.solver.summary()
 
     def _clock(self) -> float:

@@ -199,6 +199,20 @@ class OpenLM(LightningModule):
         elif batch is not None:
             self._evaluation.add(batch)
 
+    def validate_aside(self) -> Figures:
+        """The figures of a validation between two steps, outside Lightning's own loop."""
+        modes = {module: module.training for module in self.modules()}
+        self.eval()
+        try:
+            with self.trainer.precision_plugin.val_step_context():
+                self.on_validation_epoch_start()
+                for batch in self.trainer.datamodule.val_dataloader():  # type: ignore[attr-defined]
+                    self.validation_step(batch)
+            return self._evaluation.compute()
+        finally:
+            for module, was_training in modes.items():
+                module.training = was_training
+
     def on_validation_epoch_end(self) -> None:
         self.figures = self._evaluation.compute()
         split = "test" if self.trainer.testing else "val"

@@ -106,6 +106,11 @@ class OpenXOR(
     def network_shape(self) -> tuple[int, int]:
         return self.observer.feature_count, 2
 
+    @property
+    def headline_target(self) -> float | None:
+        """With wider words, validation is slow and few runs become exact, so there is none."""
+        return 1.0 if self.word_bits == 1 else None
+
     def check_size(self, length: int, density: float, prefix: str) -> None:
         check_int(f"{prefix}length", length, 1, MAX_LENGTH)
         check_number(f"{prefix}density", density, 0, 1)
