@@ -3,14 +3,17 @@
 from argparse import Namespace
 
 from openlm.files.atomic import write_text
+from openlm.report.leading import remarks
 from openlm.report.page import render_page
 from openlm.report.runs import load_runs
 from openlm.report.tables import results_csv, summary_csv, tables
-from openlm.runs.console import notices, print_table
+from openlm.runs.console import notices, print_line, print_table
 
 
 def main(args: Namespace) -> int:
     folder, runs = args.folder, load_runs(args.folder)
+    for remark in remarks(runs):
+        print_line(remark)
     for number, table in enumerate(tables(runs)):
         print_table(table.header, table.rows, table.title if number else None)
     write_text(folder / "results.csv", results_csv(runs))

@@ -1,4 +1,4 @@
-"""report.html, which has its pictures inside and no scripts, and the same pictures as files."""
+"""report.html, which holds its pictures and loads nothing, and the same pictures as files."""
 
 import base64
 import io
@@ -13,9 +13,10 @@ import jinja2
 import matplotlib
 
 from openlm.files.atomic import replacing
+from openlm.report import leading
 from openlm.report.drawing import Plot
 from openlm.report.plots import plots
-from openlm.report.runs import Run, group
+from openlm.report.runs import Run
 from openlm.report.tables import tables
 
 _STYLE: Any = {
@@ -28,7 +29,7 @@ _STYLE: Any = {
 
 def render_page(title: str, runs: list[Run], figures: Path, formats: Sequence[str] = ()) -> str:
     """Each plot is also written into the folder `figures`, in each of `formats`."""
-    by_task = group((run for run in runs if run.headline), lambda run: run.settings.get("task"))
+    by_task = leading.by_task(runs)
     sections: dict[Any, list[dict[str, str]]] = {task: [] for task in by_task}
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the table has the text in full
@@ -41,7 +42,9 @@ def render_page(title: str, runs: list[Run], figures: Path, formats: Sequence[st
                         plot.figure.savefig(file, format=suffix, dpi=200)
     source = files("openlm.report").joinpath("page.html").read_text("utf-8")
     template = jinja2.Environment(autoescape=True).from_string(source)
-    return template.render(title=title, tables=tables(runs), sections=sections)
+    return template.render(
+        title=title, remarks=leading.remarks(runs), tables=tables(runs), sections=sections
+    )
 
 
 def _embed(plot: Plot) -> dict[str, str]:

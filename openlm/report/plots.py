@@ -19,6 +19,7 @@ from openlm.report.drawing import (
     unit,
     with_intervals,
 )
+from openlm.report.leading import differ, telling_figures
 from openlm.report.runs import TEST_LENGTH, Run, group, order, swept_keys
 from openlm.report.statistics import distinguishing_keys, over_seeds
 
@@ -27,17 +28,19 @@ _INTERVALS = "The mean over seeds, with its 95% interval where there are several
 
 
 def plots(runs: list[Run]) -> Iterator[Plot]:
+    """One whose values would all be the same is left out."""
     scale = next((run.scale for run in runs if run.scales), runs[0].scale)
     keys = distinguishing_keys(runs)
     scored = [run for run in runs if run.score is not None]
-    plotted = distinguishing_keys(scored) or ["seed"] * ("seed" in swept_keys(scored))
-    for key in (key for key in plotted if key != TEST_LENGTH):  # which has a plot of its own
-        yield _against_key([run for run in scored if key in run.settings], key, plotted, scale)
-    yield from islice(_heat_maps(scored, plotted, scale), _MOST_HEAT_MAPS)
+    for number, figure in enumerate(telling_figures(runs)):
+        measured = [run.by(figure) for run in scored if run.metrics.get(figure) is not None]
+        yield from _against_settings(measured, with_heat_maps=number == 0)
     if trained := [run for run in runs if run.curves]:
         yield _learning_curves(trained, keys, scale)
     series = [key for key in keys if key != TEST_LENGTH]
-    if measured := [run for run in runs if run.by_length]:
+    measured = [run for run in runs if run.by_length]
+    several_lengths = differ(length for run in measured for length in run.by_length)
+    if several_lengths and differ(score for run in measured for score in run.by_length.values()):
         yield _against_length(measured, series, scale)
     searched = [run for run in scored if "steps" in run.outcomes]
     if any(run.outcomes["solved"].any() for run in searched):
@@ -49,6 +52,18 @@ def plots(runs: list[Run]) -> Iterator[Plot]:
     ]
     for label, own in _by(asked, list(dict.fromkeys(["solver", *series]))).items():
         yield _failure_kinds(own, label)
+
+
+def _against_settings(runs: list[Run], with_heat_maps: bool) -> Iterator[Plot]:
+    scale = next((run.scale for run in runs if run.scales), runs[0].scale)
+    keys = distinguishing_keys(runs) or ["seed"] * ("seed" in swept_keys(runs))
+    for key in keys:
+        own = [run for run in runs if key in run.settings]
+        has_own_plot = key == TEST_LENGTH and runs[0].figure == f"test/{runs[0].headline}"
+        if not has_own_plot and differ(run.score for run in own):
+            yield _against_key(own, key, keys, scale)
+    if with_heat_maps:
+        yield from islice(_heat_maps(runs, keys, scale), _MOST_HEAT_MAPS)
 
 
 def _by(runs: list[Run], keys: list[str]) -> dict[str, list[Run]]:
@@ -89,14 +104,25 @@ def _against_key(runs: list[Run], key: str, keys: list[str], scale: Scale) -> Pl
 
 
 def _heat_maps(runs: list[Run], keys: list[str], scale: Scale) -> Iterator[Plot]:
+    """All have the same range of colours, so that they can be compared."""
+    scores = [score for _, score in _scores(runs)]
+    limits = (0, 100) if scale.is_share else (min(scores), max(scores))
     for pair in combinations(keys, 2):
         both = [run for run in runs if all(key in run.settings for key in pair)]
         for label, own in _by(both, [key for key in keys if key not in pair]).items():
-            if all(len(_values(own, key)) > 1 for key in pair):
-                yield _heat_map(own, *pair, label, scale)
+            is_grid = all(len(_values(own, key)) > 1 for key in pair)
+            if is_grid and differ(run.score for run in own):
+                yield _heat_map(own, *pair, label, scale, limits)
 
 
-def _heat_map(runs: list[Run], row_key: str, column_key: str, where: str, scale: Scale) -> Plot:
+def _heat_map(
+    runs: list[Run],
+    row_key: str,
+    column_key: str,
+    where: str,
+    scale: Scale,
+    limits: tuple[float, float],
+) -> Plot:
     figure, axes = new_figure()
     rows, columns = _values(runs, row_key), _values(runs, column_key)
     grid = np.full((len(rows), len(columns)), np.nan)
@@ -104,7 +130,7 @@ def _heat_map(runs: list[Run], row_key: str, column_key: str, where: str, scale:
         runs, lambda run: (run.settings[row_key], run.settings[column_key])
     ).items():
         grid[rows.index(row), columns.index(column)] = unit(scale) * over_seeds(_scores(own)).mean
-    low, high = (0, 100) if scale.is_share else (None, None)
+    low, high = limits
     colours = "viridis_r" if scale.higher_is_better is False else "viridis"
     image = axes.imshow(grid, colours, vmin=low, vmax=high, aspect="auto", origin="lower")
     figure.colorbar(image, label=axis_label(scale))
@@ -126,15 +152,16 @@ def _learning_curves(runs: list[Run], keys: list[str], scale: Scale) -> Plot:
     objective, lines = "train/reward" if rewarded else "train/loss", {}
     for number, (label, own) in enumerate(_by(runs, keys).items()):
         for run in own:
-            for axes, name, factor in (
-                (left, objective, 1),
-                (right, f"val/{run.headline}", unit(scale)),
-            ):
-                rows = [row for row in run.curves if name in row]
-                points = [row["step"] for row in rows], [factor * row[name] for row in rows]
-                marker = "." if axes is right or len(rows) == 1 else ""
+            validations = f"val/{run.headline}", f"early_val/{run.headline}"
+            for axes, names, factor in ((left, (objective,), 1), (right, validations, unit(scale))):
+                points = [(row["step"], row[n]) for row in run.curves for n in names if n in row]
+                marker = "." if axes is right or len(points) == 1 else ""
                 (lines[label],) = axes.plot(
-                    *points, marker=marker, linewidth=1, **line_style(number)
+                    [step for step, _ in points],
+                    [factor * value for _, value in points],
+                    marker=marker,
+                    linewidth=1,
+                    **line_style(number),
                 )
     losses = [row[objective] for run in runs for row in run.curves if objective in row]
     left.set(xlabel="step", ylabel=objective.replace("train/", "training "))
@@ -142,6 +169,9 @@ def _learning_curves(runs: list[Run], keys: list[str], scale: Scale) -> Plot:
         left.set_yscale("log")
         plain_log_labels(left.yaxis)
     right.set_xlabel("step")
+    if any(f"early_val/{run.headline}" in row for run in runs for row in run.curves):
+        right.set_xscale("log")
+        plain_log_labels(right.xaxis)
     fit_axis(right, scale, "validation ")
     legend(figure, lines)
     return Plot("learning curves", "One line for each run; seeds share a colour.", figure)

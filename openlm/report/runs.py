@@ -19,6 +19,11 @@ log = logging.getLogger(__name__)
 K = TypeVar("K", bound=Hashable)
 
 TEST_LENGTH = "data.test_length"
+STEPS_TO_TARGET, SECONDS_TO_TARGET = "train/steps_to_target", "train/seconds_to_target"
+_TO_TARGET = {
+    "steps_to_target": Scale("steps to target", low=0, higher_is_better=False),
+    "seconds_to_target": Scale("seconds to target", low=0, higher_is_better=False),
+}
 _BOOKKEEPING = (
     "logger.",
     "ckpt_every",
@@ -44,17 +49,24 @@ class Run:
     scales: dict[str, Scale] = field(default_factory=dict)  # as the task's metrics declared them
     test_set: str | None = None  # its fingerprint
     outcomes: dict[str, Any] = field(default_factory=dict)
+    scored_by: str | None = None  # a key of `metrics`, in place of the headline's
 
-    def scale_of(self, name: str) -> Scale:
-        return self.scales.get(name) or Scale.of(name)
+    def by(self, key: str) -> "Run":
+        """This run, with another of its figures as its `score`."""
+        return replace(self, scored_by=key)
+
+    @property
+    def figure(self) -> str:
+        return self.scored_by or f"test/{self.headline}"
 
     @property
     def scale(self) -> Scale:
-        return self.scale_of(self.headline)
+        name = self.figure.partition("/")[2]
+        return self.scales.get(name) or _TO_TARGET.get(name) or Scale.of(name)
 
     @property
     def score(self) -> float | None:
-        return self.metrics.get(f"test/{self.headline}")
+        return self.metrics.get(self.figure)
 
     def describe(self, keys: Iterable[str]) -> str:
         named = (key for key in keys if key in self.settings)

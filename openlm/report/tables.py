@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from openlm.core.scale import Scale
-from openlm.report.runs import Run, swept_keys
+from openlm.report.leading import differ, led_by_what_differs
+from openlm.report.runs import SECONDS_TO_TARGET, STEPS_TO_TARGET, Run, swept_keys
 from openlm.report.statistics import Estimate, distinguishing_keys, pairs, summaries
 
 
@@ -18,20 +19,28 @@ class Table:
 
 
 def tables(runs: list[Run]) -> list[Table]:
-    return [table for table in (_runs(runs), _over_seeds(runs), _paired(runs)) if table.rows]
+    led = led_by_what_differs(runs)
+    return [table for table in (_runs(led), _over_seeds(led), _paired(runs)) if table.rows]
+
+
+def _is_shown(run: Run, key: str) -> bool:
+    if key in (f"test/{run.headline}", STEPS_TO_TARGET, SECONDS_TO_TARGET):
+        return True
+    is_notable = run.by(key).scale.is_share or "median" in key or "errors" in key
+    return key.startswith("test/") and is_notable
 
 
 def _runs(runs: list[Run]) -> Table:
-    keys, shown = swept_keys(runs), {}
-    for run in runs:
-        for name in (key.removeprefix("test/") for key in run.metrics if key.startswith("test/")):
-            if (
-                name == run.headline
-                or run.scale_of(name).is_share
-                or "median" in name
-                or "errors" in name
-            ):
-                shown[f"test/{name}"] = run.scale_of(name)
+    """The leading figure comes first, then the others that differ, and then the rest."""
+    keys = swept_keys(runs)
+    scales = {key: run.by(key).scale for run in runs for key in run.metrics if _is_shown(run, key)}
+    leading = {run.figure for run in runs}
+
+    def place(key: str) -> tuple[bool, bool]:
+        values = (run.metrics[key] for run in runs if key in run.metrics)
+        return key not in leading, not differ(values)
+
+    shown = {key: scales[key] for key in sorted(scales, key=place)}
     notes = ["note"] if any(run.note for run in runs) else []
     own = ["run", "status", *notes]
     header = ["run", "status", *keys, *(scale.label for scale in shown.values()), *notes]

@@ -268,9 +268,11 @@ def test_a_report_sets_models_beside_the_policy(openlm, server):
     openlm("evaluate", *lengths, "ckpt_path=bundled", "hydra.sweep.dir=all/policy").ok()
     assert "failure/refusal" in openlm("report", "all").ok().out
     page = Path("all/report.html").read_text()
-    for title in ("exact accuracy against test length", "replies of org/a", "replies of org/b"):
+    for title in ("replies of org/a", "replies of org/b"):
         assert f'alt="{title}"' in page
-    assert "<th>solver.model" not in page
+    assert "At every test length, exact accuracy is 100.0%" in page
+    assert ">solver</button>" in page
+    assert ">solver.model" not in page
 
 
 @pytest.mark.skipif("TRANSFORMERS_CLI" not in os.environ, reason="opt-in: see docs/llm.md")

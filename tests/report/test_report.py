@@ -1,5 +1,8 @@
 import csv
+import os
 import re
+import shutil
+import subprocess
 from itertools import pairwise
 from pathlib import Path
 
@@ -24,11 +27,11 @@ def titles(folder):
     return re.findall(r'<img alt="(.*?)"', Path(folder, "report.html").read_text())
 
 
-def made_up_run(path, score, **config):
+def made_up_run(path, score, figures=None, **config):
     folder = RunFolder(path)
     folder.begin("train", config, task="openxor", headline="exact_accuracy", solver="policy")
     if score is not None:
-        write_json(folder.metrics_file, {"test/exact_accuracy": score})
+        write_json(folder.metrics_file, {"test/exact_accuracy": score} | (figures or {}))
         folder.update(status="finished")
     return folder
 
@@ -42,14 +45,13 @@ def test_a_sweep_becomes_a_table_a_csv_and_one_page(openlm):
     for row in rows:
         metrics = read_json(Path("sweep", row["run"], "metrics.json"))
         assert float(row["test/checkpoint_accuracy"]) == metrics["test/checkpoint_accuracy"]
-    assert titles("sweep") == [
+    assert titles("sweep")[:3] == [
         "exact accuracy against model.hidden_dim",
         "exact accuracy against task.window",
         "heat map of model.hidden_dim and task.window",
-        "learning curves",
-        "exact accuracy against test length",
     ]
-    assert not re.search(r'(src|href)="(?!data:)|<script', Path("sweep/report.html").read_text())
+    assert titles("sweep")[-2:] == ["learning curves", "exact accuracy against test length"]
+    assert not re.search(r'(src|href)="(?!data:)', Path("sweep/report.html").read_text())
 
 
 def test_solvers_are_compared_without_their_own_keys_counting_as_swept(openlm):
@@ -159,7 +161,8 @@ def test_users_text_stays_text(openlm):
         made_up_run(Path("runs", f"<b>{number}"), 0.5, label=text)
     assert "[/red]" in openlm("report", "runs").ok().out
     page = Path("runs/report.html").read_text()
-    assert "<script>" not in page
+    assert page.count("<script>") == 1  # the page's own
+    assert "&lt;script&gt;alert(1)" in page
     assert "&lt;b&gt;0" in page
     assert {row["label"] for row in results("runs")} == {texts[0], f"'{texts[1]}", texts[2]}
 
@@ -195,3 +198,57 @@ def test_a_log_axis_has_labels_that_do_not_touch(least, span):
     boxes = sorted((label.get_window_extent() for label in labels), key=lambda box: box.x0)
     assert len({label.get_text() for label in labels}) == len(labels) >= 2
     assert all(left.x1 < right.x0 for left, right in pairwise(boxes))
+
+
+def perfect_runs():
+    for width, seed, steps in ((8, 0, 1200), (8, 1, None), (32, 0, 26), (32, 1, 24), (128, 0, 9)):
+        figures = {"train/steps_to_target": steps, "train/seconds_to_target": steps and 0.5}
+        folder = made_up_run(Path(f"runs/{width}-{seed}"), 1.0, figures, width=width, seed=seed)
+        write_json(folder.lengths_file, {16: 1.0, 32: 1.0})
+
+
+def test_where_every_run_is_perfect_the_report_leads_with_the_steps_to_the_target(openlm):
+    perfect_runs()
+    out = openlm("report", "runs").ok().out
+    assert "exact accuracy 100.0%, so this report leads with steps to target" in out
+    assert "1 of 5 runs never reached the target" in out
+    assert re.search(r"seed +steps to target +seconds to target +exact accuracy", out)
+    assert re.search(r"32 +steps to target +2 +25 ", out)  # the mean over seeds
+    assert titles("runs") == ["steps to target against width"]
+    assert {row["headline/mean"] for row in results("runs", "summary.csv")} == {"1.0"}
+
+
+def test_where_every_run_fails_the_report_leads_with_a_share_that_differs(openlm):
+    for width, share in ((8, 0.5), (32, 0.7)):
+        figures = {"test/checkpoint_accuracy": share, "train/steps_to_target": None}
+        made_up_run(Path(f"runs/{width}"), 0.0, figures, width=width)
+    openlm("report", "runs").ok()
+    assert titles("runs") == ["checkpoint accuracy against width"]
+
+
+@pytest.mark.skipif(shutil.which("chromium") is None, reason="it needs a browser")
+def test_a_click_on_a_heading_sorts_the_table(openlm, tmp_path):
+    perfect_runs()
+    openlm("report", "runs").ok()
+    clicks = """<script>
+      const orders = [];
+      for (const column of [4, 4, 0]) {
+        document.querySelectorAll("th button")[column].click();
+        orders.push([...document.querySelector("tbody").rows].map((row) => row.cells[0].innerText));
+      }
+      document.title = orders.join(" | ");
+    </script>"""
+    page = tmp_path / "clicked.html"
+    page.write_text(Path("runs/report.html").read_text().replace("</body>", f"{clicks}</body>"))
+    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking "
+    flags += "disable-component-update disable-sync dump-dom"
+    if hasattr(os, "geteuid") and os.geteuid() == 0:
+        flags += " no-sandbox"
+    options = [f"--{flag}" for flag in flags.split()]
+    command = ["chromium", *options, f"--user-data-dir={tmp_path / 'profile'}", page.as_uri()]
+    shown = subprocess.run(command, capture_output=True, text=True, timeout=120).stdout
+    assert re.search("<title>(.*)</title>", shown)[1].split(" | ") == [
+        "128-0,32-1,32-0,8-0,8-1",
+        "8-0,32-0,32-1,128-0,8-1",
+        "8-0,8-1,32-0,32-1,128-0",
+    ]

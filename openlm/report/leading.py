@@ -1,0 +1,76 @@
+"""Choosing what a report leads with: a figure in which the runs differ."""
+
+from collections.abc import Iterable
+
+from openlm.report.runs import SECONDS_TO_TARGET, STEPS_TO_TARGET, Run, group
+
+
+def differ(values: Iterable[float | None]) -> bool:
+    return len(set(values)) > 1
+
+
+def by_task(runs: list[Run]) -> dict[str | None, list[Run]]:
+    return group((run for run in runs if run.headline), lambda run: run.settings.get("task"))
+
+
+def telling_figures(runs: list[Run]) -> list[str]:
+    """The keys of metrics.json that tell one task's runs apart, with the one to lead with first.
+
+    The task's other shares, such as the checkpoints met, count only where nothing else differs.
+    """
+    scored = [run for run in runs if run.score is not None]
+    if not scored:
+        return []
+
+    def those_that_differ(keys: Iterable[str]) -> list[str]:
+        return [
+            key for key in keys if differ(run.metrics[key] for run in scored if key in run.metrics)
+        ]
+
+    first = scored[0]
+    shares = [
+        key for key in first.metrics if key.startswith("test/") and first.by(key).scale.is_share
+    ]
+    main = those_that_differ([first.figure, STEPS_TO_TARGET, SECONDS_TO_TARGET])
+    return main or those_that_differ(shares)[:1]
+
+
+def led_by_what_differs(runs: list[Run]) -> list[Run]:
+    """The runs in the same order, each scored by its task's leading figure."""
+    leads = {task: telling_figures(own)[:1] for task, own in by_task(runs).items()}
+    return [
+        run.by(lead[0]) if (lead := leads.get(run.settings.get("task"))) else run for run in runs
+    ]
+
+
+def remarks(runs: list[Run]) -> list[str]:
+    """Sentences on what is the same in all of a task's runs, and so has no plot."""
+    tasks = by_task(runs)
+    return [
+        f"{task}: {remark}" if len(tasks) > 1 else remark
+        for task, own in tasks.items()
+        for remark in _remarks_on_one_task(own)
+    ]
+
+
+def _remarks_on_one_task(runs: list[Run]) -> list[str]:
+    scored = [run for run in runs if run.score is not None]
+    if not scored:
+        return []
+    first, found = scored[0], []
+    if len(scored) > 1 and not differ(run.score for run in scored):
+        same = f"Every scored run has {first.scale.label} {first.scale.format(first.score)}"
+        leads = [first.by(key).scale.label for key in telling_figures(runs)]
+        found.append(f"{same}, so this report leads with {leads[0]}." if leads else f"{same}.")
+    by_length = [score for run in scored for score in run.by_length.values()]
+    if any(len(run.by_length) > 1 for run in scored) and not differ(by_length):
+        found.append(
+            f"At every test length, {first.scale.label} is {first.scale.format(by_length[0])}."
+        )
+    timed = [run.metrics[STEPS_TO_TARGET] for run in scored if STEPS_TO_TARGET in run.metrics]
+    if 0 < timed.count(None) < len(timed):
+        found.append(
+            f"{timed.count(None)} of {len(timed)} runs never reached the target, and are left out "
+            "of the means and plots of steps and seconds to it."
+        )
+    return found
