@@ -18,9 +18,9 @@ def generate(noise: Noise, length: int, checkpoints: int) -> Instances:
     values = torch.empty(rows, checkpoints + 1, dtype=torch.uint8)
     keys = [noise.fork(purpose).keys.numpy() for purpose in ("bits", "ops", "positions")]
     random_words = -(-length // WORD)
-    row_bits, row_flips = np.empty((2, 8 * random_words), np.uint64)
+    scratch = np.empty(8 * random_words, np.uint64)
     chosen = np.zeros(random_words, np.uint64)
-    _generate(*keys, row_bits, row_flips, chosen, bits.numpy(), positions.numpy(), values.numpy())
+    _generate(*keys, scratch, chosen, bits.numpy(), positions.numpy(), values.numpy())
     return Instances(bits, positions, values, torch.full((rows,), checkpoints, dtype=torch.int32))
 
 
@@ -29,40 +29,42 @@ def _generate(
     bit_keys: NDArray[np.int64],
     operator_keys: NDArray[np.int64],
     position_keys: NDArray[np.int64],
-    row_bits: NDArray[np.uint64],
-    row_flips: NDArray[np.uint64],
+    scratch: NDArray[np.uint64],
     chosen: NDArray[np.uint64],
     bits: Bytes,
     positions: NDArray[np.int32],
     values: Bytes,
 ) -> None:
-    """`row_bits`, `row_flips` and `chosen` are scratch space for one row."""
+    """`scratch` holds a row's bits, and then its flips: the bits at which the operator is XOR."""
     length = bits.shape[1]
-    random_words = len(chosen)
-    bit_bytes = row_bits.view(np.uint8)
-    flip_bytes = row_flips.view(np.uint8)
+    scratch_bytes = scratch.view(np.uint8)
     for row in range(len(bits)):
-        for number in range(random_words):
-            drawn = random_word(bit_keys[row], number)
-            flips = drawn & random_word(operator_keys[row], number)
-            for shift in range(8):  # the layout of `generator.random_words`
-                place = u64(shift * random_words + number)
-                row_bits[place] = drawn >> u64(shift) & u64(EVERY_BYTE)
-                row_flips[place] = flips >> u64(shift) & u64(EVERY_BYTE)
+        for number in range(len(chosen)):
+            _spread(scratch, number, random_word(bit_keys[row], number))
         out = bits[row]
         for at in range(length):
-            out[u64(at)] = bit_bytes[u64(at)]
+            out[u64(at)] = scratch_bytes[u64(at)]
+        for number in range(len(chosen)):
+            flips = random_word(bit_keys[row], number) & random_word(operator_keys[row], number)
+            _spread(scratch, number, flips)
         _draw_positions(position_keys[row], length, chosen, positions[row])
         begin = 0
         flips_so_far = 0
         for constraint in range(positions.shape[1]):
             end = positions[row, constraint]
             while begin + WORD <= end:
-                flips_so_far ^= read_word(flip_bytes, begin)
+                flips_so_far ^= read_word(scratch_bytes, begin)
                 begin += WORD
-            flips_so_far ^= lowest(read_word(flip_bytes, begin), end - begin)
+            flips_so_far ^= lowest(read_word(scratch_bytes, begin), end - begin)
             values[row, constraint] = count_ones(flips_so_far) & 1
             begin = end
+
+
+@inlined
+def _spread(scratch: NDArray[np.uint64], number: int, drawn: np.uint64) -> None:
+    """Give each bit of a row's `number`-th random word the byte that `random_words` gives it."""
+    for shift in range(8):
+        scratch[u64(shift * (len(scratch) >> 3) + number)] = drawn >> u64(shift) & u64(EVERY_BYTE)
 
 
 @inlined
