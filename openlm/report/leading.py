@@ -63,7 +63,8 @@ def _remarks_on_one_task(runs: list[Run]) -> list[str]:
         leads = [first.by(key).scale.label for key in telling_figures(runs)]
         found.append(f"{same}, so this report leads with {leads[0]}." if leads else f"{same}.")
     by_length = [score for run in scored for score in run.by_length.values()]
-    if any(len(run.by_length) > 1 for run in scored) and not differ(by_length):
+    several_lengths = differ(length for run in scored for length in run.by_length)
+    if several_lengths and not differ(by_length):
         found.append(
             f"At every test length, {first.scale.label} is {first.scale.format(by_length[0])}."
         )
