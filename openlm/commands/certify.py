@@ -6,6 +6,7 @@ from argparse import Namespace
 from openlm.core.building import locate
 from openlm.core.errors import InputError
 from openlm.core.network import takes
+from openlm.core.overrides import STEP_METHODS, overridden_after
 from openlm.evaluation.sets import CPU
 from openlm.files.atomic import json_line, replacing
 from openlm.rollout.loop import to_logits
@@ -23,6 +24,8 @@ def main(args: Namespace) -> int:
         raise InputError(f"a policy for task={trained.task.name} cannot be decided: only OpenXOR's")
     if takes(trained.network, "memory"):
         raise InputError("this policy cannot be decided: its network has a memory")
+    if skipped := overridden_after(trained.task, "certify", STEP_METHODS):
+        raise InputError(f"this policy cannot be decided: its task has its own {skipped[0]}")
     if args.output is not None and args.output.exists() and args.output.samefile(path):
         raise InputError(f"-o {args.output} would overwrite the ckpt")
     certificate = prove(trained.task.observer, to_logits(trained.network), CPU)

@@ -12,6 +12,7 @@ from openlm.core import clock, ranks, stop
 from openlm.core.abilities import FastPredictions, defines
 from openlm.core.batch import Batch, Context
 from openlm.core.errors import is_out_of_memory
+from openlm.core.overrides import overridden_after
 from openlm.core.scale import Scale
 from openlm.core.solver import Solver
 from openlm.core.task import Task
@@ -40,15 +41,11 @@ class Solved:
 
     def text(self) -> Iterator[Any]:
         """The lines as bytes, in pieces."""
-        # A subclass that has changed `predictions` alone must not get its parent's text.
-        owners = [
-            next((kind for kind in type(self.task).__mro__ if name in vars(kind)), None)
-            for name in ("predictions", "prediction_text")
-        ]
+        is_fast = defines(self.task, FastPredictions.prediction_text)
         if (
             self.notes
-            or not defines(self.task, FastPredictions.prediction_text)
-            or len(set(owners)) > 1
+            or not is_fast
+            or overridden_after(self.task, "prediction_text", ["predictions"])
         ):
             return map(json_line, self.lines())
         parts = self.batch.ids, self.batch.instances, self.answers, self.verdicts

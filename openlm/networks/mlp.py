@@ -58,6 +58,7 @@ def is_plain_mlp(policy: Policy) -> bool:
     return (
         isinstance(policy, MLP)
         and getattr(policy.forward, "__func__", None) is MLP.forward
+        and type(policy).__call__ is nn.Module.__call__
         and not (policy._forward_hooks or policy._forward_pre_hooks)
     )
 

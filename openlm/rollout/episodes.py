@@ -12,6 +12,7 @@ from openlm.core.batch import Batch, Context
 from openlm.core.defaults import total_reward
 from openlm.core.network import Policy
 from openlm.core.observation import Episodes
+from openlm.core.overrides import REWARD_METHODS, STEP_METHODS
 from openlm.rollout.loop import choose_path, step_loop, to_logits
 from openlm.rollout.trajectory import Trajectory, WeightedTrajectory
 
@@ -35,8 +36,9 @@ def score_population(context: Context, policies: Sequence[Policy], batch: Batch)
     """float [policies, rows]: each policy's sampled rollouts, on the same noise, with no record."""
     task = context.task.for_training()
     context = replace(context, task=task, network=policies[0])
-    together = defines(task, FastRollout.score_population)
-    if together and choose_path(context, batch.instances, sample=True) != "step":
+    if defines(task, FastRollout.score_population) and _may_take(
+        context, batch, "score_population"
+    ):
         scores = task.score_population(list(map(to_logits, policies)), batch.instances, batch.noise)
         if scores is not None:
             return scores
@@ -49,11 +51,14 @@ def score_population(context: Context, policies: Sequence[Policy], batch: Batch)
     return torch.stack(list(map(score, policies)))
 
 
+def _may_take(context: Context, batch: Batch, shortcut: str) -> bool:
+    replaced = (*STEP_METHODS, *REWARD_METHODS)
+    return choose_path(context, batch.instances, True, shortcut, replaced) != "step"
+
+
 def _fast_episodes(context: Context, batch: Batch) -> Episodes | None:
     task: Any = context.task
-    if choose_path(context, batch.instances, sample=True) == "step" or not defines(
-        task, FastRollout.explore
-    ):
+    if not (defines(task, FastRollout.explore) and _may_take(context, batch, "explore")):
         return None
     episodes = task.explore(to_logits(context.policy), batch.instances, batch.noise)
     if episodes is None or episodes.scores is not None:

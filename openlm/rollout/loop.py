@@ -1,6 +1,6 @@
 """The plain step loop that every faster path must equal, and the choice among the paths."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -9,6 +9,7 @@ from torch import Tensor
 from openlm.core.abilities import FastRollout, defines
 from openlm.core.batch import Batch, Context
 from openlm.core.network import Policy, run, takes
+from openlm.core.overrides import STEP_METHODS, overridden_after
 from openlm.core.task import Task
 from openlm.core.trees import tensors
 from openlm.cuda import paths
@@ -73,20 +74,34 @@ def _has_rows_first(task: Task[Any, Any], batch: Batch) -> bool:
     return bool(found) and all(tensor.shape[:1] in ((), (1,)) for tensor in found)
 
 
-def choose_path(context: Context, instances: Any, sample: bool) -> str:
-    """ "step", or the name of the task's faster path."""
+def choose_path(
+    context: Context,
+    instances: Any,
+    sample: bool,
+    shortcut: str = "fast_rollout",
+    replaced: Sequence[str] = STEP_METHODS,
+) -> str:
+    """The name of the task's faster path, or "step" where that would skip any of the user's code.
+
+    `shortcut` is the method of `FastRollout` that would run, in place of the `replaced` methods.
+    """
     task: Any = context.task
     policy = context.network
     kind = task if defines(task, FastRollout.rollout_path) else FastRollout()
     path = kind.rollout_path(context.rollout, instances, sample)
-    if path == "step" or policy is None:
+    if path == "step":
         return path
-    if takes(policy, "memory") or takes(policy, "edges"):
-        paths.say_once(f"The {path} carries no memory or edges, so the step loop runs")
+    if skipped := overridden_after(task, shortcut, replaced):
+        obstacle = f"would skip {type(task).__name__}'s own {' and '.join(skipped)}"
+    elif policy is None:
+        return path
+    elif takes(policy, "memory") or takes(policy, "edges"):
+        obstacle = "carries no memory or edges"
     elif defines(task, FastRollout.would_skip) and task.would_skip(policy):
-        paths.say_once(f"The {path} would not run this network's forward, so the step loop runs")
+        obstacle = "would not run this network's forward"
     else:
         return path
+    paths.say_once(f"The {path} {obstacle}, so the step loop runs")
     return "step"
 
 

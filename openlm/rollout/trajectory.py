@@ -47,6 +47,8 @@ class Trajectory:
         steps = torch.arange(len(operators), device=everyone.device).repeat(len(everyone), 1)
         index = task.reward_index(batch.instances, steps).T.masked_fill(~torch.stack(ran), -1)
         rewards = task.reward(batch.instances, state).view(len(everyone), -1)
+        if rewards.shape[1] == 1:  # every step earns it, though a base class may have had several
+            index = index.clamp(max=0)
         return cls(
             observations,
             torch.stack(operators),

@@ -9,10 +9,11 @@ from torch import Tensor
 
 from openlm.core.batch import Batch, Context
 from openlm.core.errors import InputError
+from openlm.core.overrides import STEP_METHODS
 from openlm.core.solver import Solver
 from openlm.core.task import Task
 from openlm.cuda import paths
-from openlm.rollout.loop import step_loop
+from openlm.rollout.loop import choose_path, step_loop
 from openlm.search import engine, reference
 from openlm.search.problems import Answers, Problems
 from openlm.search.reference import Moves, State
@@ -53,15 +54,18 @@ class RuleSolver(Solver):
 def _run(context: Context, batch: Batch, rule: Rule) -> Answers:
     task: Any = replace(context.task, stay=rule.stays, picks=1)  # type: ignore[type-var]
     problems = batch.instances
-    path = task.rollout_path(context.rollout, problems, sample=True)
+    replaced = [name for name in STEP_METHODS if name != "observe"]  # a rule observes nothing
+    path = choose_path(replace(context, task=task, network=None), problems, True, replaced=replaced)
     if path == "step" and rule.kind == Kind.PAWS:
-        raise InputError("PAWS runs in the CPU kernel alone: use rollout=auto")
+        raise InputError(
+            "PAWS runs in the CPU kernel alone: use rollout=auto, and a task with the engine's own steps"
+        )
     paths.say_once(f"Rollout: {path}, sampled")
     if path != "step":
         return engine.search(problems, task.plan(problems), rule, batch.noise)
     table = rule.table(problems.catalogue.most_occurrences + 1).to(problems.device)
     by_rule: Any = _ByRule(task, rule)
-    return reference.answers(problems, step_loop(by_rule, lambda: table, batch, sample=True))
+    return task.answers(problems, step_loop(by_rule, lambda: table, batch, sample=True))
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ from openlm.core.errors import InputError, check_flag, check_int
 from openlm.core.network import Policy
 from openlm.core.noise import Noise
 from openlm.core.observation import Episodes, Examples, Observation
+from openlm.core.overrides import defining_class
 from openlm.core.task import Task
 from openlm.networks.mlp import is_plain_mlp
 from openlm.search import engine, reference
@@ -195,6 +196,8 @@ class SearchTask(Task[Problems, State], FastRollout, FileFormat):
         return torch.where(to_go > 0, outcome[:, None] * (-to_go / _HORIZON).exp(), torch.nan)
 
     def rollout_score(self, instances: Problems, state: State) -> Tensor:
+        if defining_class(type(self), "reward") is not SearchTask:
+            return super().rollout_score(instances, state)  # the total of the user's own reward
         return _score(state.steps, state.best)
 
     # The kernels.

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from openlm.core.building import check_keys
 from openlm.core.errors import InputError, check_number
+from openlm.core.overrides import REWARD_METHODS, STEP_METHODS, defining_class
 from openlm.core.task import TASKS
 from openlm.search import Nogoods, SearchTask
 
@@ -107,4 +108,10 @@ def _part(name: str, inherited: dict[str, Any], given: Any, training: bool) -> P
         raise InputError(f"task.parts.{name}.{key} is the same for all parts: set task.{key}")
     check_keys(kind, settings, f"task.parts.{name}")
     task = kind(**settings)
+    for method in (*STEP_METHODS, *REWARD_METHODS):
+        if defining_class(kind, method) is not defining_class(SearchTask, method):
+            raise InputError(
+                f"task.parts.{name} has its own {method}, which a mix would skip, since all of its "
+                "parts are searched alike"
+            )
     return Part(task.for_training() if training else task, share, scale, density)

@@ -8,6 +8,7 @@ import torch
 from openlm.core.batch import Batch, Context
 from openlm.core.errors import InputError, check_int
 from openlm.core.network import Policy, takes
+from openlm.core.overrides import STEP_METHODS, overridden_after
 from openlm.core.solver import Solver
 from openlm.networks.mlp import frozen
 from openlm.rollout.loop import to_logits
@@ -25,6 +26,8 @@ def logits_function(context: Context) -> Policy:
     """For a solver that asks the policy about states out of their order."""
     if takes(context.policy, "memory"):
         raise InputError("this solver cannot follow a network's memory: use solver=policy")
+    if skipped := overridden_after(context.task, "fast_rollout", STEP_METHODS):
+        raise InputError(f"this solver would skip the task's own {skipped[0]}: use solver=policy")
     network = to_logits(frozen(context.policy))
     return lambda features: network(features.flatten(0, -2)).unflatten(0, features.shape[:-1])
 

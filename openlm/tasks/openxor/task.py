@@ -23,6 +23,7 @@ from openlm.core.errors import InputError, check_choice, check_flag, check_int, 
 from openlm.core.network import Policy, takes
 from openlm.core.noise import Noise
 from openlm.core.observation import Episodes, Examples, Observation
+from openlm.core.overrides import STEP_METHODS, overridden_after
 from openlm.core.task import Task
 from openlm.cuda import paths
 from openlm.files import formats
@@ -155,6 +156,11 @@ class OpenXOR(
         return verifier.verify(instances, answers, self.stop_at_violation)
 
     def demonstrate(self, instances: Instances) -> Examples:
+        if overridden_after(self, "demonstrate", ["observe"]):
+            raise InputError(
+                f"OpenXOR's teachers would skip {type(self).__name__}'s own observe: define "
+                "demonstrate too, or use objective=reinforce"
+            )
         return _TEACHERS[self.teacher](self.observer, instances)
 
     def reward(self, instances: Instances, state: State) -> Tensor:
@@ -238,6 +244,8 @@ class OpenXOR(
 
     def certify(self, policy: Policy, device: torch.device) -> bool | None:
         if prover.obstacle(self.observer) or takes(policy, "memory"):
+            return None
+        if overridden_after(self, "certify", STEP_METHODS):  # the proof is about OpenXOR's steps
             return None
         return prover.prove(self.observer, to_logits(policy), device).counterexample is None
 
