@@ -1,8 +1,8 @@
 """Numba's compiler, with a cache that is safe to use and never required."""
 
 import hashlib
-import inspect
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -31,14 +31,22 @@ f32: Any = np.float32
 inlined: Any = njit(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)
 
 
+@cache
+def _fingerprint() -> str:
+    """A hash of the whole package, for the key of Numba's cache.
+
+    Numba notices a change in a kernel's own file only, but compiles in the constants and the
+    inlined functions of any other.
+    """
+    sources = sorted(Path(__file__).parents[1].rglob("*.py"))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:8]
+
+
 class Kernel:
     """A function that is compiled on first use, outside any timing, and that releases the GIL."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
-        # Numba's cache misses changes in other files, so its key gets the whole folder's hash.
-        sources = sorted(Path(inspect.getfile(function)).parent.glob("*.py"))
-        fingerprint = hashlib.sha256(b"".join(path.read_bytes() for path in sources))
-        function.__qualname__ += f"_{fingerprint.hexdigest()[:8]}"
+        function.__qualname__ += f"_{_fingerprint()}"
         try:
             self._compiled = njit(nogil=True, cache=True, **_OPTIONS)(function)
         except RuntimeError:  # no folder can be written, so it is compiled in every process

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import signal
 import threading
 import time
@@ -23,6 +24,7 @@ from tests.helpers import (
     ROOT,
     SMALL,
     SMALL_TEST,
+    python,
     read_json,
     spawn,
     wait_for,
@@ -189,6 +191,23 @@ def test_a_kernel_runs_where_no_cache_can_be_written(monkeypatch):
         return 2 * x
 
     assert compiling.Kernel(double)(4) == 8
+
+
+def test_a_kernel_never_runs_a_stale_constant_of_another_folder(tmp_path):
+    package = tmp_path / "openlm"
+    shutil.copytree(ROOT / "openlm", package, ignore=shutil.ignore_patterns("__pycache__"))
+    (package / "search/cpu/probe.py").write_text(
+        "from openlm.core.compiling import Kernel\n"
+        "from openlm.search.reference import LONG\n"
+        "def long():\n    return LONG\n"
+        "print(Kernel(long)())\n"
+    )
+    reference, printed = package / "search/reference.py", []
+    for value in (4, 77):
+        reference.write_text(reference.read_text().replace("LONG = 4 ", f"LONG = {value} "))
+        probe = python(tmp_path, "-m", "openlm.search.cpu.probe", env={"PYTHONPATH": str(tmp_path)})
+        printed.append(probe.ok().out)
+    assert printed == ["4\n", "77\n"]
 
 
 def test_many_tries_wait_their_turn_for_memory(monkeypatch):
