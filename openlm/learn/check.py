@@ -3,6 +3,7 @@
 import copy
 import json
 import logging
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -19,10 +20,12 @@ from openlm.evaluation.reading import read_records
 from openlm.evaluation.sets import GeneratedSet, InstanceSet, StoredSet
 from openlm.networks.mlp import MLP
 from openlm.rollout import explore, rollout
+from openlm.search import SearchTask
 
 log = logging.getLogger(__name__)
 
 _ROWS = 6
+_MOST_SEARCH_STEPS = 40
 
 
 def check_task(
@@ -36,10 +39,13 @@ def check_task(
     """Raise an AssertionError that names the first part of the interface that `task` breaks.
 
     `path` holds a few small instances of different sizes, to check that padding changes nothing.
-    A task that an MLP cannot play needs a `network`.
+    A task that an MLP cannot play needs a `network`. A search task is checked with two tries of at
+    most 40 steps, whatever its own limits are.
     """
     task.check_size(length, density, "data.")
     _check_rebuilds(task)
+    if isinstance(task, SearchTask):
+        task = _with_short_searches(task)
     if network is None:
         network = build_network(
             MLP, task.network_shape, {"hidden_dim": 16, "depth": 1, "embedding_dim": 8}
@@ -60,7 +66,7 @@ def check_task(
     some = Batch(task.select(whole.instances, rows), whole.noise.select(rows), ["3", "1", "1"])
     reference = _lines(Context(task, network, True, "step"), whole)
     picked = _lines(Context(task, network, True, "step"), some)
-    _require(_same(picked, [reference[row] for row in rows]), "select must pick rows")
+    _require(_same(picked, [reference[row] for row in rows], padded=True), "select must pick rows")
     if task.samples_operators:
         _check_exploring(task, network, whole)
     if path is not None:
@@ -70,6 +76,20 @@ def check_task(
         )
     elif defines(task, FileFormat.collate) and not is_built_in(type(task)):
         log.warning("check_task was given no path, so it has not checked the padding of files")
+
+
+def _with_short_searches(task: SearchTask) -> SearchTask:
+    """The step loop makes about a thousand steps a second, where a kernel makes millions."""
+
+    def shortened(limit: int | None) -> int:
+        return _MOST_SEARCH_STEPS if limit is None else min(limit, _MOST_SEARCH_STEPS)
+
+    return replace(
+        task,
+        tries=min(task.tries, 2),
+        max_flips=shortened(task.max_flips),
+        train_flips=shortened(task.train_flips),
+    )
 
 
 def _lines(context: Context, batch: Batch) -> list[dict[str, Any]]:
@@ -97,7 +117,7 @@ def _check_rows(task: Task[Any, Any], network: Network, instances: InstanceSet, 
             plain = Context(task, network, sample, "step")
             reference = _lines(plain, batch)
             alone = [_lines(plain, instances.batch(range(n, n + 1)))[0] for n in numbers]
-            _require(_same(alone, reference), rule)
+            _require(_same(alone, reference, padded=True), rule)
             fast = _lines(Context(task, network, sample), batch)
             _require(_same(fast, reference), "the fast path must equal the step loop")
 
@@ -143,6 +163,7 @@ def _check_steps(task: Task[Any, Any], network: Network, batch: Batch) -> None:
 
     for step in range(int(torch.as_tensor(task.step_limit(instances)).max())):
         running = map_tensors(Tensor.clone, task.running(instances, state))
+        was_over = running is not None and not running.any()
         seen = task.observe(instances, state)
         shape = seen.features.shape
         fits = len(shape) in (2, 3) and (shape[0], shape[-1]) == (_ROWS, features)
@@ -161,16 +182,20 @@ def _check_steps(task: Task[Any, Any], network: Network, batch: Batch) -> None:
                 again is not None and bool((running | (same & ~again)).all()),
                 "apply must leave finished rows alone",
             )
+        if was_over:
+            break
     reward = task.reward(instances, state)
     _require(reward.is_floating_point() and len(reward) == _ROWS, "reward must be float [rows]")
 
 
-def _same(one: Any, other: Any) -> bool:
-    """Lists may differ by padding at their ends, and floats by rounding."""
+def _same(one: object, other: object, padded: bool = False) -> bool:
+    """Floats may differ by rounding. If `padded`, a list in `other` may go on past that in `one`."""
     if isinstance(one, dict) and isinstance(other, dict):
-        return one.keys() == other.keys() and all(_same(one[key], other[key]) for key in one)
+        same_keys = one.keys() == other.keys()
+        return same_keys and all(_same(one[key], other[key], padded) for key in one)
     if isinstance(one, list) and isinstance(other, list):
-        return all(map(_same, one, other))
+        fits = len(one) <= len(other) if padded else len(one) == len(other)
+        return fits and all(_same(*pair, padded) for pair in zip(one, other, strict=False))
     if isinstance(one, float) and isinstance(other, float):
         return abs(one - other) <= 1e-5 * max(1, abs(one))
     return bool(one == other)

@@ -9,7 +9,10 @@ from torch.nn.functional import pad
 
 import openlm as api
 from openlm import check_task
+from openlm.core.batch import Batch, Context
 from openlm.networks.message_passing import MessagePassing
+from openlm.rollout import rollout
+from openlm.search import reference
 from openlm.tasks import FileFormat, Observation, Record, Verdicts
 from openlm.tasks.coloring.task import Coloring
 from openlm.tasks.maxcut.task import MaxCut
@@ -197,3 +200,36 @@ def test_a_task_with_several_attempts_has_predictions():
 
     check_task(Thrice(), 4)
     assert len(api.predict(api.train(Thrice(), length=3, steps=0), length=3, count=5)) == 5
+
+
+@pytest.mark.parametrize("kept", [0, 3])
+def test_the_check_catches_a_fast_path_whose_answers_are_cut_short(kept):
+    @dataclass(frozen=True)
+    class Hasty(Sorting, api.tasks.FastRollout):
+        name = "hasty"
+
+        def rollout_path(self, requested, instances, sample):
+            return "step" if requested == "step" else "hasty path"
+
+        def fast_rollout(self, policy, instances, noise, sample):
+            context = Context(self, policy, sample, "step")
+            return rollout(context, Batch(instances, noise))[:, :kept]
+
+        def verify(self, instances, answers):
+            return Verdicts(torch.zeros(len(answers), dtype=torch.bool))
+
+    with pytest.raises(AssertionError, match="the fast path must equal"):
+        check_task(Hasty(), 4)
+
+
+def test_a_search_task_is_checked_in_few_steps_whatever_its_limits(monkeypatch):
+    steps, apply = [], reference.step
+
+    def counted(*arguments):
+        steps.append(1)
+        assert len(steps) < 2000
+        return apply(*arguments)
+
+    monkeypatch.setattr(reference, "step", counted)
+    check_task(Coloring(train_variety=0), 12, 8)  # too dense to be coloured
+    assert len(steps) > 100
