@@ -76,7 +76,7 @@ def train(
         }
     if isinstance(network, Network):
         keys["model"] = copy.deepcopy(network).requires_grad_().train()
-    job = _job("train", task, defaults, keys | dict(settings or {}), seed, device)
+    job = _job("train", task, defaults, keys, settings, seed, device)
     job.folder = None if folder is None else RunFolder(Path(folder).expanduser())
 
     def run(job: Job) -> TrainedPolicy:
@@ -162,7 +162,7 @@ def _evaluate(
     defaults: dict[str, Any] = {"ckpt_path": "bundled", "data.curve_lengths": []}
     if not _has_preset(task):
         defaults |= {"data.length": "${data.test_length}", "data.density": "${data.test_density}"}
-    job = _job("evaluate", task, defaults, keys | dict(settings or {}), seed, device)
+    job = _job("evaluate", task, defaults, keys, settings, seed, device)
     if trained is not None:
         job.given["policy"] = TrainedPolicy(trained.task, copy.deepcopy(trained.network).eval())
     if instances is not None and not is_path:
@@ -199,13 +199,19 @@ def _has_preset(task: Any) -> bool:
 
 
 def _job(
-    command: str, task: Any, defaults: dict[str, Any], keys: dict[str, Any], seed: int, device: Any
+    command: str,
+    task: Any,
+    defaults: dict[str, Any],
+    arguments: dict[str, Any],
+    overrides: Mapping[str, Any] | None,
+    seed: int,
+    device: Any,
 ) -> Job:
     if not isinstance(task, Task | str):
         raise InputError(f"the task must be a Task object or a name, not {task!r}")
-    typed = {
-        key: value for key, value in keys.items() if value is not None or key.startswith("task.")
-    }
+    # An argument of None was not given, but a setting of None is a value.
+    typed = {key: value for key, value in arguments.items() if value is not None}
+    typed |= overrides or {}
     objects = Task | Network | Objective | Solver | TrainedPolicy | type
     given = {
         key: value for key, value in (typed | {"task": task}).items() if isinstance(value, objects)

@@ -261,3 +261,15 @@ def test_the_api_gives_the_figures_of_the_commands(openlm):
     instances = api.generate(30, 0.1, 9)
     assert torch.equal(api.solve(instances[2:5]), api.solve(instances)[2:5])
     assert api.evaluate(api.load_policy(), instances[[0, 8]])["test/instances"] == 2
+
+
+def test_a_setting_of_none_replaces_the_presets_value(monkeypatch):
+    lengths, generate = [], Coloring.generate
+
+    def noting(task, noise, length, density):
+        lengths.append(length)
+        return generate(task, noise, length, density)
+
+    monkeypatch.setattr(Coloring, "generate", noting)
+    api.train("coloring", length=12, steps=2, settings={"data.curriculum": None})
+    assert lengths == [12, 12]
