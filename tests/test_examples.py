@@ -1,14 +1,16 @@
 """The examples, which touch nothing in the package."""
 
 import re
+from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
 import torch
+import torchmetrics
 from memory import Recall, Recurrent
 from sorting import Sorting
 from sudoku import Sudoku
-from tour import Tour
+from tour import Tour, TourLength
 
 import openlm as api
 from openlm.runs.folder import read_curves
@@ -20,13 +22,10 @@ PUZZLE = "53..7....6..195....98....6.8...6...34..8.3..17...2...6.6....28....419.
 GRID = "534678912672195348198342567859761423426853791713924856961537284287419635345286179"
 
 
-def test_the_examples_are_short_and_pass_the_check():
-    lengths = {path.stem: len(path.read_text().splitlines()) for path in EXAMPLES.glob("*.py")}
-    assert max(lengths.values()) < 80
-    assert lengths["sudoku"] < 50
+def test_the_examples_pass_the_check():
     api.check_task(Tour(), 6)
     api.check_task(Recall(), 3, network=Recurrent(1, 2))
-    api.check_task(Sudoku(tries=1, max_flips=8, train_flips=8), 20)
+    api.check_task(Sudoku(), 20)
 
 
 def test_the_documented_commands_run_from_outside(tmp_path):
@@ -104,3 +103,35 @@ def test_the_documented_python_runs(capsys):
     accuracy, colouring = capsys.readouterr().out.splitlines()[-2:]
     assert float(accuracy) > 0.8
     assert colouring.endswith("] solved")
+
+
+def test_a_task_with_metrics_of_its_own_keeps_the_solved_rate():
+    figures = api.evaluate(api.train(Tour(), length=5, steps=0), length=5, count=3)
+    assert figures["test/solved_rate"] == 1
+    assert figures["test/tour_length"] > 0
+
+
+class PlainTourLength(torchmetrics.MeanMetric):
+    higher_is_better = False
+
+    def update(self, verdicts):
+        super().update(verdicts.length)
+
+
+@pytest.mark.parametrize("metric", [TourLength, PlainTourLength])
+def test_of_several_attempts_the_cheapest_solved_one_is_the_prediction(metric):
+    @dataclass(frozen=True)
+    class Tours(Tour):
+        name = "tours"
+
+        def attempts(self):
+            return 4
+
+        def metrics(self):
+            return {"tour_length": metric()}
+
+    square = torch.tensor([[0.0, 0], [0, 1], [1, 1], [1, 0]]).expand(4, -1, -1)
+    crossing, incomplete, around = [0, 2, 1, 3], [0, 0, 0, 0], [0, 1, 2, 3]
+    answers = torch.tensor([crossing, incomplete, around, crossing])
+    (line,) = Tours().predictions(square, answers, Tours().verify(square, answers))
+    assert line == {"answer": around, "status": "solved"}

@@ -88,13 +88,14 @@ class Sweep:
 def _direction(config: DictConfig) -> str | None:
     """That of the task's headline metric, if the metric declares one."""
     from openlm.core.building import build
+    from openlm.core.defaults import metrics_of
     from openlm.core.task import Task
 
     try:
         task = build(Task, {"task": OmegaConf.to_container(config.task, resolve=True)}, "task")
     except (InputError, OmegaConfBaseException):
         return None  # each job says what is wrong
-    metric = task.metrics()[task.headline]
+    metric = metrics_of(task)[task.headline]
     if metric.higher_is_better is False:
         return "minimize"
     return "maximize" if getattr(metric, "label", None) or getattr(metric, "bounds", None) else None

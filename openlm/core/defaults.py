@@ -12,6 +12,8 @@ import torch
 from torch import Tensor
 
 from openlm.core.errors import check_int
+from openlm.core.overrides import defining_class
+from openlm.core.registry import is_built_in
 
 if TYPE_CHECKING:
     from torchmetrics import Metric
@@ -104,10 +106,16 @@ class Scoring:
         return {"solved_rate": SolvedRate()}
 
     def predictions(self, instances: Any, answers: Any, verdicts: Any) -> Iterator[dict[str, Any]]:
-        """One line of predictions.jsonl, less its id, for each instance: its first solved try."""
+        """One line of predictions.jsonl, less its id, for each instance.
+
+        It shows the instance's best try: a solved one, and of those the best by `headline`.
+        """
         solved = verdicts.solved.view(-1, self.attempts())
-        first = torch.arange(0, solved.numel(), self.attempts(), device=solved.device)
-        rows = first + solved.byte().argmax(1)
+        rows = torch.arange(0, solved.numel(), self.attempts(), device=solved.device)
+        if self.attempts() > 1:
+            from openlm.core.metrics import best_attempts  # torchmetrics is slow to import
+
+            rows = rows + best_attempts(metrics_of(self)[self.headline], verdicts, self.attempts())
         if hasattr(answers, "tolist"):
             every = answers.tolist()
             given = [every[row] for row in rows.tolist()]
@@ -120,6 +128,14 @@ class Scoring:
             ]
         for answer, won in zip(given, solved.any(1).tolist(), strict=True):
             yield {"answer": answer, "status": "solved" if won else "wrong"}
+
+
+def metrics_of(task: Scoring) -> dict[str, "Metric"]:
+    """The task's metrics. Those that a user defines come on top of `solved_rate`."""
+    own = task.metrics()
+    if is_built_in(defining_class(type(task), "metrics") or Scoring):
+        return own  # some leave it out, where it would be the headline again or mean nothing
+    return own | {name: one for name, one in Scoring.metrics(task).items() if name not in own}
 
 
 class Settings:

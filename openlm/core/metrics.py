@@ -1,10 +1,17 @@
 """The torchmetrics classes that tasks build their metrics from."""
 
+import warnings
+from operator import itemgetter
 from typing import Any
 
 import torch
 from torch import Tensor
 from torchmetrics import Metric
+
+from openlm.core.defaults import Verdicts
+from openlm.core.trees import map_tensors
+
+_WORST = 1e300  # a finite cost, so that a solved try always comes before an unsolved one
 
 
 class Mean(Metric):
@@ -62,3 +69,29 @@ class Count(Mean):
 class SolvedRate(Share):
     def measure(self, verdicts: Any) -> Tensor:
         return verdicts.solved
+
+
+def best_attempts(metric: Metric, verdicts: Verdicts, attempts: int) -> Tensor:
+    """int64 [instances]: each one's first best try by the metric, among the solved if any are."""
+    values = _by_row(metric, verdicts)
+    costs = values if metric.higher_is_better is False else -values
+    costs = costs.nan_to_num(_WORST, _WORST).view(-1, attempts)
+    solved = verdicts.solved.view(-1, attempts)
+    return costs.masked_fill(solved.any(1, keepdim=True) & ~solved, torch.inf).argmin(1)
+
+
+def _by_row(metric: Metric, verdicts: Verdicts) -> Tensor:
+    """float64 [rows]: the metric of each row alone. NaN for a row that does not count."""
+    rows = len(verdicts.solved)
+    if isinstance(metric, Mean):
+        totals, counts = metric.weighted(verdicts)
+        if totals.shape == (rows,):
+            return totals / counts
+    metric.to(verdicts.solved.device)
+    try:
+        alone = [map_tensors(itemgetter(slice(row, row + 1)), verdicts) for row in range(rows)]
+        return torch.stack([metric(one).reshape(()) for one in alone]).double()
+    except (IndexError, RuntimeError):
+        say = "The headline metric cannot score a single try, so predictions show the first solved"
+        warnings.warn(say, stacklevel=1)
+        return torch.zeros(rows, dtype=torch.float64, device=verdicts.solved.device)

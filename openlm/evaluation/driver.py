@@ -11,6 +11,7 @@ import torch
 from openlm.core import clock, ranks, stop
 from openlm.core.abilities import FastPredictions, defines
 from openlm.core.batch import Batch, Context
+from openlm.core.defaults import metrics_of
 from openlm.core.errors import is_out_of_memory
 from openlm.core.overrides import overridden_after
 from openlm.core.scale import Scale
@@ -53,7 +54,7 @@ class Solved:
 
 
 def scales(task: Task[Any, Any]) -> dict[str, Scale]:
-    return {name: Scale.of(name, metric) for name, metric in task.metrics().items()}
+    return {name: Scale.of(name, metric) for name, metric in metrics_of(task).items()}
 
 
 class Evaluation:
@@ -63,7 +64,7 @@ class Evaluation:
         self, context: Context, solver: Solver, device: torch.device, scored: bool = True
     ) -> None:
         self.context, self.solver, self.device = context, solver, device
-        metrics = context.task.metrics() if scored else {}
+        metrics = metrics_of(context.task) if scored else {}
         self.metrics = {name: metric.to(device) for name, metric in metrics.items()}
         self.instances, self.seconds = 0, 0.0
 

@@ -12,6 +12,7 @@ from torch import Tensor
 
 from openlm.core.abilities import FileFormat, defines
 from openlm.core.batch import Batch, Context
+from openlm.core.defaults import metrics_of
 from openlm.core.network import Network, build_network
 from openlm.core.registry import is_built_in
 from openlm.core.task import TASKS, Task
@@ -99,7 +100,7 @@ def _lines(context: Context, batch: Batch) -> list[dict[str, Any]]:
     verdicts = task.verify(batch.instances, answers)
     solved, rows = verdicts.solved, len(batch.noise.keys)
     _require(solved.dtype == torch.bool and solved.shape == (rows,), "solved must be bool [rows]")
-    metrics = task.metrics()
+    metrics = metrics_of(task)
     _require(task.headline in metrics, "headline must name one of the metrics")
     for name, metric in metrics.items():
         metric.update(verdicts)
