@@ -11,7 +11,7 @@ from data_modules.loaders import Shard, Stream
 from openlm.core.errors import LARGEST, InputError, check_int
 from openlm.core.task import Task
 from openlm.evaluation.reading import read_records
-from openlm.evaluation.sets import Draw, GeneratedSet, InstanceSet, StoredSet
+from openlm.evaluation.sets import GeneratedSet, InstanceSet, LazyBatch, StoredSet
 
 
 class InstanceDataModule(LightningDataModule):
@@ -104,7 +104,7 @@ class InstanceDataModule(LightningDataModule):
     def transfer_batch_to_device(
         self, batch: object, device: torch.device, dataloader_idx: int
     ) -> object:
-        if isinstance(batch, Draw):  # it makes its instances on the device
+        if isinstance(batch, LazyBatch):  # it makes its instances on the device
             return batch
         return super().transfer_batch_to_device(batch, device, dataloader_idx)
 

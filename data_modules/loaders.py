@@ -9,7 +9,7 @@ from itertools import count
 
 from lightning import Trainer
 
-from openlm.evaluation.sets import Draw, InstanceSet
+from openlm.evaluation.sets import InstanceSet, LazyBatch
 
 
 class Stream:
@@ -21,7 +21,7 @@ class Stream:
     def __init__(self, stages: Sequence[InstanceSet], batch_size: int, trainer: Trainer) -> None:
         self.stages, self.batch_size, self.trainer = stages, batch_size, trainer
 
-    def __iter__(self) -> Iterator[Draw]:
+    def __iter__(self) -> Iterator[LazyBatch]:
         trainer, accumulated = self.trainer, self.trainer.accumulate_grad_batches
         objective = getattr(trainer.lightning_module, "objective", None)
         repeats = getattr(objective, "steps_per_batch", 1)
@@ -32,7 +32,9 @@ class Stream:
             first = ((turn * accumulated + consumed % accumulated) * ranks + rank) * self.batch_size
             stage = turn * repeats * len(self.stages) // max(1, trainer.max_steps)
             source = self.stages[min(stage, len(self.stages) - 1)]
-            yield Draw(source, range(first, first + self.batch_size), trainer.strategy.root_device)
+            yield LazyBatch(
+                source, range(first, first + self.batch_size), trainer.strategy.root_device
+            )
 
 
 class Shard:
@@ -44,7 +46,7 @@ class Shard:
     def __len__(self) -> int:
         return 1
 
-    def __iter__(self) -> Iterator[Draw]:
+    def __iter__(self) -> Iterator[LazyBatch]:
         rank, ranks, size = self.trainer.global_rank, self.trainer.world_size, len(self.instances)
         numbers = range(rank * size // ranks, (rank + 1) * size // ranks)
-        yield Draw(self.instances, numbers, self.trainer.strategy.root_device)
+        yield LazyBatch(self.instances, numbers, self.trainer.strategy.root_device)

@@ -9,7 +9,7 @@ from benchmarks.paper import claims, plots, table
 from benchmarks.paper.intervals import wilson
 from benchmarks.runs import new_folder, run
 from openlm import cli
-from openlm.core.scale import Scale
+from openlm.core.scale import MetricScale
 from openlm.evaluation.reading import read_records
 from openlm.evaluation.sets import StoredSet
 from openlm.runs.console import print_table
@@ -100,7 +100,7 @@ def main() -> None:
     print_ablation(steps)
     print_lengths(curves)
     counts = [
-        (f"{name}: {key}", Scale.of(key).format(folder_of.metrics()[f"test/{key}"]))
+        (f"{name}: {key}", MetricScale.of(key).format(folder_of.metrics()[f"test/{key}"]))
         for name, folder_of, keys in (
             ("backtracking", backtracking, ("median_nodes", "max_nodes")),
             ("hybrid", hybrid, ("first_try_accuracy", "mean_retries", "max_retries")),

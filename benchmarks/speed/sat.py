@@ -46,7 +46,7 @@ def searches(bench: Bench) -> Iterator[Table]:
         "learned, tensors": partial(flips_of, PolicySolver(), by_tensors, batch),
     }
     if shutil.which("cc"):
-        runs["probSAT, plain C"] = in_c(list(batch.instances.catalogue.indexes), tries, limit)
+        runs["probSAT, plain C"] = in_c(list(batch.instances.indexed.indexes), tries, limit)
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
     try:

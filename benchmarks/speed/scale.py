@@ -43,7 +43,7 @@ def growth(bench: Bench) -> Iterator[Table]:
         formulas = GeneratedSet(search.task, 0, "test", variables, 5, 1)
         batch = formulas.batch(range(1), bench.device)
         if plain_c:
-            return in_c(list(batch.instances.catalogue.indexes), 1, flips)
+            return in_c(list(batch.instances.indexed.indexes), 1, flips)
         return partial(rollout, search, batch)
 
     n, count, variables = bench.size(1_000_000, 50), bench.size(2000, 2), bench.size(5000, 310)

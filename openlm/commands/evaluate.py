@@ -65,14 +65,17 @@ def prepare(job: Job) -> tuple[Evaluation, Any]:
     network = None
     if solver.uses_policy:
         trained = job.given.get("policy") or _load_policy(job, task)
-        task, network = reuse.as_trained(task, trained.task, job.typed), trained.network.to(device)
+        task, network = (
+            reuse.as_trained(task, trained.task, job.overridden_keys),
+            trained.network.to(device),
+        )
         job.recorded["task"] |= {field: getattr(task, field) for field in task.policy_fields}
         job.recorded["model"] = model_settings(network)
     else:
         job.recorded["ckpt_path"] = None
     extra = {"task": task, "seed": settings["seed"], "for_policy": solver.uses_policy}
     data = job.build(LightningDataModule, "data", **extra)
-    warn_of_unread(job.typed, settings, task, solver)
+    warn_of_unread(job.overridden_keys, settings, task, solver)
     context = Context(task, network, settings["decoding"] == "sample", settings["rollout"])
     return Evaluation(context, solver, device), data
 
@@ -142,7 +145,7 @@ def _predict(
 
         def advance(count: int) -> None:
             bar.advance(row, count)
-            stop.heed()
+            stop.raise_if_stopped()
 
         evaluation.context = dataclasses.replace(evaluation.context, advance=advance)
         try:
@@ -156,7 +159,7 @@ def _predict(
                         folder, task, [(solved.batch.instances, solved.answers)], for_wandb
                     )
                 bar.update(row, completed=evaluation.instances)
-                stop.heed()
+                stop.raise_if_stopped()
         except stop.Stopped as error:
             if file is None or not whole or folder.predictions_file.exists():
                 raise

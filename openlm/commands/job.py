@@ -31,7 +31,7 @@ class Job:
     folder: RunFolder | None  # None: a call from Python that keeps nothing
     settings: Settings
     recorded: Settings  # the settings as they may be stored
-    typed: Sequence[str] = ()  # the keys and groups that the user set
+    overridden_keys: Sequence[str] = ()  # the keys and groups that the user set
     given: dict[str, Any] = field(default_factory=dict)  # objects, in place of groups
     first_rank: bool = True
     group: str | None = None  # the sweep's name

@@ -67,9 +67,9 @@ def task_and_network(
     if source is None and job.settings["init_from"] is not None:
         source = ckpt.load(resume_from or ckpt.locate(str(job.settings["init_from"]), task.name))
     if source is not None:
-        task = reuse.for_fine_tuning(task, source.task, job.typed)
+        task = reuse.for_fine_tuning(task, source.task, job.overridden_keys)
         job.recorded["task"] |= {field: getattr(task, field) for field in task.policy_fields}
-        if not any(key.partition(".")[0] in ("model", "mlp_depth") for key in job.typed):
+        if not any(key.partition(".")[0] in ("model", "mlp_depth") for key in job.overridden_keys):
             kind, arguments = type(source.network), source.network.settings
             job.recorded["model"] = model_settings(source.network)
     if network is None:
@@ -88,7 +88,7 @@ def task_and_network(
 def _fit_depth(job: Job, kind: type[Network], arguments: dict[str, Any]) -> None:
     """A task or experiment that has `mlp_depth` sets `model.depth` to it, whatever the network."""
     depth = job.settings.get("mlp_depth")
-    if depth is None or arguments.get("depth") != depth or "model.depth" in job.typed:
+    if depth is None or arguments.get("depth") != depth or "model.depth" in job.overridden_keys:
         return
     if "depth" in inspect.signature(kind.__init__).parameters:
         log.warning("the task or experiment sets model.depth to %s: type it to change that", depth)

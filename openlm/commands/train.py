@@ -90,7 +90,7 @@ def prepare(job: Job) -> Training:
         raise InputError(
             f"{resume_from} is at step {step}, past trainer.max_steps={trainer.max_steps}"
         )
-    warn_of_unread(job.typed, settings, task, objective)
+    warn_of_unread(job.overridden_keys, settings, task, objective)
     return Training(module, data, trainer, saver, stopwatch, resume_from, step)
 
 
@@ -144,7 +144,7 @@ def _fit(training: Training) -> None:
     except stop.OutOfTime:
         return  # in the middle of a step; the finished ones are saved
     except Exception:
-        stop.heed()  # a rank that was told to stop has left, and broken the others' connection
+        stop.raise_if_stopped()  # a rank that was told to stop has left, and broken the others' connection
         raise
     training.saver.save(trainer)
 

@@ -11,7 +11,7 @@ from torch import Tensor
 from openlm.core.errors import InputError
 from openlm.core.network import Policy
 from openlm.core.noise import Noise
-from openlm.core.observation import Episodes, Lesson
+from openlm.core.observation import Episodes, LossTerm
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -33,7 +33,7 @@ class Record:
 
 
 class Teacher:
-    def demonstrate(self, instances: Any) -> Lesson:
+    def demonstrate(self, instances: Any) -> LossTerm:
         """A teacher's choices, for `objective=imitation`: usually `Examples`."""
         raise NotImplementedError
 
@@ -88,7 +88,7 @@ class FastRollout:
     def score_population(
         self, policies: Sequence[Policy], instances: Any, noise: Noise
     ) -> Tensor | None:
-        """float [policies, rows]: every policy's scores on the same luck. None: one at a time."""
+        """float [policies, rows]: every policy's scores on the same noise. None: one at a time."""
         return None
 
 

@@ -48,7 +48,7 @@ class Observation:
         return choose(output.logits, uniform), output.memory
 
 
-class Lesson(Protocol):
+class LossTerm(Protocol):
     def loss(self, policy: Policy) -> Tensor: ...
 
 
@@ -76,5 +76,5 @@ class Episodes:
     """Sampled rollouts. `credit` turns advantages, shaped as `rewards`, into their choices."""
 
     rewards: Tensor  # float [rows, rewards], as `Task.reward` gives them
-    credit: Callable[[Tensor], Lesson]
+    credit: Callable[[Tensor], LossTerm]
     scores: Tensor | None = None  # as `Task.score`, where the task has its own

@@ -7,14 +7,14 @@ _NAMES_OF_SHARES = ("accuracy", "_rate", "failure/")
 
 
 @dataclass(frozen=True)
-class Scale:
+class MetricScale:
     label: str
     low: float | None = None
     high: float | None = None
     higher_is_better: bool | None = True
 
     @classmethod
-    def of(cls, name: str, metric: Any = None) -> "Scale":
+    def of(cls, name: str, metric: Any = None) -> "MetricScale":
         """What a metric declares. Without a declaration, a name such as x_rate marks a share."""
         guessed = (0, 1) if any(mark in name for mark in _NAMES_OF_SHARES) else (None, None)
         label = getattr(metric, "label", None) or name.replace("_", " ")

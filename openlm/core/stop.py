@@ -146,7 +146,7 @@ def requested() -> int:
     return _state.signum
 
 
-def heed() -> None:
+def raise_if_stopped() -> None:
     if signum := requested():
         raise Stopped(signum)
 

@@ -45,7 +45,8 @@ def _compiled(source: str, name: str, sanitize: bool) -> ctypes.CDLL:
         raise RuntimeError("emulating a kernel needs g++")
     # A fortified longjmp refuses to change stacks.
     flags = ["-O1", "-std=c++17", "-shared", "-fPIC", "-U_FORTIFY_SOURCE", f"-DKERNEL={name}"]
-    flags += ["-fsanitize=undefined"] * sanitize
+    if sanitize:
+        flags.append("-fsanitize=undefined")
     with tempfile.TemporaryDirectory() as folder:
         library, emulator = Path(folder, "kernel.so"), Path(__file__).with_name("emulator.cpp")
         Path(folder, "kernel.cu").write_text(source)

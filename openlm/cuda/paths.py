@@ -75,7 +75,7 @@ def say_once(message: str, level: int = logging.INFO) -> None:
 def note(path: str, what: str) -> None:
     """Record that a fast path has done real work."""
     _current.ran.add(path)
-    say_once(f"{what}: {path}{' (emulated)' * (_current.mode == 'emulate')}")
+    say_once(f"{what}: {path} (emulated)" if _current.mode == "emulate" else f"{what}: {path}")
 
 
 class DisagreementError(RuntimeError):

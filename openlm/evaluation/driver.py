@@ -14,17 +14,17 @@ from openlm.core.batch import Batch, Context
 from openlm.core.defaults import metrics_of
 from openlm.core.errors import is_out_of_memory
 from openlm.core.overrides import overridden_after
-from openlm.core.scale import Scale
+from openlm.core.scale import MetricScale
 from openlm.core.solver import Solver
 from openlm.core.task import Task
-from openlm.evaluation.sets import InstanceSet, budgets
+from openlm.evaluation.sets import InstanceSet
 from openlm.files.atomic import json_line
 
 Figures = dict[str, float | None]
 
 
 @dataclass(frozen=True)
-class Solved:
+class Result:
     """A batch with a row for each try, and what came of it."""
 
     task: Any
@@ -53,8 +53,8 @@ class Solved:
         return self.task.prediction_text(*parts)
 
 
-def scales(task: Task[Any, Any]) -> dict[str, Scale]:
-    return {name: Scale.of(name, metric) for name, metric in metrics_of(task).items()}
+def scales(task: Task[Any, Any]) -> dict[str, MetricScale]:
+    return {name: MetricScale.of(name, metric) for name, metric in metrics_of(task).items()}
 
 
 class Evaluation:
@@ -68,13 +68,13 @@ class Evaluation:
         self.metrics = {name: metric.to(device) for name, metric in metrics.items()}
         self.instances, self.seconds = 0, 0.0
 
-    def run(self, instances: InstanceSet, numbers: range | None = None) -> Iterator[Solved]:
+    def run(self, instances: InstanceSet, numbers: range | None = None) -> Iterator[Result]:
         """Solve a set, or some of it, in batches as large as the device has room for."""
         numbers = range(len(instances)) if numbers is None else numbers
-        for run in instances.split(numbers, budgets(self.device)):
+        for run in instances.split(numbers, batch_multiple(self.device)):
             yield from self._within_memory(instances, run)
 
-    def _within_memory(self, instances: InstanceSet, numbers: range) -> Iterator[Solved]:
+    def _within_memory(self, instances: InstanceSet, numbers: range) -> Iterator[Result]:
         solved = None
         try:
             with stop.interruptible():
@@ -88,21 +88,21 @@ class Evaluation:
         for half in (numbers[: len(numbers) // 2], numbers[len(numbers) // 2 :]):
             yield from self._within_memory(instances, half)
 
-    def add(self, batch: Batch) -> Solved:
+    def add(self, batch: Batch) -> Result:
         with stop.interruptible():
             return self._count(self._solve(batch))
 
     @torch.no_grad()
-    def _solve(self, batch: Batch) -> Solved:
+    def _solve(self, batch: Batch) -> Result:
         task = self.context.task
         batch = batch.repeat(task, task.attempts())
         started = self._clock()
         answers = self.solver.solve(self.context, batch)
         seconds = self._clock() - started
         verdicts = task.verify(batch.instances, answers)
-        return Solved(task, batch, answers, verdicts, self.solver.notes(), seconds)
+        return Result(task, batch, answers, verdicts, self.solver.notes(), seconds)
 
-    def _count(self, solved: Solved) -> Solved:
+    def _count(self, solved: Result) -> Result:
         self.instances += len(solved.batch.ids)
         self.seconds += solved.seconds
         for metric in self.metrics.values():

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from openlm.evaluation.driver import Solved
+from openlm.evaluation.driver import Result
 from openlm.files.atomic import replacing
 
 
@@ -17,7 +17,7 @@ class Outcomes:
         self.headline = headline  # the metric
         self._columns: dict[str, list[Any]] = defaultdict(list)
 
-    def add(self, solved: Solved) -> None:
+    def add(self, solved: Result) -> None:
         count, verdicts = len(solved.batch.ids), solved.verdicts
         if hasattr(self.headline, "weighted"):
             totals, counts = self.headline.weighted(verdicts)

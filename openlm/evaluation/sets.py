@@ -26,7 +26,7 @@ _BYTES_PER_BUDGET = 2**29  # of free memory, for each multiple of a task's batch
 _KEPT_IN_MEMORY = 2**25  # bytes of parsed instances; the rest go to a temporary file
 
 
-def budgets(device: torch.device) -> int:
+def batch_multiple(device: torch.device) -> int:
     """How many times a CPU's batch there is room for.
 
     Records, the instances of a search and their verifiers stay in the host's memory, so a GPU's
@@ -51,14 +51,14 @@ class InstanceSet(ABC):
     def batch(self, numbers: range, device: torch.device = CPU) -> Batch: ...
 
     @abstractmethod
-    def split(self, numbers: range, budgets: int = 1) -> Iterator[range]:
-        """Consecutive runs of `numbers`, each within that many of the task's batch budgets."""
+    def split(self, numbers: range, multiple: int = 1) -> Iterator[range]:
+        """Consecutive runs of `numbers`, each within a `multiple` of the task's batch budget."""
 
     def training_batch(self, numbers: range, device: torch.device) -> Batch:
         return self.batch(numbers, device)
 
     def batches(self, device: torch.device = CPU) -> Iterator[Batch]:
-        runs = self.split(range(len(self)), budgets(device))
+        runs = self.split(range(len(self)), batch_multiple(device))
         return (self.batch(numbers, device) for numbers in runs)
 
     def fingerprint(self) -> str:
@@ -67,9 +67,9 @@ class InstanceSet(ABC):
         contents = getattr(first, "sources", None) or [x.tolist() for x in tensors(first)]
         return hashlib.sha256(pickle.dumps((self.task.name, len(self), contents))).hexdigest()[:16]
 
-    def _rows_that_fit(self, size: int, budgets: int) -> int:
-        fitting = budgets * self.task.batch_budget // max(1, size * self.task.attempts())
-        return max(1, min(budgets * _MAX_ROWS, fitting))
+    def _rows_that_fit(self, size: int, multiple: int) -> int:
+        fitting = multiple * self.task.batch_budget // max(1, size * self.task.attempts())
+        return max(1, min(multiple * _MAX_ROWS, fitting))
 
 
 class GeneratedSet(InstanceSet):
@@ -120,8 +120,8 @@ class GeneratedSet(InstanceSet):
             NumberedIds(numbers, self.count),
         )
 
-    def split(self, numbers: range, budgets: int = 1) -> Iterator[range]:
-        rows = self._rows_that_fit(self.task.size(self.length, self.density), budgets)
+    def split(self, numbers: range, multiple: int = 1) -> Iterator[range]:
+        rows = self._rows_that_fit(self.task.size(self.length, self.density), multiple)
         return (numbers[start : start + rows] for start in range(0, len(numbers), rows))
 
 
@@ -165,11 +165,11 @@ class StoredSet(InstanceSet):
             limits = torch.tensor(alone, device=device)
         return Batch(instances, noise, [one.id for one in records], limits)
 
-    def split(self, numbers: range, budgets: int = 1) -> Iterator[range]:
+    def split(self, numbers: range, multiple: int = 1) -> Iterator[range]:
         start, largest = numbers.start, 1
         for number in numbers:
             largest = max(largest, self._sizes[number])
-            full = number - start >= self._rows_that_fit(largest, budgets)
+            full = number - start >= self._rows_that_fit(largest, multiple)
             if full or self._kinds[number] != self._kinds[start]:
                 yield range(start, number)
                 start, largest = number, max(1, self._sizes[number])
@@ -198,13 +198,13 @@ class GivenSet(InstanceSet):
             instances, Noise.of(self.seed, "solve test", index), NumberedIds(numbers, len(self))
         )
 
-    def split(self, numbers: range, budgets: int = 1) -> Iterator[range]:
+    def split(self, numbers: range, multiple: int = 1) -> Iterator[range]:
         size = sum(tensor.numel() for tensor in tensors(self.instances)) // len(self)
-        rows = self._rows_that_fit(size, budgets)
+        rows = self._rows_that_fit(size, multiple)
         return (numbers[start : start + rows] for start in range(0, len(numbers), rows))
 
 
-class Draw:
+class LazyBatch:
     """Some of a set's instances. They are made when first used, so that a graph can make them."""
 
     def __init__(self, source: InstanceSet, numbers: range, device: torch.device) -> None:

@@ -199,7 +199,7 @@ class Input(ExitStack):
             elif entry.is_dir() and not (has_files or _is_hidden(inner) or entry.is_symlink()):
                 yield from self._folder(entry, root)
             else:
-                self.skipped.append(inner + "/" * entry.is_dir())
+                self.skipped.append(f"{inner}/" if entry.is_dir() else inner)
 
     def _member(self, source: Source) -> Iterator[Source]:
         for inner in self._unwrap(source):

@@ -8,8 +8,8 @@ from typing import Any
 from lightning import Callback, LightningModule, Trainer
 
 from openlm.core import clock
-from openlm.core.scale import Scale
-from openlm.evaluation.sets import Draw
+from openlm.core.scale import MetricScale
+from openlm.evaluation.sets import LazyBatch
 from openlm.runs.console import progress_bar
 
 log = logging.getLogger(__name__)
@@ -35,7 +35,7 @@ class AfterEachStep(Callback):
 class Curves(AfterEachStep):
     """Logs the objective's scalars, the rate, the throughput and validation, and shows the bar."""
 
-    def __init__(self, headline: str, scale: Scale, show_bar: bool) -> None:
+    def __init__(self, headline: str, scale: MetricScale, show_bar: bool) -> None:
         self.headline, self.scale, self.show_bar = headline, scale, show_bar
         self._bar = progress_bar(enabled=False)
 
@@ -49,7 +49,7 @@ class Curves(AfterEachStep):
 
     def after_step(self, trainer: Trainer, outputs: Mapping[str, Any], batch: Any) -> None:
         self._bar.advance(self._row)
-        rows = len(batch.numbers if isinstance(batch, Draw) else batch.noise.keys)
+        rows = len(batch.numbers if isinstance(batch, LazyBatch) else batch.noise.keys)
         self._instances += rows * trainer.accumulate_grad_batches * trainer.world_size
         due = self._step % trainer.log_every_n_steps == 0  # type: ignore[attr-defined]
         if not due and self._step != trainer.max_steps:

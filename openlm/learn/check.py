@@ -165,16 +165,18 @@ def _check_steps(task: Task[Any, Any], network: Network, batch: Batch) -> None:
     for step in range(int(torch.as_tensor(task.step_limit(instances)).max())):
         running = map_tensors(Tensor.clone, task.running(instances, state))
         was_over = running is not None and not running.any()
-        seen = task.observe(instances, state)
-        shape = seen.features.shape
+        observation = task.observe(instances, state)
+        shape = observation.features.shape
         fits = len(shape) in (2, 3) and (shape[0], shape[-1]) == (_ROWS, features)
         _require(fits, f"features must be [rows, {features}] or [rows, operators, {features}]")
-        _require(seen.features.dtype == torch.float32, "features must be float32")
-        _require(bool(seen.features.isfinite().all()), "features must be finite")
-        if seen.available is not None:
-            _require(bool(seen.available.any(1).all()), "every row needs an available operator")
+        _require(observation.features.dtype == torch.float32, "features must be float32")
+        _require(bool(observation.features.isfinite().all()), "features must be finite")
+        if observation.available is not None:
+            _require(
+                bool(observation.available.any(1).all()), "every row needs an available operator"
+            )
         before = None if running is None else rewards().clone()
-        operator, memory = seen.decide(network, memory, batch.noise.uniform(1, step)[:, 0])
+        operator, memory = observation.decide(network, memory, batch.noise.uniform(1, step)[:, 0])
         state = task.apply(instances, state, operator)
         if running is not None and before is not None:
             again = task.running(instances, state)
@@ -190,7 +192,7 @@ def _check_steps(task: Task[Any, Any], network: Network, batch: Batch) -> None:
 
 
 def _same(one: object, other: object, padded: bool = False) -> bool:
-    """Floats may differ by rounding. If `padded`, a list in `other` may go on past that in `one`."""
+    """Floats may differ by rounding. If `padded`, a list in `other` may be the longer one."""
     if isinstance(one, dict) and isinstance(other, dict):
         same_keys = one.keys() == other.keys()
         return same_keys and all(_same(one[key], other[key], padded) for key in one)

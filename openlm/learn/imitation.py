@@ -32,7 +32,7 @@ class Imitation(Objective):
 
     def __call__(self, context: Context, batch: Batch) -> dict[str, Tensor]:
         task: Any = context.task
-        lesson = task.demonstrate(batch.instances)
-        if hasattr(lesson, "at") and context.progress is not None:  # it changes as training goes on
-            lesson = lesson.at(context.progress)
-        return {"loss": lesson.loss(context.policy)}
+        term = task.demonstrate(batch.instances)
+        if hasattr(term, "at") and context.progress is not None:  # it changes as training goes on
+            term = term.at(context.progress)
+        return {"loss": term.loss(context.policy)}

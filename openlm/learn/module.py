@@ -22,7 +22,7 @@ from openlm.core.objective import Objective
 from openlm.core.task import Task
 from openlm.cuda import paths
 from openlm.evaluation.driver import Evaluation, Figures
-from openlm.evaluation.sets import Draw
+from openlm.evaluation.sets import LazyBatch
 from openlm.learn.callbacks import Curves
 from openlm.learn.optimizer import Optimizer, clear_gradients, parts_of, refuse_strays
 from openlm.learn.replay import ReplayedStep
@@ -139,10 +139,10 @@ class OpenLM(LightningModule):
         if self.device.type == "cuda":
             torch.cuda.default_generators[self.device.index].manual_seed(seed)
 
-    def training_step(self, batch: Batch | Draw) -> dict[str, Tensor]:
-        if self._replaying and self._replay is not None and isinstance(batch, Draw):
+    def training_step(self, batch: Batch | LazyBatch) -> dict[str, Tensor]:
+        if self._replaying and self._replay is not None and isinstance(batch, LazyBatch):
             return self._replay(batch)
-        figures = self.losses(lambda: batch.batch if isinstance(batch, Draw) else batch)
+        figures = self.losses(lambda: batch.batch if isinstance(batch, LazyBatch) else batch)
         ranks.stop_together()  # the backward pass exchanges gradients
         return figures
 
@@ -192,8 +192,8 @@ class OpenLM(LightningModule):
     def on_validation_epoch_start(self) -> None:
         self._evaluation = Evaluation(self.context, self.solver, self.device)
 
-    def validation_step(self, batch: Batch | Draw | None) -> None:
-        if isinstance(batch, Draw):
+    def validation_step(self, batch: Batch | LazyBatch | None) -> None:
+        if isinstance(batch, LazyBatch):
             for _ in self._evaluation.run(batch.source, batch.numbers):
                 pass
         elif batch is not None:

@@ -70,12 +70,12 @@ def _trainable(name: str, value: Any) -> Iterator[tuple[str, Any]]:
 
 def refuse_strays(loss: Tensor, known: Iterable[Tensor]) -> None:
     """Refuse a loss that depends on a parameter which would never be trained."""
-    known_ids, seen, todo = set(map(id, known)), set(), [loss.grad_fn]
+    known_ids, visited, todo = set(map(id, known)), set(), [loss.grad_fn]
     while todo:
         node: Any = todo.pop()
-        if node is None or node in seen:
+        if node is None or node in visited:
             continue
-        seen.add(node)
+        visited.add(node)
         todo += [following for following, _ in node.next_functions]
         leaf = getattr(node, "variable", None)
         if isinstance(leaf, nn.Parameter) and id(leaf) not in known_ids:

@@ -25,13 +25,13 @@ class Critic(nn.Module):
 
     def forward(self, trajectory: Trajectory) -> Tensor:
         """[steps, rows]. Where operators have features of their own, it is the mean over them."""
-        (steps, rows), seen = trajectory.operators.shape, trajectory.joined
-        features = seen.features.view(steps, rows, -1, seen.features.shape[-1])
+        (steps, rows), observation = trajectory.operators.shape, trajectory.joined
+        features = observation.features.view(steps, rows, -1, observation.features.shape[-1])
         time = torch.arange(steps, device=features.device).log1p().view(-1, 1, 1, 1) / 4
         values = self.mlp(torch.cat([features, time.expand(*features.shape[:3], 1)], -1))[..., 0]
-        if seen.available is None or seen.features.dim() == 2:
+        if observation.available is None or observation.features.dim() == 2:
             return values.mean(-1)
-        available = seen.available.view(values.shape)
+        available = observation.available.view(values.shape)
         return (values * available).sum(-1) / available.sum(-1)
 
 

@@ -38,5 +38,5 @@ class Reinforce(PolicyGradient):
         reached, rewards = ~rewards.isnan(), rewards.nan_to_num()
         others = (reached.sum(1, keepdim=True) - 1).clamp(min=1)
         advantages = (rewards - (rewards.sum(1, keepdim=True) - rewards) / others) * reached
-        lesson = episodes.credit(advantages.flatten(0, 1) / len(episodes.rewards))
-        return {"loss": lesson.loss(context.policy), "reward": episodes.scores.mean()}
+        term = episodes.credit(advantages.flatten(0, 1) / len(episodes.rewards))
+        return {"loss": term.loss(context.policy), "reward": episodes.scores.mean()}

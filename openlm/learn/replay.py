@@ -11,7 +11,7 @@ from torch.nn.utils import parameters_to_vector
 from openlm.core import clock
 from openlm.cuda import paths
 from openlm.cuda.graph import Graph
-from openlm.evaluation.sets import Draw, GeneratedSet
+from openlm.evaluation.sets import GeneratedSet, LazyBatch
 
 _WHAT = "The training step"
 _INNER_HOOKS = (
@@ -50,13 +50,13 @@ class ReplayedStep:
             state["step"] = state["step"].to(module.device, torch.float32)
 
     def accepts(self, batch: Any) -> bool:
-        if not (isinstance(batch, Draw) and isinstance(batch.source, GeneratedSet)):
+        if not (isinstance(batch, LazyBatch) and isinstance(batch.source, GeneratedSet)):
             self._obstacle = self._obstacle or "its batches are not generated on the device"
         if self._obstacle:
             paths.say_once(f"{_WHAT} is not replayed: {self._obstacle}")
         return self._obstacle is None
 
-    def __call__(self, draw: Draw) -> dict[str, Tensor]:
+    def __call__(self, draw: LazyBatch) -> dict[str, Tensor]:
         if draw.source is not self._instances:  # a curriculum's next length has other shapes
             self._instances, self._graph = draw.source, Graph(self.module.device)
             self._index = torch.zeros(

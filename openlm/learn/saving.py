@@ -15,7 +15,7 @@ from lightning.pytorch.plugins import CheckpointIO
 
 from openlm.core import clock, ranks, stop
 from openlm.core.errors import InputError
-from openlm.core.scale import Scale
+from openlm.core.scale import MetricScale
 from openlm.learn.callbacks import AfterEachStep
 from openlm.runs import ckpt
 from openlm.runs.folder import RunFolder
@@ -49,7 +49,9 @@ class SaveAndStop(AfterEachStep):
     Without a folder it only stops.
     """
 
-    def __init__(self, folder: RunFolder | None, every: int, headline: str, scale: Scale) -> None:
+    def __init__(
+        self, folder: RunFolder | None, every: int, headline: str, scale: MetricScale
+    ) -> None:
         self.folder, self.every, self.headline, self.scale = folder, every, headline, scale
         self._best: float | None = None
         self._score: float | None = None  # of the weights that are being saved

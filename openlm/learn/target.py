@@ -9,7 +9,7 @@ from lightning import LightningModule, Trainer
 from torch import Tensor
 
 from openlm.core import clock
-from openlm.core.scale import Scale
+from openlm.core.scale import MetricScale
 from openlm.learn.callbacks import AfterEachStep
 from openlm.learn.module import OpenLM
 
@@ -42,7 +42,7 @@ class TimeToTarget(AfterEachStep):
     Nor is the first step, in which a process's start-up costs would fall on a sweep's first job.
     """
 
-    def __init__(self, target: float, headline: str, scale: Scale) -> None:
+    def __init__(self, target: float, headline: str, scale: MetricScale) -> None:
         self.headline, self.scale = headline, scale
         self._progress = _Progress(target)
         self._saw_the_start = False  # false for a run that began without this target

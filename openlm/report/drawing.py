@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import Locator, LogLocator, MaxNLocator, NullFormatter
 
-from openlm.core.scale import Scale
+from openlm.core.scale import MetricScale
 from openlm.report.statistics import Estimate
 
 _MOST_IN_LEGEND = 24
@@ -26,19 +26,16 @@ def new_figure(columns: int = 1) -> tuple[Figure, Any]:
     return figure, figure.subplots(1, columns)
 
 
-def unit(scale: Scale) -> int:
+def unit(scale: MetricScale) -> int:
     return 100 if scale.is_share else 1
 
 
-def axis_label(scale: Scale) -> str:
-    return (
-        scale.label
-        + ", %" * scale.is_share
-        + " (lower is better)" * (scale.higher_is_better is False)
-    )
+def axis_label(scale: MetricScale) -> str:
+    label = f"{scale.label}, %" if scale.is_share else scale.label
+    return f"{label} (lower is better)" if scale.higher_is_better is False else label
 
 
-def fit_axis(axes: Axes, scale: Scale, prefix: str = "") -> None:
+def fit_axis(axes: Axes, scale: MetricScale, prefix: str = "") -> None:
     """Call it once all is drawn. A metric with both bounds is shown whole."""
     axes.set_ylabel(prefix + axis_label(scale))
     if scale.low is not None and scale.high is not None and scale.low < scale.high:
@@ -66,7 +63,7 @@ def name_ticks(axis: Any, values: list[Any]) -> None:
 
 
 def with_intervals(
-    axes: Axes, x: Any, estimates: list[Estimate], scale: Scale, **style: Any
+    axes: Axes, x: Any, estimates: list[Estimate], scale: MetricScale, **style: Any
 ) -> Any:
     means = [unit(scale) * one.mean for one in estimates]
     margins = [

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from openlm.core.scale import Scale
+from openlm.core.scale import MetricScale
 from openlm.report.drawing import (
     Plot,
     axis_label,
@@ -56,7 +56,7 @@ def plots(runs: list[Run]) -> Iterator[Plot]:
 
 def _against_settings(runs: list[Run], with_heat_maps: bool) -> Iterator[Plot]:
     scale = next((run.scale for run in runs if run.scales), runs[0].scale)
-    keys = distinguishing_keys(runs) or ["seed"] * ("seed" in swept_keys(runs))
+    keys = distinguishing_keys(runs) or swept_keys(runs)  # the seed, if nothing else varies
     for key in keys:
         own = [run for run in runs if key in run.settings]
         has_own_plot = key == TEST_LENGTH and runs[0].figure == f"test/{runs[0].headline}"
@@ -78,7 +78,7 @@ def _values(runs: list[Run], key: str) -> list[Any]:
     return sorted({run.settings.get(key) for run in runs}, key=order)
 
 
-def _against_key(runs: list[Run], key: str, keys: list[str], scale: Scale) -> Plot:
+def _against_key(runs: list[Run], key: str, keys: list[str], scale: MetricScale) -> Plot:
     figure, axes = new_figure()
     values, lines = _values(runs, key), {}
     ordered = key != "seed" and all(isinstance(value, int | float) for value in values)
@@ -103,7 +103,7 @@ def _against_key(runs: list[Run], key: str, keys: list[str], scale: Scale) -> Pl
     return Plot(f"{scale.label} against {key}", f"{_INTERVALS} Grey dots are runs.", figure)
 
 
-def _heat_maps(runs: list[Run], keys: list[str], scale: Scale) -> Iterator[Plot]:
+def _heat_maps(runs: list[Run], keys: list[str], scale: MetricScale) -> Iterator[Plot]:
     """All have the same range of colours, so that they can be compared."""
     scores = [score for _, score in _scores(runs)]
     limits = (0, 100) if scale.is_share else (min(scores), max(scores))
@@ -120,7 +120,7 @@ def _heat_map(
     row_key: str,
     column_key: str,
     where: str,
-    scale: Scale,
+    scale: MetricScale,
     limits: tuple[float, float],
 ) -> Plot:
     figure, axes = new_figure()
@@ -141,11 +141,13 @@ def _heat_map(
     name_ticks(axes.xaxis, columns)
     name_ticks(axes.yaxis, rows)
     axes.set(xlabel=column_key, ylabel=row_key)
-    title = f"heat map of {row_key} and {column_key}" + f", at {where}" * bool(where)
+    title = f"heat map of {row_key} and {column_key}"
+    if where:
+        title += f", at {where}"
     return Plot(title, "The mean over seeds. A blank cell has no result.", figure)
 
 
-def _learning_curves(runs: list[Run], keys: list[str], scale: Scale) -> Plot:
+def _learning_curves(runs: list[Run], keys: list[str], scale: MetricScale) -> Plot:
     figure, (left, right) = new_figure(2)
     # A policy gradient's loss is only a means to a gradient; its reward is what shows progress.
     rewarded = all(any("train/reward" in row for row in run.curves) for run in runs)
@@ -177,7 +179,7 @@ def _learning_curves(runs: list[Run], keys: list[str], scale: Scale) -> Plot:
     return Plot("learning curves", "One line for each run; seeds share a colour.", figure)
 
 
-def _against_length(runs: list[Run], keys: list[str], scale: Scale) -> Plot:
+def _against_length(runs: list[Run], keys: list[str], scale: MetricScale) -> Plot:
     figure, axes = new_figure()
     lines = {}
     for number, (label, own) in enumerate(_by(runs, keys).items()):

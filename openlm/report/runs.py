@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from openlm.core.errors import InputError, explain
-from openlm.core.scale import Scale
+from openlm.core.scale import MetricScale
 from openlm.runs.folder import RunFolder, find_runs, flatten, read_curves, read_json
 
 log = logging.getLogger(__name__)
@@ -21,8 +21,8 @@ K = TypeVar("K", bound=Hashable)
 TEST_LENGTH = "data.test_length"
 STEPS_TO_TARGET, SECONDS_TO_TARGET = "train/steps_to_target", "train/seconds_to_target"
 _TO_TARGET = {
-    "steps_to_target": Scale("steps to target", low=0, higher_is_better=False),
-    "seconds_to_target": Scale("seconds to target", low=0, higher_is_better=False),
+    "steps_to_target": MetricScale("steps to target", low=0, higher_is_better=False),
+    "seconds_to_target": MetricScale("seconds to target", low=0, higher_is_better=False),
 }
 _BOOKKEEPING = (
     "logger.",
@@ -46,7 +46,9 @@ class Run:
     curves: list[dict[str, float]] = field(default_factory=list)
     by_length: dict[int, float] = field(default_factory=dict)
     note: str = ""
-    scales: dict[str, Scale] = field(default_factory=dict)  # as the task's metrics declared them
+    scales: dict[str, MetricScale] = field(
+        default_factory=dict
+    )  # as the task's metrics declared them
     test_set: str | None = None  # its fingerprint
     outcomes: dict[str, Any] = field(default_factory=dict)
     scored_by: str | None = None  # a key of `metrics`, in place of the headline's
@@ -60,9 +62,9 @@ class Run:
         return self.scored_by or f"test/{self.headline}"
 
     @property
-    def scale(self) -> Scale:
+    def scale(self) -> MetricScale:
         name = self.figure.partition("/")[2]
-        return self.scales.get(name) or _TO_TARGET.get(name) or Scale.of(name)
+        return self.scales.get(name) or _TO_TARGET.get(name) or MetricScale.of(name)
 
     @property
     def score(self) -> float | None:
@@ -130,7 +132,7 @@ def _checked_record(record: dict[str, Any]) -> dict[str, Any]:
     for key in ("headline", "status", "task", "solver", "test_set"):
         if not isinstance(record.get(key, ""), str):
             raise ValueError(f"its {key} is not text")
-    scales = {name: Scale(**declared) for name, declared in record.get("scales", {}).items()}
+    scales = {name: MetricScale(**declared) for name, declared in record.get("scales", {}).items()}
     for name, scale in scales.items():
         _numbers({f"{name}'s low": scale.low, f"{name}'s high": scale.high})
     return record | {

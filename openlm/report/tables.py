@@ -5,7 +5,7 @@ import io
 from dataclasses import dataclass
 from typing import Any
 
-from openlm.core.scale import Scale
+from openlm.core.scale import MetricScale
 from openlm.report.leading import differ, led_by_what_differs
 from openlm.report.runs import SECONDS_TO_TARGET, STEPS_TO_TARGET, Run, swept_keys
 from openlm.report.statistics import Estimate, distinguishing_keys, pairs, summaries
@@ -65,7 +65,7 @@ def _cells(run: Run, keys: list[str]) -> list[str]:
     return ["" if run.settings.get(key) is None else str(run.settings[key]) for key in keys]
 
 
-def _interval(scale: Scale, estimate: Estimate) -> str:
+def _interval(scale: MetricScale, estimate: Estimate) -> str:
     return "n/a" if estimate.margin is None else " to ".join(map(scale.format, estimate.interval))
 
 
@@ -82,7 +82,9 @@ def _over_seeds(runs: list[Run]) -> Table:
         for run, one in found
     ]
     seeded = any(estimate.count > 1 for _, estimate in found)
-    return Table("Over seeds", [*keys, "metric", "seeds", "mean", "95% interval"], rows * seeded)
+    return Table(
+        "Over seeds", [*keys, "metric", "seeds", "mean", "95% interval"], rows if seeded else []
+    )
 
 
 def _paired(runs: list[Run]) -> Table:

@@ -34,8 +34,10 @@ class Trajectory:
         observations, operators, ran = [], [], []
         everyone = torch.ones_like(batch.noise.keys, dtype=torch.bool)
 
-        def record(seen: Observation, operator: Tensor, running: Tensor | None) -> None:
-            observations.append(map_tensors(Tensor.clone, seen))  # `apply` may reuse the memory
+        def record(observation: Observation, operator: Tensor, running: Tensor | None) -> None:
+            observations.append(
+                map_tensors(Tensor.clone, observation)
+            )  # `apply` may reuse the memory
             operators.append(operator)
             ran.append(everyone if running is None else running.clone())
 
@@ -69,8 +71,12 @@ class Trajectory:
     @cached_property
     def joined(self) -> Observation:
         """All steps as [steps x rows, ...]. Their operators may differ in number, given masks."""
-        masks = [seen.available for seen in self.observations if seen.available is not None]
-        features = [seen.features for seen in self.observations]
+        masks = [
+            observation.available
+            for observation in self.observations
+            if observation.available is not None
+        ]
+        features = [observation.features for observation in self.observations]
         if not masks:
             return Observation(torch.cat(features))
         most = max(mask.shape[1] for mask in masks)
@@ -88,8 +94,8 @@ class Trajectory:
                 logits.unflatten(0, shape), None, None if values is None else values.view(shape)
             )
         outputs: list[Any] = []
-        for seen in self.observations:
-            outputs.append(seen.evaluate(policy, outputs[-1].memory if outputs else None))
+        for observation in self.observations:
+            outputs.append(observation.evaluate(policy, outputs[-1].memory if outputs else None))
         most = max(output.logits.shape[1] for output in outputs)
         logits = torch.stack(
             [pad(x.logits, (0, most - x.logits.shape[1]), value=_BARRED) for x in outputs]

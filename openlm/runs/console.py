@@ -12,7 +12,7 @@ from rich.progress import MofNCompleteColumn, Progress, TextColumn
 from rich.table import Table
 from rich.text import Text
 
-from openlm.core.scale import Scale
+from openlm.core.scale import MetricScale
 
 
 class _Console(Console):
@@ -70,12 +70,12 @@ def _results() -> Console:
     return results
 
 
-def print_figures(figures: Mapping[str, Any], scales: Mapping[str, Scale]) -> None:
+def print_figures(figures: Mapping[str, Any], scales: Mapping[str, MetricScale]) -> None:
     rows = []
     for key, value in figures.items():
         if key.startswith("test/"):
             name = key.removeprefix("test/")
-            scale = scales.get(name) or Scale.of(name)
+            scale = scales.get(name) or MetricScale.of(name)
             rows.append((scale.label, scale.format(value)))
     print_table(("test", "result"), rows)
 

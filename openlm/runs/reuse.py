@@ -22,7 +22,7 @@ def check_related(task: Task[Any, Any], trained: Task[Any, Any]) -> None:
         raise InputError(f"the ckpt is a policy for task={trained.name}, not task={task.name}")
 
 
-def as_trained(task: Any, trained: Task[Any, Any], typed: Collection[str] = ()) -> Any:
+def as_trained(task: Any, trained: Task[Any, Any], overridden_keys: Collection[str] = ()) -> Any:
     """The task with what the policy sees taken from its ckpt. Asking for another is refused."""
     check_related(task, trained)
     if not task.policy_fields:
@@ -31,17 +31,19 @@ def as_trained(task: Any, trained: Task[Any, Any], typed: Collection[str] = ()) 
     fixed = {field: getattr(trained, field) for field in task.policy_fields}
     for field, value in fixed.items():
         wanted = getattr(task, field)
-        if wanted != value and (f"task.{field}" in typed or wanted != defaults[field]):
+        if wanted != value and (f"task.{field}" in overridden_keys or wanted != defaults[field]):
             raise InputError(f"the policy was trained with task.{field}={value}, not {wanted}")
     return dataclasses.replace(task, **fixed)
 
 
-def for_fine_tuning(task: Any, trained: Task[Any, Any], typed: Collection[str] = ()) -> Any:
+def for_fine_tuning(
+    task: Any, trained: Task[Any, Any], overridden_keys: Collection[str] = ()
+) -> Any:
     """As `as_trained`. Within a family a task that sees more keeps that: features nest."""
     check_related(task, trained)
     if task.policy_family is not None and task.network_shape[0] > trained.network_shape[0]:
         return task
-    return as_trained(task, trained, typed)
+    return as_trained(task, trained, overridden_keys)
 
 
 def copy_weights(source: Network, target: Network, added_features: int = 0) -> None:

@@ -19,10 +19,10 @@ from openlm.cuda import paths
 from openlm.cuda.launch import CudaKernel
 from openlm.networks.mlp import MLP
 from openlm.search import layout
-from openlm.search.features import ALL
-from openlm.search.layout import BEST, STEPS, VIOLATED, Chooser, Searches, Tape
+from openlm.search.feature_names import NUM_FEATURES
+from openlm.search.layout import BEST, STEPS, VIOLATED, KernelPolicy, SearchStates, Tape
 from openlm.search.nogoods import Nogoods, index
-from openlm.search.problems import Answers, Catalogue, Plan, Problems
+from openlm.search.problems import Answers, IndexedProblems, Problems, SearchOptions
 from openlm.search.rules import Kind, Rule
 from openlm.search.slices import Rows, in_slices
 
@@ -32,25 +32,25 @@ _CPU = torch.device("cpu")
 _CPU_WAVE = 2**28  # bytes of state, past which searches wait for their turn
 _MOST_CHOICES = 2**24  # on a tape: several gigabytes, with the activations that training keeps
 
-Choosers = Sequence[MLP] | Rule
+Policies = Sequence[MLP] | Rule
 
 
-def search(problems: Problems, plan: Plan, choosers: Choosers, noise: Noise) -> Answers:
+def search(problems: Problems, plan: SearchOptions, policies: Policies, noise: Noise) -> Answers:
     """The reference's answers. Each of several networks takes an equal run of the rows."""
-    return _search(problems, plan, choosers, noise, None, None)[0]
+    return _search(problems, plan, policies, noise, None, None)[0]
 
 
 def search_and_record(
-    problems: Problems, plan: Plan, network: MLP, noise: Noise
+    problems: Problems, plan: SearchOptions, network: MLP, noise: Noise
 ) -> tuple[Answers, Observation, Tensor]:
     """Also every decision's observation and choice, row after row.
 
     The search runs twice, so that the tape is only as long as the steps that were made.
     """
-    chooser = layout.chooser_of([network], plan, problems.catalogue)
-    on_gpu = _suits_gpu(problems, chooser)
+    policy = layout.kernel_policy([network], plan, problems.indexed)
+    on_gpu = _suits_gpu(problems, policy)
     steps = _search(problems, plan, [network], noise, on_gpu, None)[0].steps
-    most = plan.most_choices(problems.catalogue)
+    most = plan.most_choices(problems.indexed)
     if int(steps.sum()) * most > _MOST_CHOICES:
         raise InputError(
             f"a training step keeps at most {_MOST_CHOICES:,} choices (flips x the most moves of "
@@ -61,41 +61,48 @@ def search_and_record(
     answers, tape = _search(problems, exact, [network], noise, on_gpu, steps)
     tape = map_tensors(lambda x: x.to(problems.device), tape)
     available = torch.arange(most, device=problems.device) < tape.sizes[:, None]
-    return answers, Observation(tape.seen, available), tape.chosen
+    return answers, Observation(tape.features, available), tape.chosen
 
 
 def _search(
     problems: Problems,
-    plan: Plan,
-    choosers: Choosers,
+    plan: SearchOptions,
+    policies: Policies,
     noise: Noise,
     on_gpu: bool | None,
     recorded: Tensor | None,
 ) -> tuple[Answers, Tape]:
     """Unless `on_gpu` settles it, the last few searches of a GPU's wave finish on the CPU."""
-    catalogue, count = problems.catalogue, len(problems)
-    chooser = layout.chooser_of(choosers, plan, catalogue)
-    may_leave, on_gpu = on_gpu is None, _suits_gpu(problems, chooser) if on_gpu is None else on_gpu
+    indexed, count = problems.indexed, len(problems)
+    policy = layout.kernel_policy(policies, plan, indexed)
+    may_leave, on_gpu = on_gpu is None, _suits_gpu(problems, policy) if on_gpu is None else on_gpu
     device = problems.device if on_gpu else _CPU
     lengths = torch.zeros(count, dtype=torch.int64) if recorded is None else recorded
-    tape = Tape.blank(int(lengths.sum()), plan.most_choices(catalogue), plan.features, device)
+    tape = Tape.blank(int(lengths.sum()), plan.most_choices(indexed), plan.features, device)
     network, offsets = (
-        torch.arange(count) * len(chooser.inputs) // count,
+        torch.arange(count) * len(policy.inputs) // count,
         lengths.cumsum(0) - lengths,
     )
     room = torch.cuda.mem_get_info(device)[0] // 2 if device.type == "cuda" else _CPU_WAVE
     at_once = (
         count
         if problems.race
-        else max(torch.get_num_threads(), room // layout.bytes_per_search(catalogue))
+        else max(torch.get_num_threads(), room // layout.bytes_per_search(indexed))
     )
     values, counters = [], []
     for first in range(0, count, at_once):
         rows = slice(first, first + at_once)
         own = replace(plan, limits=plan.limits[rows], horizons=plan.horizons[rows])
-        luck, weighs = Noise(noise.keys[rows].to(device)), chooser.kind == Kind.PAWS
-        searches = layout.begin(problems[rows], own, luck, network[rows], offsets[rows], weighs)
-        _Wave(catalogue, searches, chooser, tape, on_gpu, may_leave).run(problems[rows])
+        own_noise = Noise(noise.keys[rows].to(device))
+        searches = layout.begin(
+            problems[rows],
+            own,
+            own_noise,
+            network[rows],
+            offsets[rows],
+            keeps_weights=policy.kind == Kind.PAWS,
+        )
+        _Wave(indexed, searches, policy, tape, on_gpu, may_leave).run(problems[rows])
         values.append(searches.best_values().cpu())
         counters.append(searches.counters.cpu())
         del searches
@@ -109,14 +116,14 @@ class _Wave:
 
     def __init__(
         self,
-        catalogue: Catalogue,
-        searches: Searches,
-        chooser: Chooser,
+        indexed: IndexedProblems,
+        searches: SearchStates,
+        policy: KernelPolicy,
         tape: Tape,
         on_gpu: bool,
         may_leave: bool,
     ) -> None:
-        self.catalogue, self.searches, self.chooser, self.tape = catalogue, searches, chooser, tape
+        self.indexed, self.searches, self.policy, self.tape = indexed, searches, policy, tape
         self.on_gpu, self.may_leave = on_gpu, may_leave
         self._limits = searches.limits.cpu().numpy()
 
@@ -127,7 +134,7 @@ class _Wave:
                 self.on_gpu
                 and self.may_leave
                 and 0 < len(rows) < _enough_for_gpu()
-                and not solved * problems.race
+                and not (solved and problems.race)
             ):
                 self._finish_on_cpu(problems, torch.from_numpy(rows).to(self.searches.value.device))
                 return rows[:0], solved
@@ -137,20 +144,20 @@ class _Wave:
 
     def _advance(self, rows: Rows, until: int) -> tuple[Rows, bool]:
         if self.on_gpu:
-            launch(self.catalogue, self.searches, self.chooser, self.tape, rows, until)
+            launch(self.indexed, self.searches, self.policy, self.tape, rows, until)
         else:
             with clock.untimed():  # Numba is slow to import
                 from openlm.search.cpu.run import advance
 
-            advance(self.catalogue, self.searches, self.chooser, self.tape, rows, until)
+            advance(self.indexed, self.searches, self.policy, self.tape, rows, until)
         counters = self.searches.counters.cpu().numpy()[rows]
         unsolved = counters[:, VIOLATED] > 0
         return rows[unsolved & (counters[:, STEPS] < self._limits[rows])], not unsolved.all()
 
     def _finish_on_cpu(self, problems: Problems, rows: Tensor) -> None:
-        moved = Searches(*(x[rows].cpu() for x in self.searches))
+        moved = SearchStates(*(x[rows].cpu() for x in self.searches))
         tape = Tape.blank(0, 1, 1, _CPU)
-        _Wave(self.catalogue, moved, self.chooser, tape, on_gpu=False, may_leave=False).run(
+        _Wave(self.indexed, moved, self.policy, tape, on_gpu=False, may_leave=False).run(
             problems[rows]
         )
         for whole, own in zip(self.searches, moved, strict=True):
@@ -158,36 +165,41 @@ class _Wave:
 
 
 def launch(
-    catalogue: Catalogue, searches: Searches, chooser: Chooser, tape: Tape, rows: Rows, until: int
+    indexed: IndexedProblems,
+    searches: SearchStates,
+    policy: KernelPolicy,
+    tape: Tape,
+    rows: Rows,
+    until: int,
 ) -> None:
-    device, choices = searches.value.device, chooser.picks * catalogue.most_moves + chooser.stay
+    device, choices = searches.value.device, policy.picks * indexed.most_moves + policy.stay
     state = searches._asdict()
     del state["weighted"]
     KERNEL(
         warps=len(rows),
         until=until,
-        kind=chooser.kind,
-        first=chooser.first,
-        second=chooser.second,
-        features=chooser.features,
-        stay=chooser.stay,
-        picks=chooser.picks,
-        network_size=chooser.inputs.shape[1],
-        levels=len(chooser.level_starts),
-        most_variables=catalogue.most_variables,
-        most_literals=catalogue.most_literals,
-        most_nogoods=catalogue.most_nogoods,
+        kind=policy.kind,
+        noise=policy.noise,
+        walk=policy.walk,
+        features=policy.feature_count,
+        stay=policy.stay,
+        picks=policy.picks,
+        network_size=policy.inputs.shape[1],
+        levels=len(policy.level_starts),
+        most_variables=indexed.most_variables,
+        most_literals=indexed.most_literals,
+        most_nogoods=indexed.most_nogoods,
         most_choices=choices,
         tree_size=searches.tree.shape[1],
         records=int(len(tape.sizes) > 0),
         rows=torch.from_numpy(rows).to(device),
-        by_count=chooser.table.to(device),
-        inputs=chooser.inputs.to(device),
-        level_starts=chooser.level_starts.to(device),
+        by_count=policy.table.to(device),
+        inputs=policy.inputs.to(device),
+        level_starts=policy.level_starts.to(device),
         moves=torch.empty(len(rows), choices, 3, dtype=torch.int32, device=device),
         weights=torch.empty(len(rows), choices, dtype=torch.float32, device=device),
         **{f"tape_{name}": x for name, x in tape._asdict().items()},
-        **catalogue.on(device)._asdict(),
+        **indexed.on(device)._asdict(),
         **state,
     )
 
@@ -196,10 +208,10 @@ def _enough_for_gpu() -> int:
     return 1 if paths.current().mode == "emulate" else SEARCHES_PER_THREAD * torch.get_num_threads()
 
 
-def _suits_gpu(problems: Problems, chooser: Chooser) -> bool:
+def _suits_gpu(problems: Problems, policy: KernelPolicy) -> bool:
     if not paths.wanted(problems.device):
         return False
-    if chooser.kind == Kind.PAWS or chooser.hidden.shape[1]:
+    if policy.kind == Kind.PAWS or policy.hidden.shape[1]:
         paths.say_once(
             "The CUDA kernel has no PAWS and no second hidden layer, so the CPU cores search"
         )
@@ -224,25 +236,29 @@ def _kernel_agrees(device: torch.device) -> bool:
         (draws[1, :240] * 3).astype(int).reshape(-1, 2),
     )
     long = Nogoods(60, 2, (draws[0] * 60).astype(int).reshape(-1, 4), draws[1].reshape(-1, 4) < 0.5)
-    catalogue, rows = Catalogue([index(mixed), index(long)]), torch.arange(8)
+    indexed, rows = IndexedProblems([index(mixed), index(long)]), torch.arange(8)
     network: Any = build_network(
-        MLP, (ALL, 1), {"hidden_dim": 12, "depth": 1, "embedding_dim": None}
+        MLP, (NUM_FEATURES, 1), {"hidden_dim": 12, "depth": 1, "embedding_dim": None}
     )
     plan, noise = (
-        Plan(torch.full((8,), 70), 70 * (rows % 2), ALL, True, 2),
+        SearchOptions(torch.full((8,), 70), 70 * (rows % 2), NUM_FEATURES, True, 2),
         Noise.of(0, "check", rows),
     )
-    for choosers in ([network], Rule(Kind.POLYNOMIAL, 0.9, 2.06), Rule(Kind.METROPOLIS, 0.4)):
-        problems = Problems(rows // 4, (), catalogue)
+    for policies in (
+        [network],
+        Rule(Kind.POLYNOMIAL, epsilon=0.9, exponent=2.06),
+        Rule(Kind.METROPOLIS, eta=0.4),
+    ):
+        problems = Problems(rows // 4, (), indexed)
         ours = _search(
             replace(problems, problem=problems.problem.to(device)),
             plan,
-            choosers,
+            policies,
             noise,
             True,
             None,
         )[0]
-        theirs = _search(problems, plan, choosers, noise, False, None)[0]
+        theirs = _search(problems, plan, policies, noise, False, None)[0]
         for row, problem in enumerate([mixed] * 4 + [long] * 4):
             holds = ours.assignment[row].numpy()[np.asarray(problem.variable)] == problem.value
             if ours.best is None or holds.all(1).sum() != ours.best[row]:

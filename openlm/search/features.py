@@ -8,9 +8,10 @@ from functools import cache
 import torch
 from torch import Tensor
 
+from openlm.search import feature_names as column
+from openlm.search.feature_names import NUM_BASE_FEATURES
 from openlm.search.reference import TICK, Moves, State, variables_of
 
-FEW, ALL = 12, 24
 CAP = 255  # counts are cut off here, which lets a kernel look logarithms up
 LOGS = torch.log1p(torch.arange(CAP + 1, dtype=torch.float32))
 
@@ -38,42 +39,53 @@ def features(moves: Moves, state: State, count: int) -> Tensor:
         return x - (x * real).sum(1, keepdim=True) / number
 
     waited = torch.where(moves.last_move > 0, state.steps[:, None] - moves.last_move, CAP)
-    columns = [
-        log(moves.breaks) - 1,
-        moves.breaks == 0,
-        above_mean(log(moves.breaks)),
-        log(moves.makes - 1),
-        log(waited) / 2 - 1.5,
-        waited == 0,
-        moves.last_move == moves.last_move.amax(1, keepdim=True).clamp(min=1),
-        above_mean(log(waited)) / 2,
-        above_mean(log(state.move_counts.gather(1, variable))),
-        above_mean(log(moves.broken_repairs)),
-        above_mean(log(moves.made_repairs)),
-        log(moves.broken_repairs) - log(moves.made_repairs),
-    ]
-    if count == FEW:
-        return torch.stack([column.float() for column in columns], -1) * real[..., None]
+    latest_move = moves.last_move.amax(1, keepdim=True).clamp(min=1)
+    of_moves = {
+        column.BREAKS: log(moves.breaks) - 1,
+        column.BREAKS_NOTHING: moves.breaks == 0,
+        column.RELATIVE_BREAKS: above_mean(log(moves.breaks)),
+        column.MAKES: log(moves.makes - 1),
+        column.WAIT: log(waited) / 2 - 1.5,
+        column.JUST_MOVED: waited == 0,
+        column.MOVED_MOST_RECENTLY: moves.last_move == latest_move,
+        column.RELATIVE_WAIT: above_mean(log(waited)) / 2,
+        column.RELATIVE_MOVE_COUNT: above_mean(log(state.move_counts.gather(1, variable))),
+        column.RELATIVE_BROKEN_REPAIRS: above_mean(log(moves.broken_repairs)),
+        column.RELATIVE_MADE_REPAIRS: above_mean(log(moves.made_repairs)),
+        column.REPAIR_BALANCE: log(moves.broken_repairs) - log(moves.made_repairs),
+    }
+    if count == NUM_BASE_FEATURES:
+        return _stacked(of_moves) * real[..., None]
 
     old, new, loss = state.old.clamp(min=0), state.new.clamp(min=0), moves.breaks - moves.makes
     occurrences = moves.old_occurrences.clamp(min=1)
     age = state.clock[:, None] - state.moved_at.gather(1, variable)
     away = state.clock[:, None] - state.left_at.gather(1, new)
-    held_new, held_old = state.held.gather(1, new), state.held.gather(1, old) + age
-    columns += [
-        loss.clamp(-8, 8) / 2,
-        loss / occurrences.sqrt(),
-        rough_log2(age // (TICK // 16) + 1) / 4 - 1.5,
-        rough_log2(away // (TICK // 16) + 1) / 4 - 1.5,
-        rough_log2(moves.new_occurrences + 1) - rough_log2(occurrences + 1),
-        (rough_log2(held_new + 4 * TICK) - rough_log2(held_old + 4 * TICK)) / 4,
-        state.long * (rough_log2(moves.near_makes + 1) - rough_log2(moves.near_breaks + 1)),
-        state.long * (rough_log2(moves.near_makes + 1) - rough_log2(occurrences + 1) + 2),
-        rough_log2(occurrences) / 2 - 1.5,
-    ]
+    held_new = rough_log2(state.held.gather(1, new) + 4 * TICK)
+    held_old = rough_log2(state.held.gather(1, old) + age + 4 * TICK)
+    near_makes = rough_log2(moves.near_makes + 1)
+    of_moves |= {
+        column.LOSS: loss.clamp(-8, 8) / 2,
+        column.LOSS_FOR_DEGREE: loss / occurrences.sqrt(),
+        column.AGE: rough_log2(age // (TICK // 16) + 1) / 4 - 1.5,
+        column.TIME_AWAY: rough_log2(away // (TICK // 16) + 1) / 4 - 1.5,
+        column.POLARITY: rough_log2(moves.new_occurrences + 1) - rough_log2(occurrences + 1),
+        column.HELD_TIME_BALANCE: (held_new - held_old) / 4,
+        column.NEAR_BALANCE: state.long * (near_makes - rough_log2(moves.near_breaks + 1)),
+        column.NEAR_MAKES: state.long * (near_makes - rough_log2(occurrences + 1) + 2),
+        column.DEGREE: rough_log2(occurrences) / 2 - 1.5,
+    }
     progress = (2 * state.steps / state.horizons.clamp(min=1) - 1) * (state.horizons > 0)
-    shared = [moves.available & ~real, progress[:, None], rough_log2(number) / 2 - 1]
-    columns = [column * real for column in columns] + [
-        column * moves.available for column in shared
-    ]
-    return torch.stack([column.float() for column in columns], -1)
+    of_all_choices = {
+        column.IS_STAYING: moves.available & ~real,
+        column.PROGRESS: progress[:, None],
+        column.NUMBER_OF_MOVES: rough_log2(number) / 2 - 1,
+    }
+    return _stacked(
+        {index: values * real for index, values in of_moves.items()}
+        | {index: values * moves.available for index, values in of_all_choices.items()}
+    )
+
+
+def _stacked(columns: dict[int, Tensor]) -> Tensor:
+    return torch.stack([columns[index].float() for index in range(len(columns))], -1)

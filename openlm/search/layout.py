@@ -19,7 +19,7 @@ from torch.nn.functional import pad
 from openlm.core.noise import Noise
 from openlm.networks.mlp import MLP
 from openlm.search.features import LOGS
-from openlm.search.problems import Catalogue, Plan, Problems
+from openlm.search.problems import IndexedProblems, Problems, SearchOptions
 from openlm.search.rules import Kind, Rule
 
 FAN = 32  # the counts in a node of the tree
@@ -31,7 +31,7 @@ LEFT_AT, HELD = range(2)
 REPAIR_SHIFT, LITERAL_SHIFT = 20, 36
 
 
-class Searches(NamedTuple):
+class SearchStates(NamedTuple):
     """All have rows first."""
 
     problem: Any
@@ -56,23 +56,27 @@ class Searches(NamedTuple):
         return torch.where(moved_since, self.history[..., KEPT].short(), self.value)
 
 
-class Chooser(NamedTuple):
+class KernelPolicy(NamedTuple):
+    """What chooses the moves, a network or a rule, in the form that a kernel reads."""
+
     kind: int
-    first: float  # a rule's parameters
-    second: float
-    features: int
+    feature_count: int
     stay: int
     picks: int
     table: Any  # float32, by count: the features' logarithms, or `Rule.table`
     inputs: Any  # float32 [networks, blocks x (features + 2) x BLOCK]: weights, bias, output layer
     hidden: Any  # float32 [networks, further layers, width + 1, width]
     level_starts: Any  # int64: where each level of the tree begins, from the lowest
+    noise: float = 0.0  # these four are those of `Rule`
+    walk: float = 0.0
+    max_inc: int = 0
+    flat: float = 0.0
 
 
 class Tape(NamedTuple):
     """Where each decision is written, for training. Empty tensors record nothing."""
 
-    seen: Any  # float32 [decisions, choices, features]
+    features: Any  # float32 [decisions, choices, features]
     sizes: Any  # int64 [decisions]: the choices that there were
     chosen: Any
 
@@ -86,29 +90,31 @@ class Tape(NamedTuple):
         )
 
 
-def level_starts(catalogue: Catalogue) -> list[int]:
+def level_starts(indexed: IndexedProblems) -> list[int]:
     """The last entry is the size of the tree."""
-    starts, entries = [0], -(-catalogue.most_nogoods // 64)
+    starts, entries = [0], -(-indexed.most_nogoods // 64)
     while len(starts) == 1 or entries > 1:
         entries = -(-entries // FAN)
         starts.append(starts[-1] + entries * FAN)
     return starts
 
 
-def bytes_per_search(catalogue: Catalogue) -> int:
+def bytes_per_search(indexed: IndexedProblems) -> int:
     return (
-        13 * catalogue.most_nogoods
-        + 24 * catalogue.most_literals
-        + 64 * catalogue.most_variables
-        + 512
+        13 * indexed.most_nogoods + 24 * indexed.most_literals + 64 * indexed.most_variables + 512
     )
 
 
 def begin(
-    problems: Problems, plan: Plan, noise: Noise, network: Tensor, offsets: Tensor, weighs: bool
-) -> Searches:
+    problems: Problems,
+    plan: SearchOptions,
+    noise: Noise,
+    network: Tensor,
+    offsets: Tensor,
+    keeps_weights: bool,
+) -> SearchStates:
     """On the device of `noise`. It is used as the step loop and the reference use it."""
-    catalogue, device, own = problems.catalogue, noise.keys.device, noise.fork("task")
+    indexed, device, own = problems.indexed, noise.keys.device, noise.fork("task")
 
     def zeros(*shape: int, dtype: torch.dtype = torch.int64) -> Tensor:
         return torch.zeros(len(problems), *shape, dtype=dtype, device=device)
@@ -124,51 +130,53 @@ def begin(
         "pick_keys": own.fork("clause").keys,
         "tape_offsets": offsets,
     }
-    return Searches(
+    return SearchStates(
         **{name: x.to(device).contiguous() for name, x in given.items()},
         counters=counters,
         value=problems.first_values(own),
-        history=zeros(catalogue.most_variables, 4),
-        times=zeros(catalogue.most_literals, 2),
-        conflicts=zeros(catalogue.most_literals + 1),
-        states=zeros(catalogue.most_nogoods),
-        bit_set=zeros(-(-catalogue.most_nogoods // 64)),
-        tree=zeros(level_starts(catalogue)[-1], dtype=torch.int32),
-        weighted=zeros(catalogue.most_nogoods * weighs, dtype=torch.int32),
+        history=zeros(indexed.most_variables, 4),
+        times=zeros(indexed.most_literals, 2),
+        conflicts=zeros(indexed.most_literals + 1),
+        states=zeros(indexed.most_nogoods),
+        bit_set=zeros(-(-indexed.most_nogoods // 64)),
+        tree=zeros(level_starts(indexed)[-1], dtype=torch.int32),
+        weighted=zeros(indexed.most_nogoods if keeps_weights else 0, dtype=torch.int32),
     )
 
 
 @torch.no_grad()
-def chooser_of(choosers: Sequence[MLP] | Rule, plan: Plan, catalogue: Catalogue) -> Chooser:
+def kernel_policy(
+    policies: Sequence[MLP] | Rule, plan: SearchOptions, indexed: IndexedProblems
+) -> KernelPolicy:
     """On the CPU."""
-    levels = torch.tensor(level_starts(catalogue)[:-1])
-    if isinstance(choosers, Rule):
-        rule, none = choosers, torch.zeros(1, 0, 1, 1, dtype=torch.float32)
-        table = rule.table(catalogue.most_occurrences + 1)
-        return Chooser(
-            int(rule.kind),
-            float(rule.first),
-            float(rule.second),
-            0,
-            int(rule.stays),
-            1,
-            table,
-            none.view(1, 0),
-            none,
-            levels,
+    levels = torch.tensor(level_starts(indexed)[:-1])
+    if isinstance(policies, Rule):
+        rule, none = policies, torch.zeros(1, 0, 1, 1, dtype=torch.float32)
+        table = rule.table(indexed.most_occurrences + 1)
+        return KernelPolicy(
+            kind=int(rule.kind),
+            feature_count=0,
+            stay=int(rule.stays),
+            picks=1,
+            table=table,
+            inputs=none.view(1, 0),
+            hidden=none,
+            level_starts=levels,
+            noise=float(rule.noise),
+            walk=float(rule.walk),
+            max_inc=int(rule.max_inc),
+            flat=float(rule.flat),
         )
-    inputs, hidden = map(torch.stack, zip(*map(_packed, choosers), strict=True))
-    return Chooser(
-        int(Kind.POLICY),
-        0.0,
-        0.0,
-        plan.features,
-        int(plan.stay),
-        plan.picks,
-        LOGS,
-        inputs,
-        hidden,
-        levels,
+    inputs, hidden = map(torch.stack, zip(*map(_packed, policies), strict=True))
+    return KernelPolicy(
+        kind=int(Kind.POLICY),
+        feature_count=plan.features,
+        stay=int(plan.stay),
+        picks=plan.picks,
+        table=LOGS,
+        inputs=inputs,
+        hidden=hidden,
+        level_starts=levels,
     )
 
 

@@ -28,7 +28,7 @@ class Arrays(NamedTuple):
     occurrences: Any
 
 
-class Catalogue:
+class IndexedProblems:
     def __init__(self, indexes: Sequence[Index]) -> None:
         self.indexes = indexes
         if sum(len(one.literals) + len(one.occurrence_counts) for one in indexes) >= 2**31:
@@ -93,7 +93,7 @@ class Catalogue:
 class Problems:
     problem: Tensor  # int64 [rows]
     sources: tuple[Any, ...]  # the instances as they were read or generated, for the verifier
-    catalogue: Catalogue
+    indexed: IndexedProblems
     deadline: float = math.inf  # on `openlm.core.clock`; searches end with their best so far
     race: bool = False  # whether the first solution, or a stop signal, ends all searches so
 
@@ -109,7 +109,7 @@ class Problems:
 
     @property
     def refuted(self) -> Tensor:
-        return self.by_row([one.refuted for one in self.catalogue.indexes])
+        return self.by_row([one.refuted for one in self.indexed.indexes])
 
     def by_row(self, per_problem: Sequence[Any]) -> Tensor:
         return torch.tensor(per_problem, device=self.device)[self.problem]
@@ -123,20 +123,20 @@ class Problems:
 
     def first_values(self, noise: Noise) -> Tensor:
         """int16 [rows, the most variables]: a random start."""
-        own = self.catalogue.on(noise.keys.device).table[self.problem.to(noise.keys.device)]
-        high = noise.fork("assignment").words(self.catalogue.most_variables) >> 32 & 0xFFFFFFFF
+        own = self.indexed.on(noise.keys.device).table[self.problem.to(noise.keys.device)]
+        high = noise.fork("assignment").words(self.indexed.most_variables) >> 32 & 0xFFFFFFFF
         inside = torch.arange(high.shape[1], device=high.device) < own[:, VARIABLES, None]
         return (high.mul_(own[:, VALUES, None]) >> 32).short() * inside
 
     def blank_assignments(self) -> NDArray[np.int16]:
-        widest = max(len(one.background) for one in self.catalogue.indexes)
+        widest = max(len(one.background) for one in self.indexed.indexes)
         return np.zeros((len(self), widest), np.int16)
 
     def assignments(self, values: Tensor) -> Tensor:
         """On the CPU: the problems' own variables, from those of their indexes."""
         result, found = self.blank_assignments(), values.cpu().numpy()
         for number, rows in self.groups():
-            one = self.catalogue.indexes[number]
+            one = self.indexed.indexes[number]
             if len(one.names) == len(one.background):
                 result[rows, : len(one.names)] = found[rows, : len(one.names)]
             else:
@@ -146,7 +146,7 @@ class Problems:
 
 
 @dataclass(frozen=True)
-class Plan:
+class SearchOptions:
     """How a batch is searched."""
 
     limits: Tensor  # int64 [rows]: the most steps
@@ -155,8 +155,8 @@ class Plan:
     stay: bool = False  # whether making no move is a choice
     picks: int = 1  # violated nogoods whose moves a step chooses among
 
-    def most_choices(self, catalogue: Catalogue) -> int:
-        return self.picks * catalogue.most_moves + self.stay
+    def most_choices(self, indexed: IndexedProblems) -> int:
+        return self.picks * indexed.most_moves + self.stay
 
 
 @dataclass(frozen=True)

@@ -19,8 +19,8 @@ from openlm.search.problems import (
     PERIOD,
     VALUES,
     Answers,
-    Plan,
     Problems,
+    SearchOptions,
 )
 
 # The *clock* gains TICK / (the violated nogoods) a step. So a violated nogood is picked about once
@@ -77,15 +77,15 @@ class Moves:
     last_move: Tensor
 
 
-def start(problems: Problems, plan: Plan, noise: Noise) -> State:
-    catalogue, value = problems.catalogue, problems.first_values(noise).long()
+def start(problems: Problems, plan: SearchOptions, noise: Noise) -> State:
+    indexed, value = problems.indexed, problems.first_values(noise).long()
     table, zeros = (
-        catalogue.on(problems.device).table[problems.problem],
+        indexed.on(problems.device).table[problems.problem],
         torch.zeros_like(problems.problem),
     )
-    missing = value.new_ones(len(value), catalogue.most_nogoods, dtype=torch.int32)
+    missing = value.new_ones(len(value), indexed.most_nogoods, dtype=torch.int32)
     for number, rows in problems.groups():
-        one, own = catalogue.indexes[number], torch.from_numpy(rows).to(value.device)
+        one, own = indexed.indexes[number], torch.from_numpy(rows).to(value.device)
         literals, sizes = (
             torch.from_numpy(x).to(value.device).long() for x in (one.literals, one.sizes)
         )
@@ -95,7 +95,7 @@ def start(problems: Problems, plan: Plan, noise: Noise) -> State:
             1, torch.repeat_interleave(sizes), misses.int()
         )
     violated = (missing == 0).sum(1)
-    per_literal = value.new_zeros(len(value), catalogue.most_literals)
+    per_literal = value.new_zeros(len(value), indexed.most_literals)
     state = State(
         table=table,
         limits=plan.limits,
@@ -128,7 +128,7 @@ def variables_of(state: State, literals: Tensor) -> Tensor:
 def examine(problems: Problems, picks: int, stay: bool, state: State) -> Moves:
     def tally(literals: Tensor, missing: int) -> tuple[Tensor, ...]:
         slot, nogood, real = _occurrences(
-            problems, state, literals, picks * problems.catalogue.most_visited
+            problems, state, literals, picks * problems.indexed.most_visited
         )
         found, zeros = state.missing.gather(1, nogood), torch.zeros_like(literals)
         hit, near = real & (found == missing), real & (found == missing + 1)
@@ -176,7 +176,7 @@ def step(problems: Problems, picks: int, stay: bool, state: State, slot: Tensor)
     put(state.value, variable, new - (variable << state.table[:, BITS, None]))
     state.move_counts.scatter_add_(1, variable, moves.long())
 
-    _, nogood, real = _occurrences(problems, state, old, problems.catalogue.most_occurrences)
+    _, nogood, real = _occurrences(problems, state, old, problems.indexed.most_occurrences)
     repaired = (
         real
         & (state.missing.gather(1, nogood) == 0)
@@ -184,7 +184,7 @@ def step(problems: Problems, picks: int, stay: bool, state: State, slot: Tensor)
     )
     state.repairs.scatter_add_(1, nogood, repaired.int())
     state.missing.scatter_add_(1, nogood, real.int())
-    _, nogood, real = _occurrences(problems, state, new, problems.catalogue.most_occurrences)
+    _, nogood, real = _occurrences(problems, state, new, problems.indexed.most_occurrences)
     state.missing.scatter_add_(1, nogood, -real.int())
 
     halves = (running & (steps % state.table[:, PERIOD] == 0))[:, None]
@@ -206,7 +206,7 @@ def answers(problems: Problems, state: State) -> Answers:
 
 
 def _pick(problems: Problems, picks: int, stay: bool, state: State) -> State:
-    arrays, table = problems.catalogue.on(problems.device), state.table
+    arrays, table = problems.indexed.on(problems.device), state.table
     so_far = (state.missing == 0).cumsum(1, dtype=torch.int32)
     state = replace(state, violated=so_far[:, -1].long())
     counters = state.steps * picks + torch.arange(picks, device=problems.device)[:, None]
@@ -218,7 +218,7 @@ def _pick(problems: Problems, picks: int, stay: bool, state: State) -> State:
     ) * state.running[:, None]
 
     others = table[:, VALUES, None] - 1  # the moves of each literal
-    which, place, real = _end_to_end(sizes * others, picks * problems.catalogue.most_moves + stay)
+    which, place, real = _end_to_end(sizes * others, picks * problems.indexed.most_moves + stay)
     old = arrays.literals[(begin.gather(1, which) + place // others) * real].long()
     value, other = old & (1 << table[:, BITS, None]) - 1, place % others
     new = old - value + other + (other >= value)
@@ -230,7 +230,7 @@ def _occurrences(
     problems: Problems, state: State, literals: Tensor, width: int
 ) -> tuple[Tensor, Tensor, Tensor]:
     """[rows, width]: a column of `literals`, a nogood that holds it, and False in the padding."""
-    arrays, named = problems.catalogue.on(problems.device), literals >= 0
+    arrays, named = problems.indexed.on(problems.device), literals >= 0
     at = (state.table[:, FIRST_LITERAL, None] + literals) * named
     begin = arrays.occurrence_starts[at].long()
     counts = arrays.occurrence_starts[at + named] - begin

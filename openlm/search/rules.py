@@ -24,9 +24,17 @@ class Kind(IntEnum):
 
 @dataclass(frozen=True)
 class Rule:
+    """A rule, with its authors' names for its parameters. Each kind reads only its own."""
+
     kind: Kind
-    first: float
-    second: float = 0.0
+    noise: float = 0.0  # WalkSAT's and Novelty's
+    walk: float = 0.0  # Novelty+'s chance of a random move
+    epsilon: float = 0.0  # these two shape probSAT's polynomial
+    exponent: float = 0.0
+    base: float = 0.0  # of probSAT's exponential
+    eta: float = 0.0  # the Metropolis rule accepts a loss of d with probability eta ^ d
+    max_inc: int = 0  # PAWS's raises of the weights between two decays
+    flat: float = 0.0  # PAWS's chance of a move that changes nothing
 
     @property
     def stays(self) -> bool:
@@ -36,18 +44,18 @@ class Rule:
         """float32: probSAT's weight by the number of breaks, or the chance to accept a loss."""
         count = torch.arange(counts, dtype=torch.float64)
         if self.kind == Kind.POLYNOMIAL:
-            return ((self.first + count) ** -self.second).float().clamp(min=1e-30)
+            return ((self.epsilon + count) ** -self.exponent).float().clamp(min=1e-30)
         if self.kind == Kind.EXPONENTIAL:
-            return (self.first**-count).float().clamp(min=1e-30)
-        return (self.first**count if self.kind == Kind.METROPOLIS else count).float()
+            return (self.base**-count).float().clamp(min=1e-30)
+        return (self.eta**count if self.kind == Kind.METROPOLIS else count).float()
 
     def choose(self, moves: Moves, table: Tensor, uniform: Tensor) -> Tensor:
         if self.kind == Kind.METROPOLIS:
             return metropolis(moves, table, uniform)
         if self.kind == Kind.WALKSAT:
-            chances = walksat(moves, self.first)
+            chances = walksat(moves, self.noise)
         elif self.kind == Kind.NOVELTY:
-            chances = novelty(moves, self.first, self.second)
+            chances = novelty(moves, self.noise, self.walk)
         else:
             chances = _shares(moves.available * table[moves.breaks])
         return choose(chances.log(), uniform)

@@ -217,8 +217,8 @@ template <class Weight> __device__ __forceinline__ int sample(int choices, float
   return slot;
 }
 
-__device__ __forceinline__ int by_rule(const Search& s, const int* moves, int count, int kind, float first,
-                                       float second, const float* by_count, float uniform) {
+__device__ __forceinline__ int by_rule(const Search& s, const int* moves, int count, int kind, float noise,
+                                       float walk, const float* by_count, float uniform) {
   auto breaks = [&](int i) { return s.breaks(moves[3 * i + NEW]); };
   auto makes = [&](int i) { return s.breaks(moves[3 * i + OLD]); };
   auto last_move = [&](int i) { return s.past(moves[3 * i + OLD])[LAST_MOVE]; };
@@ -231,8 +231,8 @@ __device__ __forceinline__ int by_rule(const Search& s, const int* moves, int co
     int least = breaks(0), ties = 0;
     for (int i = 1; i < count; i++) least = min(least, breaks(i));
     for (int i = 0; i < count; i++) ties += breaks(i) == least;
-    const float walk = first * (least > 0);
-    return sample(count, uniform, [&](int i) { return walk * ties + (1 - walk) * count * (breaks(i) == least); });
+    const float random_share = noise * (least > 0);
+    return sample(count, uniform, [&](int i) { return random_share * ties + (1 - random_share) * count * (breaks(i) == least); });
   }
   if (kind == NOVELTY) {
     int best = 0, runner_up = 0;
@@ -242,9 +242,9 @@ __device__ __forceinline__ int by_rule(const Search& s, const int* moves, int co
       runner_up = merit > top ? best : merit > next ? i : runner_up, best = merit > top ? i : best;
       next = max(next, min(top, merit)), top = max(top, merit), newest = max(newest, last_move(i));
     }
-    const float change = first * (newest > 0 && last_move(best) == newest);
+    const float change = noise * (newest > 0 && last_move(best) == newest);
     return sample(count, uniform, [&](int i) {
-      return second + (1 - second) * count * ((1 - change) * (i == best) + change * (i == runner_up));
+      return walk + (1 - walk) * count * ((1 - change) * (i == best) + change * (i == runner_up));
     });
   }
   return sample(count, uniform, [&](int i) { return by_count[breaks(i)]; });
@@ -252,10 +252,10 @@ __device__ __forceinline__ int by_rule(const Search& s, const int* moves, int co
 
 // Each of `rows` goes on until it is solved, or has made its limit or `until` steps in all.
 extern "C" __global__ void __launch_bounds__(128) search(
-    i64 warps, i64 until, i64 kind, float first, float second, i64 features, i64 stay, i64 picks,
+    i64 warps, i64 until, i64 kind, float noise, float walk, i64 features, i64 stay, i64 picks,
     i64 network_size, i64 levels, i64 most_variables, i64 most_literals, i64 most_nogoods, i64 most_choices,
     i64 tree_size, i64 records, const i64* rows, const float* by_count, const float* inputs,
-    const i64* level_starts, int* moves, float* weights, float* tape_seen, i64* tape_sizes, i64* tape_chosen,
+    const i64* level_starts, int* moves, float* weights, float* tape_features, i64* tape_sizes, i64* tape_chosen,
     const i64* table, const int* nogood_starts, const int* literals, const int* occurrence_starts,
     const int* occurrences, const i64* problem, const i64* network, const i64* limits, const i64* horizons,
     const i64* choice_keys, const i64* pick_keys, const i64* tape_offsets, i64* counters, short* value,
@@ -296,7 +296,7 @@ extern "C" __global__ void __launch_bounds__(128) search(
     int slot;
     if (kind == POLICY) {
       const i64 decision = tape_offsets[row] + step;
-      float* tape = records ? tape_seen + decision * most_choices * features : nullptr;
+      float* tape = records ? tape_features + decision * most_choices * features : nullptr;
       const float progress = horizon ? float(2 * step) / horizon - 1 : 0;
       score(s, moves, count, choices, features, by_count, inputs, width, step, clock, progress, weights, tape);
       float top = weights[0];
@@ -305,7 +305,7 @@ extern "C" __global__ void __launch_bounds__(128) search(
       if (records && s.lane == 0) tape_sizes[decision] = choices, tape_chosen[decision] = slot;
       clock += TICK / s.violated;
     } else {
-      slot = by_rule(s, moves, count, kind, first, second, by_count, uniform);
+      slot = by_rule(s, moves, count, kind, noise, walk, by_count, uniform);
     }
     step++;
     const int old = moves[3 * min(slot, count - 1) + OLD], next = moves[3 * min(slot, count - 1) + NEW];

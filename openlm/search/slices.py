@@ -28,7 +28,7 @@ def in_slices(problems: Problems, advance: Callable[[Rows, int], tuple[Rows, boo
     """`advance(rows, until)` returns the rows that go on, and whether any is solved."""
     rows, until = np.arange(len(problems)), 0
     # At worst a step visits every nogood.
-    length = 1 + min(_FIRST_STEPS, 2**26 // problems.catalogue.most_nogoods) // len(rows)
+    length = 1 + min(_FIRST_STEPS, 2**26 // problems.indexed.most_nogoods) // len(rows)
     while True:
         until += 0 if is_over(problems) else length
         started, before = clock.now(), len(rows)

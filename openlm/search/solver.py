@@ -58,12 +58,12 @@ def _run(context: Context, batch: Batch, rule: Rule) -> Answers:
     path = choose_path(replace(context, task=task, network=None), problems, True, replaced=replaced)
     if path == "step" and rule.kind == Kind.PAWS:
         raise InputError(
-            "PAWS runs in the CPU kernel alone: use rollout=auto, and a task with the engine's own steps"
+            "PAWS runs in the CPU kernel alone: use rollout=auto, and override no step"
         )
     paths.say_once(f"Rollout: {path}, sampled")
     if path != "step":
         return engine.search(problems, task.plan(problems), rule, batch.noise)
-    table = rule.table(problems.catalogue.most_occurrences + 1).to(problems.device)
+    table = rule.table(problems.indexed.most_occurrences + 1).to(problems.device)
     by_rule: Any = _ByRule(task, rule)
     return task.answers(problems, step_loop(by_rule, lambda: table, batch, sample=True))
 

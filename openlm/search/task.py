@@ -20,9 +20,10 @@ from openlm.core.overrides import defining_class
 from openlm.core.task import Task
 from openlm.networks.mlp import is_plain_mlp
 from openlm.search import engine, reference
-from openlm.search.features import ALL, FEW, features
+from openlm.search.feature_names import NUM_BASE_FEATURES, NUM_FEATURES
+from openlm.search.features import features
 from openlm.search.nogoods import Nogoods, index
-from openlm.search.problems import MAX_FLIPS, Answers, Catalogue, Plan, Problems
+from openlm.search.problems import MAX_FLIPS, Answers, IndexedProblems, Problems, SearchOptions
 from openlm.search.reference import State
 from openlm.search.slices import is_over
 
@@ -53,7 +54,7 @@ class SearchTask(Task[Problems, State], FastRollout, FileFormat):
     train_flips: int | None = 400  # the same, in training
     flips_per_variable: int = 200  # these two give the limit where the one above is None
     train_flips_per_variable: int = 50
-    features: int = ALL
+    features: int = NUM_FEATURES
     stay: bool = True
     picks: int = 1
 
@@ -81,8 +82,12 @@ class SearchTask(Task[Problems, State], FastRollout, FileFormat):
         check_int("task.train_flips_per_variable", self.train_flips_per_variable, 1, MAX_FLIPS)
         check_flag("task.stay", self.stay)
         check_int("task.picks", self.picks, 1, 64)
-        if self.features not in (FEW, ALL) or not isinstance(self.features, int):
-            raise InputError(f"task.features must be {FEW} or {ALL}, not {self.features!r}")
+        if self.features not in (NUM_BASE_FEATURES, NUM_FEATURES) or not isinstance(
+            self.features, int
+        ):
+            raise InputError(
+                f"task.features must be {NUM_BASE_FEATURES} or {NUM_FEATURES}, not {self.features!r}"
+            )
 
     @abstractmethod
     def instance(self, rng: np.random.Generator, length: int, density: float) -> Any:
@@ -122,8 +127,8 @@ class SearchTask(Task[Problems, State], FastRollout, FileFormat):
         return self.batch_of([record.data for record in records], device)
 
     def batch_of(self, instances: Sequence[Any], device: torch.device) -> Problems:
-        catalogue = Catalogue([index(self.encode(instance)) for instance in instances])
-        return Problems(torch.arange(len(instances), device=device), tuple(instances), catalogue)
+        indexed = IndexedProblems([index(self.encode(instance)) for instance in instances])
+        return Problems(torch.arange(len(instances), device=device), tuple(instances), indexed)
 
     def select(self, instances: Problems, rows: Tensor) -> Problems:
         return instances[rows]
@@ -139,7 +144,7 @@ class SearchTask(Task[Problems, State], FastRollout, FileFormat):
     def limits(self, problems: Problems) -> Tensor:
         """int64 [rows]: the steps that each search is allowed."""
         limits = []
-        for instance, one in zip(problems.sources, problems.catalogue.indexes, strict=True):
+        for instance, one in zip(problems.sources, problems.indexed.indexes, strict=True):
             own = self.owner_of(instance)
             limits.append(
                 min(MAX_FLIPS, own.flips_per_variable * len(one.background))
@@ -148,14 +153,14 @@ class SearchTask(Task[Problems, State], FastRollout, FileFormat):
             )
         return problems.by_row(limits)
 
-    def plan(self, problems: Problems) -> Plan:
+    def plan(self, problems: Problems) -> SearchOptions:
         enough = [
             _IF_REFUTED * len(one.names) if one.refuted else MAX_FLIPS
-            for one in problems.catalogue.indexes
+            for one in problems.indexed.indexes
         ]
         limits = self.limits(problems).minimum(problems.by_row(enough))
         cools = problems.by_row([self.owner_of(instance).cools for instance in problems.sources])
-        return Plan(limits, limits * cools, self.features, self.stay, self.picks)
+        return SearchOptions(limits, limits * cools, self.features, self.stay, self.picks)
 
     # The tensor reference, behind the step loop.
 
@@ -213,7 +218,7 @@ class SearchTask(Task[Problems, State], FastRollout, FileFormat):
         return engine.search(instances, self.plan(instances), [policy], noise)
 
     def explore(self, policy: Any, instances: Problems, noise: Noise) -> Episodes:
-        answers, seen, chosen = engine.search_and_record(
+        answers, observation, chosen = engine.search_and_record(
             instances, self.plan(instances), policy, noise
         )
         counts: Any = answers.steps, answers.best, answers.last
@@ -223,7 +228,7 @@ class SearchTask(Task[Problems, State], FastRollout, FileFormat):
             row = torch.repeat_interleave(steps)
             step = torch.arange(len(row), device=row.device) - (steps.cumsum(0) - steps)[row]
             weights = advantages[row, self.reward_index(instances, step)]
-            return Examples.of_choices(seen, chosen, weights, seen.features.shape[1])
+            return Examples.of_choices(observation, chosen, weights, observation.features.shape[1])
 
         return Episodes(
             self._returns(steps, last, self.limits(instances)), credit, _score(steps, best)
@@ -243,7 +248,7 @@ class SearchTask(Task[Problems, State], FastRollout, FileFormat):
     def verify(self, instances: Problems, answers: Answers) -> Verdicts:
         counts, assignments = np.zeros(len(instances), np.int64), answers.assignment.numpy()
         for number, rows in instances.groups():
-            instance, one = instances.sources[number], instances.catalogue.indexes[number]
+            instance, one = instances.sources[number], instances.indexed.indexes[number]
             size = max(getattr(instance, "size", 0), len(one.literals))
             for some in np.array_split(
                 rows, min(len(rows), 1 + len(rows) * size // _VERIFIED_AT_ONCE)
@@ -275,13 +280,13 @@ class SearchTask(Task[Problems, State], FastRollout, FileFormat):
         for number, best in enumerate(order.view(-1, self.tries).argmin(1).tolist()):
             row = number * self.tries + best
             problem = int(instances.problem[row])
-            variables = len(instances.catalogue.indexes[problem].background)
+            variables = len(instances.indexed.indexes[problem].background)
             yield instances.sources[problem], row, answers.assignment[row, :variables].numpy()
 
     def first_answer(self, instances: Problems, answers: Answers) -> tuple[Any, NDArray[np.int16]]:
         """The first instance and its best try, for a picture."""
         number = int(instances.problem[0])
-        variables = len(instances.catalogue.indexes[number].background)
+        variables = len(instances.indexed.indexes[number].background)
         tries = answers.assignment[: self.tries, :variables].numpy()
         return instances.sources[number], tries[
             self.violations(instances.sources[number], tries).argmin()

@@ -146,6 +146,6 @@ def test_a_gpus_batches_also_fit_the_hosts_memory(
     (tmp_path / "memory.max").write_text("max\n")
     (tmp_path / file).parent.mkdir()
     (tmp_path / file).write_text(f"{3 * 2**30}\n")
-    assert sets.budgets(CUDA) == 3
+    assert sets.batch_multiple(CUDA) == 3
     monkeypatch.setattr(torch.cuda, "mem_get_info", lambda device: (2**30, 2**34))
-    assert sets.budgets(CUDA) == 2
+    assert sets.batch_multiple(CUDA) == 2

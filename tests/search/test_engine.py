@@ -29,11 +29,11 @@ from tests.search.helpers import (
 
 batches = st.lists(odd_problems(), min_size=1, max_size=4)
 SEARCHES = {
-    "walksat": (Raw(), ByRule(Rule(Kind.WALKSAT, 0.567)), 1),
-    "polynomial": (Raw(), ByRule(Rule(Kind.POLYNOMIAL, 0.9, 2.06)), 1),
-    "exponential": (Raw(), ByRule(Rule(Kind.EXPONENTIAL, 3.7)), 1),
-    "novelty": (Raw(), ByRule(Rule(Kind.NOVELTY, 0.6, 0.2)), 1),
-    "metropolis": (Raw(), ByRule(Rule(Kind.METROPOLIS, 0.4)), 1),
+    "walksat": (Raw(), ByRule(Rule(Kind.WALKSAT, noise=0.567)), 1),
+    "polynomial": (Raw(), ByRule(Rule(Kind.POLYNOMIAL, epsilon=0.9, exponent=2.06)), 1),
+    "exponential": (Raw(), ByRule(Rule(Kind.EXPONENTIAL, base=3.7)), 1),
+    "novelty": (Raw(), ByRule(Rule(Kind.NOVELTY, noise=0.6, walk=0.2)), 1),
+    "metropolis": (Raw(), ByRule(Rule(Kind.METROPOLIS, eta=0.4)), 1),
     "12 features": (Raw(features=12, stay=False), PolicySolver(), 1),
     "24 features": (Raw(), PolicySolver(), 1),
     "three picks, cooling": (Cooling(picks=3), PolicySolver(), 1),
@@ -60,7 +60,7 @@ def test_the_references_counts_equal_counts_made_afresh(drawn, picks):
             problems.assignments(state.value),
         )
         answers = task.answers(problems, state)
-        for row, (instance, one) in enumerate(zip(drawn, problems.catalogue.indexes, strict=True)):
+        for row, (instance, one) in enumerate(zip(drawn, problems.indexed.indexes, strict=True)):
             values = now[row].tolist()
             assert all(x < 0 or x == values[v] for v, x in enumerate(instance[3] or ()))
             before = violated(instance, values)
@@ -246,12 +246,17 @@ def chances(rule, breaks, makes=(1, 1, 1), last_move=(0, 0, 0)):
 
 
 def test_the_classic_rules():
-    assert chances(Rule(Kind.WALKSAT, 0.6), (0, 2, 0)) == [0.5, 0, 0.5, 0]
-    assert chances(Rule(Kind.WALKSAT, 0.6), (3, 1, 2)) == [0.2, 0.6, 0.2, 0]
-    assert chances(Rule(Kind.POLYNOMIAL, 1, 2), (0, 1, 1)) == [4 / 6, 1 / 6, 1 / 6, 0]
-    assert chances(Rule(Kind.EXPONENTIAL, 2), (0, 1, 2)) == [4 / 7, 2 / 7, 1 / 7, 0]
-    assert chances(Rule(Kind.METROPOLIS, 0.5), (0, 2, 3)) == [1 / 3, 1 / 6, 1 / 12, 5 / 12]
-    novelty = Rule(Kind.NOVELTY, 0.6, 0)
+    assert chances(Rule(Kind.WALKSAT, noise=0.6), (0, 2, 0)) == [0.5, 0, 0.5, 0]
+    assert chances(Rule(Kind.WALKSAT, noise=0.6), (3, 1, 2)) == [0.2, 0.6, 0.2, 0]
+    assert chances(Rule(Kind.POLYNOMIAL, epsilon=1, exponent=2), (0, 1, 1)) == [
+        4 / 6,
+        1 / 6,
+        1 / 6,
+        0,
+    ]
+    assert chances(Rule(Kind.EXPONENTIAL, base=2), (0, 1, 2)) == [4 / 7, 2 / 7, 1 / 7, 0]
+    assert chances(Rule(Kind.METROPOLIS, eta=0.5), (0, 2, 3)) == [1 / 3, 1 / 6, 1 / 12, 5 / 12]
+    novelty = Rule(Kind.NOVELTY, noise=0.6, walk=0)
     assert chances(novelty, (1, 2, 3), (1, 3, 1), last_move=(9, 5, 1)) == [0, 1, 0, 0]
     assert chances(novelty, (0, 2, 1), last_move=(9, 5, 1)) == [0.4, 0, 0.6, 0]
     assert chances(replace(novelty, second=0.3), (1, 1, 1), last_move=(9, 2, 5)) == [

@@ -8,7 +8,7 @@ from typing import Any
 from openlm.commands.solve.session import SEARCHES, Session
 from openlm.core import stop
 from openlm.core.abilities import Record
-from openlm.evaluation.driver import Solved
+from openlm.evaluation.driver import Result
 from openlm.evaluation.reading import records_of
 from openlm.files.sources import Input
 from openlm.search.problems import MAX_FLIPS
@@ -36,7 +36,7 @@ def answer(session: Session, kind: Any, given: Input) -> int:
             )
             print(f"{record.id}: not coloured; {left}", file=sys.stderr)
         coloured &= line["status"] == "solved"
-    stop.heed()
+    stop.raise_if_stopped()
     return 0 if coloured else 1
 
 
@@ -63,5 +63,5 @@ def _searches(session: Session, record: Record) -> Any:
         yield (found := fewer)
 
 
-def _used(solved: Solved) -> int:
+def _used(solved: Result) -> int:
     return len(set(next(solved.lines())["colors"]))

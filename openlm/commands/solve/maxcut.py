@@ -25,7 +25,7 @@ def answer(session: Session, kind: Any, given: Input) -> int:
         result = "no search began" if found is None else f"cut {line['cut']}"
         print(f"{record.id}: {result}", file=sys.stderr)
         answered &= found is not None
-    stop.heed()
+    stop.raise_if_stopped()
     return 0 if answered else 1
 
 

@@ -45,7 +45,7 @@ def answer(session: Session, kind: Any, given: Input) -> int:
             session.draw(solved)
     code = _report(line, remark)
     if not code:
-        stop.heed()
+        stop.raise_if_stopped()
     return code
 
 

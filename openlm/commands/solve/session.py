@@ -21,7 +21,7 @@ from openlm.core.errors import InputError, check_choice, check_int, check_number
 from openlm.core.noise import Noise
 from openlm.core.solver import Solver
 from openlm.core.task import Task
-from openlm.evaluation.driver import Evaluation, Solved
+from openlm.evaluation.driver import Evaluation, Result
 from openlm.files.atomic import json_line, replacing
 from openlm.rollout import PolicySolver
 from openlm.runs import ckpt, devices, reuse
@@ -117,7 +117,7 @@ class Session:
     def over(self) -> bool:
         return clock.now() >= self.deadline or bool(stop.requested())
 
-    def search(self, task: Any, record: Record, turn: int = 0) -> Solved:
+    def search(self, task: Any, record: Record, turn: int = 0) -> Result:
         """The task's tries race on one instance, until one solves it or the time is up."""
         problems = dataclasses.replace(
             task.collate([record], self.device), deadline=self.deadline, race=True
@@ -127,7 +127,7 @@ class Session:
 
     def each_graph(
         self, records: Iterator[Record], default_seconds: float, searches: Any
-    ) -> Iterator[tuple[Record, Solved | None]]:
+    ) -> Iterator[tuple[Record, Result | None]]:
         """Each instance with the last of `searches(self, record)`. Each has the whole limit."""
         first = True
         while not stop.requested():
@@ -149,7 +149,7 @@ class Session:
         sys.stdout.buffer.write(json_line(line))
         sys.stdout.flush()
 
-    def draw(self, solved: Solved) -> None:
+    def draw(self, solved: Result) -> None:
         if self._drawn:
             return
         self._drawn, task, path = True, solved.task, self.args.picture

@@ -9,11 +9,12 @@ from openlm.search.cpu.policy import (
     IS_LONG,
     NEW,
     OLD,
-    describe,
-    describe_more,
-    describe_staying,
-    weigh,
+    base_features,
+    features_of_staying,
+    further_features,
+    move_probabilities,
 )
+from openlm.search.cpu.scalar_range import scalar_range
 from openlm.search.cpu.state import (
     COUNT,
     Search,
@@ -23,8 +24,7 @@ from openlm.search.cpu.state import (
     nth_violated,
     search_of,
 )
-from openlm.search.cpu.turns import turns
-from openlm.search.features import ALL
+from openlm.search.feature_names import NUM_FEATURES
 from openlm.search.layout import (
     BEST,
     BEST_STEP,
@@ -50,7 +50,7 @@ class Scratch(NamedTuple):
     """One thread's working memory."""
 
     moves: Any  # uint32 [choices, 3]
-    seen: Any  # float32 [choices, ALL]
+    features: Any  # float32 [choices, NUM_FEATURES]
     weights: Any  # float32 [choices]
     activations: Any  # float32 [2, width]
     changed: Any  # uint32 [the most occurrences + 1]
@@ -63,7 +63,7 @@ class Scratch(NamedTuple):
 
         return cls(
             moves=own_lines(u32, choices, 3),
-            seen=own_lines(f32, choices, ALL),
+            features=own_lines(f32, choices, NUM_FEATURES),
             weights=own_lines(f32, choices),
             activations=own_lines(f32, 2, width),
             changed=own_lines(u32, occurrences + 1),
@@ -72,12 +72,12 @@ class Scratch(NamedTuple):
 
 @Kernel
 def advance(
-    arrays: Any, searches: Any, chooser: Any, tape: Any, scratch: Any, rows: Any, until: int
+    arrays: Any, searches: Any, policy: Any, tape: Any, scratch: Any, rows: Any, until: int
 ) -> None:
     """Run each of `rows` until it is solved, or has made its limit or `until` steps in all."""
-    learned, moves = chooser.kind == POLICY, scratch.moves
+    learned, moves = policy.kind == POLICY, scratch.moves
     for row in rows:
-        s, counters = search_of(arrays, searches, chooser.level_starts, row), searches.counters[row]
+        s, counters = search_of(arrays, searches, policy.level_starts, row), searches.counters[row]
         if counters[STEPS] < 0:
             counters[STEPS], counters[VIOLATED] = 0, count_afresh(s)
             counters[BEST] = counters[VIOLATED]
@@ -89,47 +89,49 @@ def advance(
             searches.horizons[row],
         )
         inputs, hidden = (
-            chooser.inputs[searches.network[row]],
-            chooser.hidden[searches.network[row]],
+            policy.inputs[searches.network[row]],
+            policy.hidden[searches.network[row]],
         )
         period = arrays.table[searches.problem[row], PERIOD]
         halve_at = (step // period + 1) * period if learned else -1
 
         while violated and step < end:
             uniform, count = random_uniform(choice_key, step), 0
-            nogood = nth_violated(s, random_below(pick_key, step * chooser.picks, violated))
-            if chooser.kind == METROPOLIS:
-                count, slot = 1, _metropolis(s, moves, nogood, chooser.table, uniform)
+            nogood = nth_violated(s, random_below(pick_key, step * policy.picks, violated))
+            if policy.kind == METROPOLIS:
+                count, slot = 1, _metropolis(s, moves, nogood, policy.table, uniform)
             else:
                 count = _list_moves(s, moves, nogood, 0)
-                for pick in turns(1, chooser.picks):
-                    rank = random_below(pick_key, step * chooser.picks + i64(pick), violated)
+                for pick in scalar_range(1, policy.picks):
+                    rank = random_below(pick_key, step * policy.picks + i64(pick), violated)
                     count = _list_moves(s, moves, nth_violated(s, rank), count)
                 if learned:
-                    describe(s, scratch.seen, chooser.table, moves, count, step)
-                    if chooser.features == ALL:
+                    base_features(s, scratch.features, policy.table, moves, count, step)
+                    if policy.feature_count == NUM_FEATURES:
                         progress = f32(2 * step) / f32(horizon) - f32(1) if horizon else f32(0)
-                        describe_more(s, scratch.seen, moves, count, clock, progress)
-                    if chooser.stay:
-                        describe_staying(scratch.seen, count)
-                    weigh(scratch, inputs, hidden, chooser.features, count + chooser.stay)
+                        further_features(s, scratch.features, moves, count, clock, progress)
+                    if policy.stay:
+                        features_of_staying(scratch.features, count)
+                    move_probabilities(
+                        scratch, inputs, hidden, policy.feature_count, count + policy.stay
+                    )
                     clock += u32(TICK) // u32(violated)
                 else:
-                    _weigh_by_rule(s, scratch.weights, moves, count, chooser)
-                slot = _sample(scratch.weights, count + chooser.stay, uniform)
+                    _probabilities_by_rule(s, scratch.weights, moves, count, policy)
+                slot = _sample(scratch.weights, count + policy.stay, uniform)
                 if len(tape.sizes):
                     _record(
                         tape,
                         searches.tape_offsets[row] + step,
-                        scratch.seen,
-                        count + chooser.stay,
+                        scratch.features,
+                        count + policy.stay,
                         slot,
                     )
             step += 1
             if slot < count:
                 old, new = moves[u32(slot), OLD], moves[u32(slot), NEW]
                 if learned:
-                    _note_time(s, old, clock, chooser.features == ALL)
+                    _note_time(s, old, clock, policy.feature_count == NUM_FEATURES)
                 violated += move(s, scratch.changed, old, new, step, best_step, learned)
                 best_step, best = step if violated < best else best_step, min(best, violated)
             if step == halve_at:
@@ -149,9 +151,9 @@ def _other(s: Search, old: Any, number: int) -> int:
 @inlined
 def _list_moves(s: Search, moves: Any, nogood: Any, count: int) -> int:
     begin, end = s.starts[nogood], s.starts[u32(nogood + 1)]
-    for at in turns(begin, end):
+    for at in scalar_range(begin, end):
         old = s.literals[at]
-        for number in turns(0, s.values - 1):
+        for number in scalar_range(0, s.values - 1):
             entry = moves[u32(count)]
             entry[OLD], entry[NEW], entry[IS_LONG] = (
                 old,
@@ -175,10 +177,10 @@ def _note_time(s: Search, old: Any, clock: int, of_literals: bool) -> None:
 @inlined
 def _sample(weights: Any, count: int, uniform: Any) -> int:
     total, slot = f32(0), 0
-    for i in turns(0, count):
+    for i in scalar_range(0, count):
         total += weights[i]
         weights[i] = total
-    for i in turns(0, count - 1):
+    for i in scalar_range(0, count - 1):
         slot += weights[i] <= uniform * total
     return slot
 
@@ -197,29 +199,29 @@ def _metropolis(s: Search, moves: Any, nogood: Any, acceptance: Any, uniform: An
 
 
 @inlined
-def _weigh_by_rule(s: Search, weights: Any, moves: Any, count: int, chooser: Any) -> None:
+def _probabilities_by_rule(s: Search, weights: Any, moves: Any, count: int, policy: Any) -> None:
     """A rule counts no repairs, so its conflicts are plain numbers."""
-    if chooser.kind == WALKSAT:
+    if policy.kind == WALKSAT:
         least, ties = COUNT, 0
-        for i in turns(0, count):
+        for i in scalar_range(0, count):
             least = min(least, s.conflicts[moves[i, NEW]])
-        for i in turns(0, count):
+        for i in scalar_range(0, count):
             ties += s.conflicts[moves[i, NEW]] == least
-        walk = chooser.first * (least > 0)
-        for i in turns(0, count):
+        walk = policy.noise * (least > 0)
+        for i in scalar_range(0, count):
             weights[i] = walk * ties + (1 - walk) * count * (s.conflicts[moves[i, NEW]] == least)
-    elif chooser.kind == NOVELTY:
-        _novelty(s, weights, moves, count, chooser.first, chooser.second)
+    elif policy.kind == NOVELTY:
+        _novelty(s, weights, moves, count, policy.noise, policy.walk)
     else:
-        for i in turns(0, count):
-            weights[i] = chooser.table[u32(s.conflicts[moves[i, NEW]])]
+        for i in scalar_range(0, count):
+            weights[i] = policy.table[u32(s.conflicts[moves[i, NEW]])]
 
 
 @inlined
 def _novelty(s: Search, weights: Any, moves: Any, count: int, noise: float, walk: float) -> None:
     best = second = newest = 0
     top = runner_up = -(2**62)
-    for i in turns(0, count):
+    for i in scalar_range(0, count):
         last_move = s.history[u32(moves[i, OLD] >> s.bits), LAST_MOVE]
         merit = (s.conflicts[moves[i, OLD]] - s.conflicts[moves[i, NEW]] << 36) - last_move
         second = best if merit > top else (i64(i) if merit > runner_up else second)
@@ -228,15 +230,15 @@ def _novelty(s: Search, weights: Any, moves: Any, count: int, noise: float, walk
         newest = max(newest, last_move)
     is_newest = s.history[u32(moves[u32(best), OLD] >> s.bits), LAST_MOVE] == newest
     switch = noise * ((newest > 0) & is_newest)
-    for i in turns(0, count):
+    for i in scalar_range(0, count):
         weights[i] = walk + (1 - walk) * count * (
             (1 - switch) * (i64(i) == best) + switch * (i64(i) == second)
         )
 
 
 @inlined
-def _record(tape: Any, at: int, seen: Any, choices: int, slot: int) -> None:
+def _record(tape: Any, at: int, features: Any, choices: int, slot: int) -> None:
     tape.sizes[at], tape.chosen[at] = choices, slot
-    for i in turns(0, choices):
-        for feature in range(tape.seen.shape[2]):
-            tape.seen[at, i, feature] = seen[i, feature]
+    for i in scalar_range(0, choices):
+        for feature in range(tape.features.shape[2]):
+            tape.features[at, i, feature] = features[i, feature]

@@ -33,11 +33,10 @@ _PATIENCE = 1000  # rounds without a flip, after which the best is made, whateve
 
 @Kernel
 def advance(
-    arrays: Any, searches: Any, chooser: Any, tape: Any, scratch: Any, rows: Any, until: int
+    arrays: Any, searches: Any, policy: Any, tape: Any, scratch: Any, rows: Any, until: int
 ) -> None:
-    raises_per_decay, flat_chance = int(chooser.first), chooser.second
     for row in rows:
-        s, own = search_of(arrays, searches, chooser.level_starts, row), searches.counters[row]
+        s, own = search_of(arrays, searches, policy.level_starts, row), searches.counters[row]
         if own[STEPS] < 0:
             own[STEPS], own[VIOLATED] = 0, count_afresh(s)
             own[BEST] = own[VIOLATED]
@@ -46,7 +45,7 @@ def advance(
             own[ROUNDS] += 1
             old, loss = _best_flip(s, own[VIOLATED], searches.pick_keys[row] + own[ROUNDS])
             flat = (
-                loss == 0 and random_uniform(searches.choice_keys[row], own[ROUNDS]) < flat_chance
+                loss == 0 and random_uniform(searches.choice_keys[row], own[ROUNDS]) < policy.flat
             )
             if loss < 0 or flat or waited == _PATIENCE:
                 own[STEPS], waited = own[STEPS] + 1, 0
@@ -58,7 +57,7 @@ def advance(
                 continue
             waited, own[RAISES] = waited + 1, own[RAISES] + 1
             own[WEIGHTED] = _raise(s, own[VIOLATED], searches.weighted[row], own[WEIGHTED])
-            if own[RAISES] % raises_per_decay == 0:
+            if own[RAISES] % policy.max_inc == 0:
                 own[WEIGHTED] = _decay(s, searches.weighted[row], own[WEIGHTED])
 
 

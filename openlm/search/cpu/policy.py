@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 
 from openlm.core.compiling import f32, i64, inlined, u32, u64
+from openlm.search import feature_names as column
+from openlm.search.cpu.scalar_range import scalar_range
 from openlm.search.cpu.state import COUNT, Search
-from openlm.search.cpu.turns import turns
 from openlm.search.cpu.vectors import block_logit
-from openlm.search.features import ALL, CAP, FEW
+from openlm.search.feature_names import NUM_BASE_FEATURES, NUM_FEATURES
+from openlm.search.features import CAP
 from openlm.search.layout import BLOCK, HELD, LAST_MOVE, LEFT_AT, MOVE_COUNT, MOVED_AT, REPAIR_SHIFT
 from openlm.search.reference import TICK
 
@@ -17,12 +19,12 @@ OLD, NEW, IS_LONG = range(3)  # the columns of a step's moves
 
 
 @inlined
-def describe(s: Search, seen: Any, logs: Any, moves: Any, count: int, step: int) -> None:
-    """The first FEW features."""
+def base_features(s: Search, features: Any, logs: Any, moves: Any, count: int, step: int) -> None:
+    """The features that every policy sees."""
     newest = 1
     sum_breaks = sum_waits = sum_moves = sum_broken = sum_made = f32(0)
-    for i in turns(0, count):
-        x, past = seen[i], s.history[u32(moves[i, OLD] >> s.bits)]
+    for i in scalar_range(0, count):
+        x, past = features[i], s.history[u32(moves[i, OLD] >> s.bits)]
         breaks, makes = s.conflicts[moves[i, NEW]], s.conflicts[moves[i, OLD]]
         waited = min(step - past[LAST_MOVE], CAP) if past[LAST_MOVE] else CAP
         newest = max(newest, past[LAST_MOVE])
@@ -32,13 +34,23 @@ def describe(s: Search, seen: Any, logs: Any, moves: Any, count: int, step: int)
             logs[u32(min(breaks >> REPAIR_SHIFT, CAP))],
             logs[u32(min(makes >> REPAIR_SHIFT, CAP))],
         )
-        x[0], x[1], x[2] = log_breaks - f32(1), breaks == 0, log_breaks
-        x[3], x[4], x[5] = (
+        x[column.BREAKS], x[column.BREAKS_NOTHING], x[column.RELATIVE_BREAKS] = (
+            log_breaks - f32(1),
+            breaks == 0,
+            log_breaks,
+        )
+        x[column.MAKES], x[column.WAIT], x[column.JUST_MOVED] = (
             logs[min(u32((makes & COUNT) - 1), u32(CAP))],
             log_wait - f32(1.5),
             waited == 0,
         )
-        x[7], x[8], x[9], x[10], x[11] = log_wait, log_moves, broken, made, broken - made
+        (
+            x[column.RELATIVE_WAIT],
+            x[column.RELATIVE_MOVE_COUNT],
+            x[column.RELATIVE_BROKEN_REPAIRS],
+            x[column.RELATIVE_MADE_REPAIRS],
+            x[column.REPAIR_BALANCE],
+        ) = log_wait, log_moves, broken, made, broken - made
         sum_breaks, sum_waits, sum_moves = (
             sum_breaks + log_breaks,
             sum_waits + log_wait,
@@ -46,36 +58,43 @@ def describe(s: Search, seen: Any, logs: Any, moves: Any, count: int, step: int)
         )
         sum_broken, sum_made = sum_broken + broken, sum_made + made
     share = f32(1) / f32(count)
-    for i in turns(0, count):
-        x = seen[i]
-        x[6] = s.history[u32(moves[i, OLD] >> s.bits), LAST_MOVE] == newest
-        x[2] -= sum_breaks * share
-        x[7] -= sum_waits * share
-        x[8] -= sum_moves * share
-        x[9] -= sum_broken * share
-        x[10] -= sum_made * share
+    for i in scalar_range(0, count):
+        x = features[i]
+        x[column.MOVED_MOST_RECENTLY] = s.history[u32(moves[i, OLD] >> s.bits), LAST_MOVE] == newest
+        x[column.RELATIVE_BREAKS] -= sum_breaks * share
+        x[column.RELATIVE_WAIT] -= sum_waits * share
+        x[column.RELATIVE_MOVE_COUNT] -= sum_moves * share
+        x[column.RELATIVE_BROKEN_REPAIRS] -= sum_broken * share
+        x[column.RELATIVE_MADE_REPAIRS] -= sum_made * share
 
 
 @inlined
-def describe_more(s: Search, seen: Any, moves: Any, count: int, clock: int, progress: Any) -> None:
+def further_features(
+    s: Search, features: Any, moves: Any, count: int, clock: int, progress: Any
+) -> None:
     breadth = _rough_log2(count) * f32(0.5) - f32(1)
-    for i in turns(0, count):
-        x, old, new = seen[i], moves[i, OLD], moves[i, NEW]
+    for i in scalar_range(0, count):
+        x, old, new = features[i], moves[i, OLD], moves[i, NEW]
         loss = (s.conflicts[new] & COUNT) - (s.conflicts[old] & COUNT)
         age = clock - s.history[u32(old >> s.bits), MOVED_AT]
         occurrences = _occurrences(s, old)
-        x[12], x[13] = f32(min(max(loss, -8), 8)) * f32(0.5), f32(loss) / np.sqrt(f32(occurrences))
-        x[14] = _rough_log2(_sixteenths(age) + 1) * f32(0.25) - f32(1.5)
-        x[15] = _rough_log2(_sixteenths(clock - s.times[new, LEFT_AT]) + 1) * f32(0.25) - f32(1.5)
-        x[16] = _rough_log2(_occurrences(s, new) + 1) - _rough_log2(occurrences + 1)
+        x[column.LOSS], x[column.LOSS_FOR_DEGREE] = (
+            f32(min(max(loss, -8), 8)) * f32(0.5),
+            f32(loss) / np.sqrt(f32(occurrences)),
+        )
+        x[column.AGE] = _rough_log2(_sixteenths(age) + 1) * f32(0.25) - f32(1.5)
+        x[column.TIME_AWAY] = _rough_log2(_sixteenths(clock - s.times[new, LEFT_AT]) + 1) * f32(
+            0.25
+        ) - f32(1.5)
+        x[column.POLARITY] = _rough_log2(_occurrences(s, new) + 1) - _rough_log2(occurrences + 1)
         held_new, held_old = s.times[new, HELD] + 4 * TICK, s.times[old, HELD] + age + 4 * TICK
-        x[17] = (_rough_log2(held_new) - _rough_log2(held_old)) * f32(0.25)
-        x[18] = x[19] = 0
+        x[column.HELD_TIME_BALANCE] = (_rough_log2(held_new) - _rough_log2(held_old)) * f32(0.25)
+        x[column.NEAR_BALANCE] = x[column.NEAR_MAKES] = 0
         if moves[i, IS_LONG]:
             near_makes = _rough_log2(_missing(s, old, 1) + 1)
-            x[18] = near_makes - _rough_log2(_missing(s, new, 2) + 1)
-            x[19] = near_makes - _rough_log2(occurrences + 1) + f32(2)
-        x[20], x[21], x[22], x[23] = (
+            x[column.NEAR_BALANCE] = near_makes - _rough_log2(_missing(s, new, 2) + 1)
+            x[column.NEAR_MAKES] = near_makes - _rough_log2(occurrences + 1) + f32(2)
+        x[column.DEGREE], x[column.IS_STAYING], x[column.PROGRESS], x[column.NUMBER_OF_MOVES] = (
             _rough_log2(occurrences) * f32(0.5) - f32(1.5),
             0,
             progress,
@@ -84,11 +103,15 @@ def describe_more(s: Search, seen: Any, moves: Any, count: int, clock: int, prog
 
 
 @inlined
-def describe_staying(seen: Any, count: int) -> None:
-    x = seen[u64(count)]
-    for feature in range(21):
+def features_of_staying(features: Any, count: int) -> None:
+    x = features[u64(count)]
+    for feature in range(column.IS_STAYING):
         x[feature] = 0
-    x[21], x[22], x[23] = 1, seen[0, 22], seen[0, 23]
+    x[column.IS_STAYING], x[column.PROGRESS], x[column.NUMBER_OF_MOVES] = (
+        1,
+        features[0, column.PROGRESS],
+        features[0, column.NUMBER_OF_MOVES],
+    )
 
 
 @inlined
@@ -105,7 +128,7 @@ def _occurrences(s: Search, literal: Any) -> int:
 def _missing(s: Search, literal: Any, missing: int) -> int:
     """How many of a literal's nogoods miss exactly so many literals."""
     count = 0
-    for at in turns(s.occurrence_starts[literal], s.occurrence_starts[u32(literal + 1)]):
+    for at in scalar_range(s.occurrence_starts[literal], s.occurrence_starts[u32(literal + 1)]):
         count += s.states[s.occurrences[at]] & COUNT == missing
     return count
 
@@ -116,21 +139,25 @@ def _rough_log2(x: int) -> Any:
 
 
 @inlined
-def weigh(scratch: Any, inputs: Any, hidden: Any, features: int, choices: int) -> None:
+def move_probabilities(
+    scratch: Any, inputs: Any, hidden: Any, feature_count: int, choices: int
+) -> None:
     """Sets `scratch.weights` in proportion to the choices' probabilities."""
     top = f32(-1e30)
-    for i in turns(0, choices):
+    for i in scalar_range(0, choices):
         logit = f32(0)
         if len(hidden):
-            logit = _deep_logit(scratch.seen[i], scratch.activations, inputs, hidden, features)
-        elif features == FEW:
-            for block in turns(0, u64(len(inputs)) // u64((FEW + 2) * BLOCK)):
-                logit += block_logit(inputs, block, scratch.seen[i], FEW)
+            logit = _deep_logit(
+                scratch.features[i], scratch.activations, inputs, hidden, feature_count
+            )
+        elif feature_count == NUM_BASE_FEATURES:
+            for block in scalar_range(0, u64(len(inputs)) // u64((NUM_BASE_FEATURES + 2) * BLOCK)):
+                logit += block_logit(inputs, block, scratch.features[i], NUM_BASE_FEATURES)
         else:
-            for block in turns(0, u64(len(inputs)) // u64((ALL + 2) * BLOCK)):
-                logit += block_logit(inputs, block, scratch.seen[i], ALL)
+            for block in scalar_range(0, u64(len(inputs)) // u64((NUM_FEATURES + 2) * BLOCK)):
+                logit += block_logit(inputs, block, scratch.features[i], NUM_FEATURES)
         scratch.weights[i], top = logit, max(top, logit)
-    for i in turns(0, choices):
+    for i in scalar_range(0, choices):
         scratch.weights[i] = _exp(scratch.weights[i] - top)
 
 
@@ -146,13 +173,13 @@ def _exp(x: Any) -> Any:
 
 
 @inlined
-def _deep_logit(x: Any, activations: Any, inputs: Any, hidden: Any, features: int) -> Any:
+def _deep_logit(x: Any, activations: Any, inputs: Any, hidden: Any, feature_count: int) -> Any:
     now, after, width = activations[0], activations[1], hidden.shape[2]
     for first in range(0, width, BLOCK):
-        block, units = inputs[first * (features + 2) :], now[first:]
+        block, units = inputs[first * (feature_count + 2) :], now[first:]
         for unit in range(BLOCK):
-            total = block[features * BLOCK + unit]
-            for feature in range(features):
+            total = block[feature_count * BLOCK + unit]
+            for feature in range(feature_count):
                 total += block[feature * BLOCK + unit] * x[feature]
             units[unit] = max(total, f32(0))
     for layer in range(len(hidden)):
@@ -168,6 +195,8 @@ def _deep_logit(x: Any, activations: Any, inputs: Any, hidden: Any, features: in
     for unit in range(width):
         logit += (
             now[unit]
-            * inputs[(unit // BLOCK * (features + 2) + features + 1) * BLOCK + unit % BLOCK]
+            * inputs[
+                (unit // BLOCK * (feature_count + 2) + feature_count + 1) * BLOCK + unit % BLOCK
+            ]
         )
     return logit

@@ -10,29 +10,29 @@ from torch import Tensor
 from openlm.core.threads import in_parallel
 from openlm.core.trees import map_tensors
 from openlm.search.cpu import loop, paws
-from openlm.search.layout import Chooser, Searches, Tape
-from openlm.search.problems import Arrays, Catalogue
+from openlm.search.layout import KernelPolicy, SearchStates, Tape
+from openlm.search.problems import Arrays, IndexedProblems
 from openlm.search.rules import Kind
 
 _SHARES_PER_THREAD = 8  # rows differ in length, so threads take them a few at a time
 
 
 def advance(
-    catalogue: Catalogue,
-    searches: Searches,
-    chooser: Chooser,
+    indexed: IndexedProblems,
+    searches: SearchStates,
+    policy: KernelPolicy,
     tape: Tape,
     rows: NDArray[np.int64],
     until: int,
 ) -> None:
-    table, *lists = map(Tensor.numpy, catalogue.on(torch.device("cpu")))
+    table, *lists = map(Tensor.numpy, indexed.on(torch.device("cpu")))
     arrays = Arrays(table, *(one.view(np.uint32) for one in lists))
-    given = arrays, *map_tensors(Tensor.numpy, (searches, chooser, tape))
-    kernel = paws.advance if chooser.kind == Kind.PAWS else loop.advance
+    given = arrays, *map_tensors(Tensor.numpy, (searches, policy, tape))
+    kernel = paws.advance if policy.kind == Kind.PAWS else loop.advance
 
     def scratch() -> Any:
-        choices = chooser.picks * catalogue.most_moves + 1
-        return loop.Scratch.of(choices, chooser.hidden.shape[-1], catalogue.most_occurrences)
+        choices = policy.picks * indexed.most_moves + 1
+        return loop.Scratch.of(choices, policy.hidden.shape[-1], indexed.most_occurrences)
 
     kernel.prepare(*given, scratch(), rows, until)
     in_parallel(

@@ -6,7 +6,7 @@ A mispredicted branch costs as much as dozens of instructions, so the inner loop
 from typing import Any, NamedTuple
 
 from openlm.core.compiling import count_ones, i64, inlined, u32, u64
-from openlm.search.cpu.turns import turns
+from openlm.search.cpu.scalar_range import scalar_range
 from openlm.search.cpu.vectors import add_after, count_at_most
 from openlm.search.layout import FAN, KEPT, LAST_MOVE, LITERAL_SHIFT, MOVE_COUNT, REPAIR_SHIFT
 from openlm.search.problems import BITS, FIRST_LITERAL, FIRST_NOGOOD, NOGOODS, VALUES, VARIABLES
@@ -17,7 +17,7 @@ _WORTH = 2**LITERAL_SHIFT - 1  # of a nogood that misses one literal, to that li
 
 
 class Search(NamedTuple):
-    """One row of `Searches`, and its problem's part of `Arrays`."""
+    """One row of `SearchStates`, and its problem's part of `Arrays`."""
 
     values: int
     bits: int
@@ -83,7 +83,7 @@ def repairs_of(state: int) -> int:
 def add_to_conflicts(s: Search, nogood: Any, change: int) -> None:
     state = s.states[nogood]
     if state & COUNT == 0:
-        for at in turns(s.starts[nogood], s.starts[u32(nogood + 1)]):
+        for at in scalar_range(s.starts[nogood], s.starts[u32(nogood + 1)]):
             s.conflicts[s.literals[at]] += change
     elif state & COUNT == 1:
         s.conflicts[u64(state) >> u64(LITERAL_SHIFT)] += change
@@ -123,7 +123,7 @@ def move(
 def _count(s: Search, changed: Any, literal: Any, sign: int, counts_repairs: bool) -> int:
     """The literal starts (1) or stops (-1) holding. Returns the change in violated nogoods."""
     share, spare, count = (i64(literal) << LITERAL_SHIFT) + 1, u64(len(s.conflicts) - 1), u64(0)
-    for at in turns(s.occurrence_starts[literal], s.occurrence_starts[u32(literal + 1)]):
+    for at in scalar_range(s.occurrence_starts[literal], s.occurrence_starts[u32(literal + 1)]):
         nogood = s.occurrences[at]
         state = s.states[nogood]
         s.states[nogood] = state - sign * share
@@ -132,7 +132,7 @@ def _count(s: Search, changed: Any, literal: Any, sign: int, counts_repairs: boo
         count += u64(others & COUNT == 0)
         sole = u64(others) >> u64(LITERAL_SHIFT) if others & COUNT == 1 else spare
         s.conflicts[sole] += sign * (others & _WORTH)
-    for at in turns(0, count):
+    for at in scalar_range(0, count):
         _mark(s, changed[at], literal, sign, counts_repairs)
     return sign * i64(count)
 
@@ -146,7 +146,7 @@ def _mark(s: Search, nogood: Any, cause: Any, sign: int, counts_repairs: bool) -
         sign * (1 + repairs * REPAIR),
         (counts_repairs & (repairs < MOST_REPAIRS)) * REPAIR,
     )
-    for at in turns(s.starts[nogood], s.starts[u32(nogood + 1)]):
+    for at in scalar_range(s.starts[nogood], s.starts[u32(nogood + 1)]):
         s.conflicts[s.literals[at]] += change
     s.states[nogood] += repair
     s.conflicts[cause] += repair - change
@@ -156,7 +156,7 @@ def _mark(s: Search, nogood: Any, cause: Any, sign: int, counts_repairs: bool) -
 def _toggle(s: Search, nogood: Any, sign: int) -> None:
     at = i64(nogood >> 6)
     s.bit_set[u64(at)] ^= 1 << (nogood & 63)
-    for level in turns(0, len(s.level_starts)):
+    for level in scalar_range(0, len(s.level_starts)):
         add_after(s.tree, s.level_starts[level] + (at & -FAN), at & (FAN - 1), sign)
         at = i64(u64(at) // u64(FAN))
 
@@ -164,13 +164,13 @@ def _toggle(s: Search, nogood: Any, sign: int) -> None:
 @inlined
 def nth_violated(s: Search, rank: int) -> Any:
     at, top = 0, u64(len(s.level_starts) - 1)
-    for passed in turns(0, len(s.level_starts)):
+    for passed in scalar_range(0, len(s.level_starts)):
         node = s.level_starts[top - passed] + FAN * at
         child = i64(count_at_most(s.tree, node, rank)) - 1
         rank, at = rank - s.tree[u64(node + child)], FAN * at + child
     word = s.bit_set[u64(at)]
     for skipped in range(2):
         word &= word - (rank > skipped)
-    for _ in turns(2, rank):
+    for _ in scalar_range(2, rank):
         word &= word - 1
     return u32(64 * at + count_ones(~word & (word - 1)))

@@ -51,36 +51,36 @@ def add_after(typing_context: Any, counts: Any, at: Any, child: Any, change: Any
 
 
 @intrinsic(prefer_literal=True)
-def block_logit(typing_context: Any, weights: Any, block: Any, seen: Any, count: Any) -> Any:
-    """What one block of hidden units adds to the logit of the first `count` features in `seen`.
+def block_logit(typing_context: Any, weights: Any, block: Any, features: Any, count: Any) -> Any:
+    """What one block of hidden units adds to the logit of the first `count` of `features`.
 
     A block of `weights` is float32 [count + 2, BLOCK]: a row for each feature, the bias, and the
     output layer. `count` is a constant.
     """
     if not isinstance(count, types.IntegerLiteral):
         return None
-    features = count.literal_value
+    feature_count = count.literal_value
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        start = builder.mul(args[1], args[1].type((features + 2) * BLOCK))
+        start = builder.mul(args[1], args[1].type((feature_count + 2) * BLOCK))
         rows = pointer_into(context, builder, weights, args[0], start, _UNITS)
-        inputs = pointer_into(context, builder, seen, args[2], _INT(0), _FLOAT)
+        inputs = pointer_into(context, builder, features, args[2], _INT(0), _FLOAT)
 
         def row(number: int) -> Any:
             return builder.load(builder.gep(rows, [_INT(number)]), align=4)
 
         zero = ir.Constant(_UNITS, None)
-        sums = [row(features), zero]  # two chains, as each addition waits for the one before it
-        for number in range(features):
+        sums = [row(feature_count), zero]  # two chains, as an addition waits for the last
+        for number in range(feature_count):
             value = _everywhere(builder, builder.load(builder.gep(inputs, [_INT(number)])), _UNITS)
             product = builder.fmul(row(number), value, flags=_FUSED)
             sums[number % 2] = builder.fadd(sums[number % 2], product, flags=_FUSED)
         units = builder.fadd(*sums)
         units = builder.select(builder.fcmp_ordered(">", units, zero), units, zero)
-        terms = builder.fmul(units, row(features + 1))
+        terms = builder.fmul(units, row(feature_count + 1))
         for half in (4, 2, 1):
             partner = ir.Constant(ir.VectorType(_INT, BLOCK), [n ^ half for n in range(BLOCK)])
             terms = builder.fadd(terms, builder.shuffle_vector(terms, terms, partner))
         return builder.extract_element(terms, _INT(0))
 
-    return types.float32(weights, types.uint64, seen, count), build
+    return types.float32(weights, types.uint64, features, count), build

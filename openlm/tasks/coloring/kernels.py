@@ -52,7 +52,7 @@ class TabuSearch:
 def _tabucol(
     starts: Any, neighbours: Any, key: int, tenure: float, spread: int, counters: Any,
     best: Any, color: Any,
-    seen: Any, barred_until: Any, listed: Any, place: Any, until: int,
+    neighbour_colors: Any, barred_until: Any, listed: Any, place: Any, until: int,
 ) -> None:  # fmt: skip
     """`listed` holds the vertices in conflict, and `place` where each is in it, or -1."""
     step, conflicts, fewest, count = (
@@ -64,15 +64,17 @@ def _tabucol(
     if step < 0:
         for vertex in range(len(color)):
             for other in neighbours[starts[vertex] : starts[vertex + 1]]:
-                seen[vertex, color[other]] += 1
-            conflicts += seen[vertex, color[vertex]]
-            count = _relist(listed, place, count, vertex, seen[vertex, color[vertex]] > 0)
+                neighbour_colors[vertex, color[other]] += 1
+            conflicts += neighbour_colors[vertex, color[vertex]]
+            count = _relist(
+                listed, place, count, vertex, neighbour_colors[vertex, color[vertex]] > 0
+            )
         step, conflicts, fewest = 0, conflicts // 2, conflicts // 2
     while conflicts and step < until:
         step += 1
         least, ties, chosen, new = 2**30, 0, 0, 0
         for vertex in listed[:count]:
-            own, barred = seen[vertex], barred_until[vertex]
+            own, barred = neighbour_colors[vertex], barred_until[vertex]
             now = own[u32(color[vertex])]
             for candidate in range(len(own)):
                 loss = own[candidate] - now
@@ -91,11 +93,13 @@ def _tabucol(
             step + np.int64(tenure * count) + random_below(key + step, 0, spread)
         )
         for other in neighbours[starts[chosen] : starts[chosen + 1]]:
-            seen[other, u32(old)] -= 1
-            seen[other, u32(new)] += 1
+            neighbour_colors[other, u32(old)] -= 1
+            neighbour_colors[other, u32(new)] += 1
             if color[other] == old or color[other] == new:
-                count = _relist(listed, place, count, other, seen[other, u32(color[other])] > 0)
-        count = _relist(listed, place, count, chosen, seen[chosen, new] > 0)
+                count = _relist(
+                    listed, place, count, other, neighbour_colors[other, u32(color[other])] > 0
+                )
+        count = _relist(listed, place, count, chosen, neighbour_colors[chosen, new] > 0)
         if conflicts < fewest:
             fewest = conflicts
             for vertex in range(len(color)):
@@ -145,15 +149,21 @@ class Saturation:
 
 
 @Kernel
-def _dsatur(starts: Any, neighbours: Any, color: Any, seen: Any, ranks: Any, steps: int) -> None:
+def _dsatur(
+    starts: Any, neighbours: Any, color: Any, neighbour_colors: Any, ranks: Any, steps: int
+) -> None:
     leaves = len(ranks) // 2
     for _ in range(steps):
         node = 1
         while node < leaves:
             node = 2 * node + (ranks[2 * node + 1] > ranks[2 * node])
         vertex, chosen = node - leaves, 0
-        for candidate in range(seen.shape[1]):
-            chosen = candidate if seen[vertex, candidate] < seen[vertex, chosen] else chosen
+        for candidate in range(neighbour_colors.shape[1]):
+            chosen = (
+                candidate
+                if neighbour_colors[vertex, candidate] < neighbour_colors[vertex, chosen]
+                else chosen
+            )
         color[vertex] = chosen
         _set_rank(ranks, node, -1)
         for other in neighbours[starts[vertex] : starts[vertex + 1]]:
@@ -161,9 +171,11 @@ def _dsatur(starts: Any, neighbours: Any, color: Any, seen: Any, ranks: Any, ste
                 _set_rank(
                     ranks,
                     leaves + other,
-                    ranks[leaves + other] - 1 + (np.int64(seen[other, chosen] == 0) << 32),
+                    ranks[leaves + other]
+                    - 1
+                    + (np.int64(neighbour_colors[other, chosen] == 0) << 32),
                 )
-                seen[other, chosen] += 1
+                neighbour_colors[other, chosen] += 1
 
 
 @inlined

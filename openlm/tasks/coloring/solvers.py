@@ -28,8 +28,8 @@ class FMS(RuleSolver):
             check_number("solver.eta", self.eta, 0, 1)
 
     def rule(self, problems: Problems, number: int) -> Rule:
-        tuned = 0.35 * math.pow(3 / max(3, problems.catalogue.indexes[number].values), 0.9)
-        return Rule(Kind.METROPOLIS, tuned if self.eta is None else self.eta)
+        tuned = 0.35 * math.pow(3 / max(3, problems.indexed.indexes[number].values), 0.9)
+        return Rule(Kind.METROPOLIS, eta=tuned if self.eta is None else self.eta)
 
 
 @dataclass

@@ -26,7 +26,7 @@ after the p-th operation.
 - After the last operation, the accumulator must equal the target.
 - Any sequence that meets every checkpoint and the target is correct.
 
-Solved examples
+Result examples
 
 {examples}
 

@@ -154,9 +154,9 @@ def _kernel_agrees(device: torch.device) -> bool:
     instances, shares = generate(noise, 150, 0.1), noise.uniform(observer.table_size)[0]
     return all(
         torch.equal(
-            by_kernel(observer, shares, instances, luck, segment),
-            by_tensors(observer, shares, instances, luck),
+            by_kernel(observer, shares, instances, draws, segment),
+            by_tensors(observer, shares, instances, draws),
         )
-        for luck in (None, noise)
+        for draws in (None, noise)
         for segment in (64, SEGMENT)
     )

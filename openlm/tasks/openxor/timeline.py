@@ -48,7 +48,7 @@ class Timeline:
         first = (
             torch.zeros_like(required) if accumulator is None else accumulator.expand_as(required)
         )
-        bits = torch.cat([first, words, *[required] * observer.see_constraint], 1)
+        bits = torch.cat([first, words, required] if observer.see_constraint else [first, words], 1)
         if observer.word_bits > 1:
             bits = (bits[:, :, None] >> shifts & 1).flatten(1, 2)
         parts = [bits.to(torch.int8) * 2 - 1]

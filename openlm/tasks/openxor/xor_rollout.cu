@@ -11,9 +11,9 @@ extern "C" __global__ void xor_rollout(i64 warps, i64 segment, i64 width, i64 co
   const i64 warp = warp_number(), segments = (width + segment - 1) / segment, row = warp / segments;
   if (warp >= warps) return;
   bits += row * width, ops += row * width, positions += row * constraints, values += row * constraints;
-  const int n = width, last = constraints - 1, length = positions[last], seen = window;
+  const int n = width, last = constraints - 1, length = positions[last], window_size = window;
   const int begin = warp % segments * segment, end = min(begin + int(segment), n);
-  const int half = 2 * (seen + 1) << seen;
+  const int half = 2 * (window_size + 1) << window_size;
   const i64 key = sample ? keys[row] : 0;
 
   int stretch = 0;
@@ -27,9 +27,9 @@ extern "C" __global__ void xor_rollout(i64 warps, i64 segment, i64 width, i64 co
   for (int at = begin + lane; at - lane < end; at += 32) {
     const unsigned next = __ballot_sync(ALL, at + 32 < n && bits[at + 32]);
     while (stretch < last && positions[stretch] <= at) stretch++;
-    const int distance = min(max(positions[stretch] - at, 1), seen + 1);
-    const unsigned ahead = (u64(next) << 32 | now) >> lane & ((1u << seen) - 1);
-    const int code = (values[stretch] * (seen + 1) + distance - 1) << seen | ahead;
+    const int distance = min(max(positions[stretch] - at, 1), window_size + 1);
+    const unsigned ahead = (u64(next) << 32 | now) >> lane & ((1u << window_size) - 1);
+    const int code = (values[stretch] * (window_size + 1) + distance - 1) << window_size | ahead;
     const float uniform = sample ? random_uniform(key, at) : 0.5f;
     const unsigned at_zero = __ballot_sync(ALL, nop_shares[code] <= uniform);
     const unsigned differs = at_zero ^ __ballot_sync(ALL, nop_shares[half + code] <= uniform);

@@ -22,7 +22,7 @@ class WalkSAT(_SATRule):
         check_number("solver.noise", self.noise, 0, 1)
 
     def rule(self, problems: Problems, number: int) -> Rule:
-        return Rule(Kind.WALKSAT, self.noise)
+        return Rule(Kind.WALKSAT, noise=self.noise)
 
 
 @dataclass
@@ -47,8 +47,8 @@ class ProbSAT(_SATRule):
         longest = int(problems.sources[number].sizes.max(initial=0))
         tuned = (self.epsilon, self.exponent) != (ProbSAT.epsilon, ProbSAT.exponent)
         if self.base is None and (longest <= 3 or tuned):
-            return Rule(Kind.POLYNOMIAL, self.epsilon, self.exponent)
-        return Rule(Kind.EXPONENTIAL, self.base or _BASES[min(longest, 7)])
+            return Rule(Kind.POLYNOMIAL, epsilon=self.epsilon, exponent=self.exponent)
+        return Rule(Kind.EXPONENTIAL, base=self.base or _BASES[min(longest, 7)])
 
 
 @dataclass
@@ -61,7 +61,7 @@ class Novelty(_SATRule):
         check_number("solver.walk", self.walk, 0, 1)
 
     def rule(self, problems: Problems, number: int) -> Rule:
-        return Rule(Kind.NOVELTY, self.noise, self.walk)
+        return Rule(Kind.NOVELTY, noise=self.noise, walk=self.walk)
 
 
 @dataclass
@@ -76,4 +76,4 @@ class PAWS(_SATRule):
         check_number("solver.flat", self.flat, 0, 1)
 
     def rule(self, problems: Problems, number: int) -> Rule:
-        return Rule(Kind.PAWS, self.max_inc, self.flat)
+        return Rule(Kind.PAWS, max_inc=self.max_inc, flat=self.flat)

@@ -14,7 +14,7 @@ from openlm.files import formats
 from openlm.files.dimacs import MOST_LINKS
 from openlm.files.sources import Source
 from openlm.search import Nogoods, SearchTask
-from openlm.search.features import FEW
+from openlm.search.feature_names import NUM_BASE_FEATURES
 from openlm.search.nogoods import MOST_LITERALS
 from openlm.tasks.sat import dimacs, generator, structured
 from openlm.tasks.sat.formulas import Formula, as_literals
@@ -24,7 +24,7 @@ from openlm.tasks.sat.formulas import Formula, as_literals
 class SAT(SearchTask):
     """A generated formula has `length` variables, and `density` clauses for each."""
 
-    features: int = FEW
+    features: int = NUM_BASE_FEATURES
     stay: bool = False
     clause_size: int = 3
     simplify: bool = False

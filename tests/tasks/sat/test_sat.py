@@ -54,7 +54,7 @@ def test_a_search_solves_just_the_satisfiable_formulas(solver, clauses, simplify
 
 def test_simplifying_propagates_units_and_sets_pure_literals():
     clauses = [[1], [-1, 2], [-2, 3, 4], [-3, -4], [5, 3], [5, -3], [-1, 6, -6]]
-    (index,) = SAT(simplify=True).batch_of([formula_of(clauses)], CPU).catalogue.indexes
+    (index,) = SAT(simplify=True).batch_of([formula_of(clauses)], CPU).indexed.indexes
     assert (index.names.tolist(), index.sizes.tolist()) == ([2, 3], [2, 2])
     assert index.background[[0, 1, 4]].tolist() == [1, 1, 1]
 
@@ -63,8 +63,8 @@ def test_simplifying_propagates_units_and_sets_pure_literals():
 def test_probsat_takes_its_authors_rule_for_the_clause_length(size, base):
     formulas = [uniform_formula(noise_for(1), 20, 5, k) for k in (3, size)]
     problems = SAT().batch_of(formulas, CPU)
-    assert ProbSAT().rule(problems, 0) == Rule(Kind.POLYNOMIAL, 0.9, 2.06)
-    assert ProbSAT().rule(problems, 1) == Rule(Kind.EXPONENTIAL, base)
+    assert ProbSAT().rule(problems, 0) == Rule(Kind.POLYNOMIAL, epsilon=0.9, exponent=2.06)
+    assert ProbSAT().rule(problems, 1) == Rule(Kind.EXPONENTIAL, base=base)
 
 
 def test_generated_formulas_are_uniform_and_the_small_ones_satisfiable():

@@ -72,10 +72,10 @@ def _fill_leaps(choices: Bytes, longest: int, leaps: NDArray[np.uint32]) -> None
             entries = leaps[distance, required]
             shorter = leaps[distance - 1, required]
             for ahead in range(1 << (length + window - 1)):
-                seen = u64(lowest(ahead, window))
+                visible = u64(lowest(ahead, window))
                 rests = shorter[u64(ahead >> 1)] if length > 1 else _NO_STEPS
-                from_zero = _put_in_front(rests, 0, at_zero[seen], ahead & 1)
-                from_one = _put_in_front(rests, 1, at_one[seen], ahead & 1)
+                from_zero = _put_in_front(rests, 0, at_zero[visible], ahead & 1)
+                from_one = _put_in_front(rests, 1, at_one[visible], ahead & 1)
                 entries[u64(ahead)] = from_one << 16 | from_zero
 
 
@@ -166,10 +166,10 @@ def _sampled(
                 for index in range(at, stop):
                     uniform = random_uniform(key, index)
                     distance = u64(min(end - index - 1, window))
-                    seen = u64(lowest(ahead, window))
+                    visible = u64(lowest(ahead, window))
                     # Both choices are looked up, so that no look-up waits for the accumulator.
-                    at_zero = nop_shares[0, required, distance, seen] <= uniform
-                    at_one = nop_shares[1, required, distance, seen] <= uniform
+                    at_zero = nop_shares[0, required, distance, visible] <= uniform
+                    at_one = nop_shares[1, required, distance, visible] <= uniform
                     operator = (at_zero + 2 * at_one) >> accumulator & 1
                     out[u64(index)] = operator
                     accumulator ^= operator & ahead

@@ -39,10 +39,10 @@ def _count(
             while pivot >= begin and not bits[row, pivot]:
                 pivot -= 1
             if pivot >= begin:
-                seen = lowest(read_word(bits[row], pivot), window)
+                visible = lowest(read_word(bits[row], pivot), window)
                 for accumulator in range(2):
                     code = accumulator  # as `Observer.code` numbers it
                     if see_constraint:
                         code = (2 * code + required) * (window + 1) + min(end - pivot - 1, window)
-                    counts[code << window | seen, accumulator ^ required] += 1
+                    counts[code << window | visible, accumulator ^ required] += 1
             begin = max(begin, end)

@@ -1,7 +1,7 @@
-"""`turns(begin, end)`: an unsigned `range` for a loop that is usually short.
+"""`scalar_range(begin, end)`: an unsigned `range` for a loop that is usually short.
 
 LLVM would unroll and vectorise a `range` into several loops, each with a branch to mispredict. It
-cannot count these turns, so it leaves the loop as it is. That is worth a third of a search's time.
+cannot count these iterations, so it leaves the loop as it is. That saves a third of the time.
 """
 
 from typing import Any
@@ -13,12 +13,12 @@ from numba.core.imputils import RefType, iternext_impl
 from numba.extending import intrinsic, lower_builtin, models, register_model
 
 
-class _Turns(types.SimpleIteratorType):
+class _ScalarRange(types.SimpleIteratorType):
     def __init__(self) -> None:
-        super().__init__("turns", types.uint64)
+        super().__init__("scalar_range", types.uint64)
 
 
-@register_model(_Turns)
+@register_model(_ScalarRange)
 class _Model(models.StructModel):
     def __init__(self, manager: Any, kind: Any) -> None:
         members = [("at", types.EphemeralPointer(types.uint64)), ("end", types.uint64)]
@@ -26,16 +26,16 @@ class _Model(models.StructModel):
 
 
 @intrinsic
-def turns(typing_context: Any, begin: Any, end: Any) -> Any:
+def scalar_range(typing_context: Any, begin: Any, end: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         iterator = context.make_helper(builder, signature.return_type)
         iterator.at, iterator.end = cgutils.alloca_once_value(builder, args[0]), args[1]
         return iterator._getvalue()
 
-    return _Turns()(types.uint64, types.uint64), build
+    return _ScalarRange()(types.uint64, types.uint64), build
 
 
-@lower_builtin("iternext", _Turns)
+@lower_builtin("iternext", _ScalarRange)
 @iternext_impl(RefType.UNTRACKED)
 def _next(context: Any, builder: Any, signature: Any, args: Any, result: Any) -> None:
     iterator = context.make_helper(builder, signature.args[0], args[0])
