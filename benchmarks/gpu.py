@@ -67,7 +67,8 @@ def _row(work: str, fast: float, other: str, slow: float, target: int | None = N
 
 def training(bench: Bench, folder: Path) -> Rows:
     """Under Lightning, by the run's own throughput, without the interval that warms up."""
-    seconds, batch = {}, bench.size(64, 4)
+    seconds = {}
+    batch = bench.size(64, 4)
     for mode in (_fast_mode(bench), "off"):
         settings = {
             "cuda_paths": mode,
@@ -94,14 +95,16 @@ def training(bench: Bench, folder: Path) -> Rows:
 
 def rollouts(bench: Bench) -> Rows:
     network: Any = openlm.load_policy().network.to(bench.device)
-    context, length = Context(OpenXOR(), network), bench.size(2048, 40)
+    context = Context(OpenXOR(), network)
+    length = bench.size(2048, 40)
     for rows, target in (
         (bench.size(1024, 2), FEW_ROLLOUTS_TARGET),
         (bench.size(65_536, 4), MANY_ROLLOUTS_TARGET),
     ):
         instances = GeneratedSet(context.task, 0, "test", length, 0.01, rows)
         batch = instances.batch(range(rows), bench.device)
-        bits, work = batch.instances.bits, partial(solve, context, batch)
+        bits = batch.instances.bits
+        work = partial(solve, context, batch)
         runs: dict[str, Any] = {
             "fast": _under(_fast_mode(bench), "kernel", work),
             "off": _under("off", None, work),
@@ -150,7 +153,9 @@ def step_loop(bench: Bench) -> Rows:
 
 def search(bench: Bench) -> Rows:
     """The formulas have too many clauses to satisfy, so every search makes all of its flips."""
-    tries, limit, runs = bench.size(256, 1), bench.size(10_000, 20), {}
+    tries = bench.size(256, 1)
+    limit = bench.size(10_000, 20)
+    runs = {}
     for device, mode, path in ((bench.device, _fast_mode(bench), "kernel"), (CPU, "off", None)):
         context = bundled_search(device, tries=tries, max_flips=limit)
         formulas = GeneratedSet(context.task, 0, "test", 400, 5, bench.size(64, 2))
@@ -175,7 +180,8 @@ def main() -> None:
         tests = [sys.executable, "-m", "pytest", "-m", "cuda"]
         failed = subprocess.run(tests, cwd=Path(__file__).parents[1]).returncode
     device = CPU if args.emulate else torch.device("cuda", 0)
-    bench, folder = Bench(device, 1 if args.emulate else 5, args.emulate), new_folder("gpu")
+    bench = Bench(device, 1 if args.emulate else 5, args.emulate)
+    folder = new_folder("gpu")
     parts = {
         "Training": training(bench, folder),
         "The OpenXOR rollout": rollouts(bench),

@@ -22,7 +22,8 @@ class Stream:
         self.stages, self.batch_size, self.trainer = stages, batch_size, trainer
 
     def __iter__(self) -> Iterator[LazyBatch]:
-        trainer, accumulated = self.trainer, self.trainer.accumulate_grad_batches
+        trainer = self.trainer
+        accumulated = self.trainer.accumulate_grad_batches
         objective = getattr(trainer.lightning_module, "objective", None)
         repeats = getattr(objective, "steps_per_batch", 1)
         shared = getattr(objective, "shares_batches", False)
@@ -47,6 +48,8 @@ class Shard:
         return 1
 
     def __iter__(self) -> Iterator[LazyBatch]:
-        rank, ranks, size = self.trainer.global_rank, self.trainer.world_size, len(self.instances)
+        rank = self.trainer.global_rank
+        ranks = self.trainer.world_size
+        size = len(self.instances)
         numbers = range(rank * size // ranks, (rank + 1) * size // ranks)
         yield LazyBatch(self.instances, numbers, self.trainer.strategy.root_device)

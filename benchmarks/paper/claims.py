@@ -20,7 +20,8 @@ Rows = Iterator[tuple[str, str]]
 
 def exact_solver_time() -> Rows:
     for length in (10_000, 100_000, 1_000_000, 10_000_000):
-        instances, times = openlm.generate(length, 0.01, 1), []
+        instances = openlm.generate(length, 0.01, 1)
+        times = []
         for _ in range(5):
             started = time.perf_counter()
             solution = solve_exactly(instances)

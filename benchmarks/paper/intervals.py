@@ -24,5 +24,6 @@ def with_interval(values: Tensor) -> str:
     low, high = wilson(mean, len(values))
     if not ((values == 0) | (values == 1)).all():
         half = _Z * float(values.std()) / math.sqrt(len(values))
-        low, high = max(0.0, mean - half), min(1.0, mean + half)
+        low = max(0.0, mean - half)
+        high = min(1.0, mean + half)
     return f"{100 * mean:.1f} [{100 * low:.1f}, {100 * high:.1f}]"

@@ -26,8 +26,10 @@ def accuracy_against_length(runs: dict[str, RunFolder], path: Path) -> None:
     windows = sorted({run.config()["task"]["window"] for run in runs.values()})
     longest = 512
     for label, run in runs.items():
-        config, measured = run.config(), read_json(run.lengths_file)
-        task, lengths = config["task"], [int(length) for length in measured]
+        config = run.config()
+        measured = read_json(run.lengths_file)
+        task = config["task"]
+        lengths = [int(length) for length in measured]
         percent, errors = _percent_with_errors([*measured.values()], config["data"]["curve_size"])
         colour = f"C{windows.index(task['window'])}" if task["teacher"] == "backtracking" else "k"
         marker = "s" if task["see_position"] else "o"

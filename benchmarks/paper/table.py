@@ -29,7 +29,8 @@ def our_figures(run: RunFolder, instances: StoredSet) -> list[str]:
     with Input(run.predictions_file) as given:
         answers = as_answers(batch, read_answers(given.only(), instances, read_reply))
     verdicts = verify(batch, answers, run.config()["task"]["stop_at_violation"])
-    tried, metrics = verdicts.attempted, run.metrics()
+    tried = verdicts.attempted
+    metrics = run.metrics()
     exact = torch.tensor(metrics[f"test/{OpenXOR.headline}"], dtype=torch.float64)
     torch.testing.assert_close(verdicts.solved.double().mean(), exact)
     marks = tried, verdicts.solved, verdicts.checkpoint_share[tried], verdicts.target_met[tried]

@@ -69,7 +69,8 @@ def generated(study: Study) -> Iterator[Table]:
 
 
 def files(study: Study) -> Iterator[Table]:
-    solvers, limit = ("policy", "tabucol", "dsatur"), study.size(10, 0.1)
+    solvers = ("policy", "tabucol", "dsatur")
+    limit = study.size(10, 0.1)
     header = ["graph", "best known", *(NAMES[solver] for solver in solvers)]
     table = Table(f"The fewest colours that openlm solve finds in {limit} s", header)
 

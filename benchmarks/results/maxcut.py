@@ -44,7 +44,8 @@ def tuning(study: Study) -> Iterator[Table]:
 
 
 def files(study: Study) -> Iterator[Table]:
-    sweeps, tries = study.size(200, 1), study.size(20, 1)
+    sweeps = study.size(200, 1)
+    tries = study.size(20, 1)
     paths = sorted(study.files("gset/G*"), key=lambda path: int(path.name[1:]))
     names = ["learned", "annealing, equal steps", "annealing, equal time"]
     if has_dwave := find_spec("dwave") is not None:

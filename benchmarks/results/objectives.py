@@ -24,13 +24,17 @@ OBJECTIVES: dict[str, tuple[str, dict[str, Any], float]] = {
 
 def curves(study: Study) -> Iterator[Table]:
     header = ["objective", "exact at n=2048, %", "seconds", "environment steps"]
-    table, steps = Table("OpenXOR, over seeds", header), study.size(400, 8)
+    table = Table("OpenXOR, over seeds", header)
+    steps = study.size(400, 8)
     figure = Figure(figsize=(6.5, 3.6), layout="constrained")
     axes = figure.subplots()
     for objective, (name, own, rollouts) in OBJECTIVES.items():
-        finals, seconds, lines = [], [], []
+        finals = []
+        seconds = []
+        lines = []
         for seed in range(study.size(5, 1)):
-            folder, started = study.folder / f"{objective}-{seed}", time.perf_counter()
+            folder = study.folder / f"{objective}-{seed}"
+            started = time.perf_counter()
             settings = {
                 "trainer.val_check_interval": study.size(2, 4),
                 "data.curve_lengths": [],

@@ -26,7 +26,8 @@ LARGE = [
 
 def small(study: Study) -> Iterator[Table]:
     table = Table("Small 3-SAT", ["formulas", "solver", "tries solved", "median flips", "time"])
-    length, limit = study.size(200, 10), study.size(100_000, 50)
+    length = study.size(200, 10)
+    limit = study.size(100_000, 50)
     sets: dict[str, dict[str, Any]] = {
         f"generated, {length} variables": {"length": length, "count": study.size(100, 2)}
     }
@@ -48,13 +49,15 @@ def large(study: Study) -> Iterator[Table]:
             figures = measure(
                 "sat", solver=solver, length=length, density=density, count=count, settings=settings
             )
-            name, left = f"{length:,} variables, ratio {density}", figures["mean_unsatisfied"]
+            name = f"{length:,} variables, ratio {density}"
+            left = figures["mean_unsatisfied"]
             table.rows.append([name, NAMES[solver], *effort(figures, limit), f"{left:.1f}"])
         yield table
 
 
 def files(study: Study) -> Iterator[Table]:
-    solvers, limit = ("policy", "probsat", "paws", "cadical"), study.size(10, 0.1)
+    solvers = ("policy", "probsat", "paws", "cadical")
+    limit = study.size(10, 0.1)
     table = Table(f"openlm solve, at most {limit} s", ["file", *(NAMES[one] for one in solvers)])
     paths = study.files(
         *(f"satlib/{kind}/*" for kind in ("large-random", "planning", "scheduling"))

@@ -57,7 +57,8 @@ def effort(figures: dict[str, Any], limit: int) -> list[str]:
 
 def solve(*words: Any) -> tuple[int, str, float]:
     """`openlm solve`, in this process: its exit code, what it printed, and the seconds."""
-    out, err = io.TextIOWrapper(io.BytesIO(), write_through=True), io.StringIO()
+    out = io.TextIOWrapper(io.BytesIO(), write_through=True)
+    err = io.StringIO()
     started = time.perf_counter()
     with redirect_stdout(out), redirect_stderr(err):
         code = cli.main(["solve", *map(str, words), "--device=cpu"])

@@ -25,7 +25,8 @@ _ALIKE = {
 
 
 def matrix(study: Study) -> Iterator[Table]:
-    steps, brief = study.size(200, 1), study.size(20, 1)
+    steps = study.size(200, 1)
+    brief = study.size(20, 1)
 
     def train(task: str, seed: int, steps: int, start: Any = None) -> Any:
         length, density = TASKS.get(task, (200, None))

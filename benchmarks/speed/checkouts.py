@@ -13,8 +13,11 @@ _THIS_CHECKOUT = Path(__file__).parents[2]
 
 
 def beside(bench: Bench, other: Path) -> Iterator[Table]:
-    many, length = bench.size(1024, 4), bench.size(2048, 32)
-    batch, train_length, long = bench.size(64, 4), bench.size(512, 32), bench.size(2**21, 64)
+    many = bench.size(1024, 4)
+    length = bench.size(2048, 32)
+    batch = bench.size(64, 4)
+    train_length = bench.size(512, 32)
+    long = bench.size(2**21, 64)
     jobs = {
         f"{many:,} greedy rollouts at n={length:,}, verified": ("greedy", many, length),
         "the same, sampled": ("sampled", many, length),

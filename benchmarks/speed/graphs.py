@@ -29,7 +29,9 @@ def _chain(nodes: int) -> tuple[int, Tensor, Tensor, Tensor]:
 
 
 def searches(bench: Bench) -> Iterator[Table]:
-    many, large, long = bench.size(2000, 3), bench.size(100_000, 40), bench.size(5000, 9)
+    many = bench.size(2000, 3)
+    large = bench.size(100_000, 40)
+    long = bench.size(5000, 9)
     cases = {
         f"{many:,} graphs of 32 nodes, 128 edges": _random(many, 32, 4),
         f"one graph of {large:,} nodes, {10 * large:,} edges": _random(1, large, 10),
@@ -39,7 +41,8 @@ def searches(bench: Bench) -> Iterator[Table]:
     table = Table("Graph search from one source", header)
     for case, (nodes, *edges) in cases.items():
         graph = Graph(nodes, *(x.to(bench.device) for x in edges))
-        merged, sources = _merged(nodes, *edges), np.arange(len(edges[0])) * nodes
+        merged = _merged(nodes, *edges)
+        sources = np.arange(len(edges[0])) * nodes
         rivals = {
             "breadth_first_order": partial(_reach, _joined(merged, sources)),
             "dijkstra": partial(csgraph.dijkstra, merged, indices=sources, min_only=True),
@@ -72,7 +75,8 @@ def _reach(joined: Any) -> Any:
 
 
 def _agree(results: dict[str, Any]) -> None:
-    ours, theirs = results["ours"].cpu().numpy().ravel(), results["theirs"]
+    ours = results["ours"].cpu().numpy().ravel()
+    theirs = results["theirs"]
     if ours.dtype == np.int32:
         require(set(np.flatnonzero(ours >= 0)) == set(theirs), "which nodes are reachable")
     else:

@@ -83,7 +83,8 @@ class Bench:
 
     def _time(self, run: Callable[[], Any]) -> float:
         """The mean of as many calls as fill a fifth of a second."""
-        calls, started = 0, self._clock()
+        calls = 0
+        started = self._clock()
         while not calls or self._clock() - started < (0 if self.quick else 0.2):
             run()
             calls += 1

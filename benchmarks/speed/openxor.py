@@ -67,11 +67,14 @@ def _with_position(network: MLP, task: OpenXOR) -> MLP:
 
 
 def rollouts(bench: Bench) -> Iterator[Table]:
-    rows, length, few = bench.size(1024, 8), bench.size(2048, 32), 2
+    rows = bench.size(1024, 8)
+    length = bench.size(2048, 32)
+    few = 2
     network: Any = load_policy().network.to(bench.device)
     task = OpenXOR()
     instances = GeneratedSet(task, 0, "test", length, 0.01, rows)
-    batch, context = instances.batch(range(rows), bench.device), Context(task, network)
+    batch = instances.batch(range(rows), bench.device)
+    context = Context(task, network)
     singles = [instances.batch(range(row, row + 1), bench.device).instances for row in range(few)]
     positional = OpenXOR(see_position=True)
     untabulated = Context(positional, _with_position(network, positional).to(bench.device))
@@ -118,10 +121,13 @@ def rollouts(bench: Bench) -> Iterator[Table]:
 @torch.no_grad()
 def _table_and_steps(context: Context, batch: Batch) -> tuple[Tensor, Tensor]:
     """Separates what tabulating gains from what the scan gains."""
-    observer, instances = OpenXOR().observer, batch.instances
+    observer = OpenXOR().observer
+    instances = batch.instances
     table = context.policy(observer.table(instances.device)).argmax(-1).byte()
-    codes, bits = observer.codes(instances).T.contiguous(), instances.bits.T.contiguous()
-    ops, accumulator = torch.empty_like(bits), torch.zeros_like(bits[0])
+    codes = observer.codes(instances).T.contiguous()
+    bits = instances.bits.T.contiguous()
+    ops = torch.empty_like(bits)
+    accumulator = torch.zeros_like(bits[0])
     for t in range(instances.width):
         torch.index_select(table, 0, codes[t].add(accumulator, alpha=len(table) // 2), out=ops[t])
         accumulator ^= bits[t] & ops[t]
@@ -134,7 +140,8 @@ def training(bench: Bench) -> Iterator[Table]:
     length = bench.size(512, 32)
 
     def stepper(teacher: Callable[..., Examples], counted: bool, rows: int) -> Callable[[], Tensor]:
-        network, steps = copy.deepcopy(start), count()
+        network = copy.deepcopy(start)
+        steps = count()
         adamw = torch.optim.AdamW(network.parameters(), lr=1e-3, weight_decay=0.01)
         stream = GeneratedSet(task, 0, "train", length, 0.01, 2**62)
 

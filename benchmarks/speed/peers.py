@@ -22,7 +22,9 @@ WINDOW = 5
 @torch.inference_mode()
 def eager_loop(network: MLP, instances: Instances, position: bool) -> tuple[Tensor, Tensor]:
     """A batched environment stepped from Python."""
-    rows, n, device = len(instances), instances.width, instances.device
+    rows = len(instances)
+    n = instances.width
+    device = instances.device
     *hidden, last = network.affine_maps()
     index = torch.arange(n, dtype=torch.int32, device=device).repeat(rows, 1)
     stretch = torch.searchsorted(instances.positions, index, right=True)
@@ -31,8 +33,10 @@ def eager_loop(network: MLP, instances: Instances, position: bool) -> tuple[Tens
         (instances.positions.gather(1, stretch) - index).clamp_(max=WINDOW + 1).T.contiguous()
     )
     bits = pad(instances.bits, (0, WINDOW)).T.contiguous()
-    signs, distances = bits * 2.0 - 1, torch.arange(1, WINDOW + 2, device=device)[:, None]
-    ops, accumulators = bits.new_empty(n, rows), bits.new_zeros(n + 1, rows)
+    signs = bits * 2.0 - 1
+    distances = torch.arange(1, WINDOW + 2, device=device)[:, None]
+    ops = bits.new_empty(n, rows)
+    accumulators = bits.new_zeros(n + 1, rows)
     for t in range(n):
         parts = [
             accumulators[t, None] * 2.0 - 1,

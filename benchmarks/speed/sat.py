@@ -33,7 +33,9 @@ def flips_of(solver: Solver, context: Context, batch: Batch) -> int:
 
 
 def searches(bench: Bench) -> Iterator[Table]:
-    tries, limit, variables = bench.size(10, 2), 20_000, bench.size(200, 15)
+    tries = bench.size(10, 2)
+    limit = 20_000
+    variables = bench.size(200, 15)
     context = bundled_search(torch.device("cpu"), tries=tries, max_flips=limit)
     task: Any = context.task
     formulas = GeneratedSet(task, 0, "test", variables, 4.26, bench.size(40, 2))
@@ -66,7 +68,8 @@ def searches(bench: Bench) -> Iterator[Table]:
 
 def in_c(formulas: list[Index], tries: int, limit: int) -> Callable[[], int]:
     with tempfile.TemporaryDirectory() as folder:
-        library, source = Path(folder, "probsat.so"), Path(__file__).with_name("probsat.c")
+        library = Path(folder, "probsat.so")
+        source = Path(__file__).with_name("probsat.c")
         flags = ["-O3", "-march=native", "-shared", "-fPIC"]
         subprocess.run(["cc", *flags, source, "-o", library, "-lm"], check=True)
         probsat = ctypes.CDLL(str(library)).probsat

@@ -46,7 +46,9 @@ def growth(bench: Bench) -> Iterator[Table]:
             return in_c(list(batch.instances.indexed.indexes), 1, flips)
         return partial(rollout, search, batch)
 
-    n, count, variables = bench.size(1_000_000, 50), bench.size(2000, 2), bench.size(5000, 310)
+    n = bench.size(1_000_000, 50)
+    count = bench.size(2000, 2)
+    variables = bench.size(5000, 310)
     cases = {
         f"OpenXOR, one instance of length {n:,}": (openxor(n, 1), openxor(10 * n, 1)),
         f"OpenXOR, {count:,} instances at n=2048": (
@@ -115,10 +117,8 @@ def commands(bench: Bench) -> Iterator[Table]:
     unit = statistics.median(seconds for seconds, _ in next(iter(measured.values())))
     for name, runs in measured.items():
         seconds, peaks = np.array(runs).T
-        spread, median = (
-            f"{duration(seconds.min())} to {duration(seconds.max())}",
-            np.median(seconds),
-        )
+        spread = f"{duration(seconds.min())} to {duration(seconds.max())}"
+        median = np.median(seconds)
         table.rows.append(
             [name, duration(median), spread, f"{peaks.max() / 1e6:,.0f} MB", ratio(median / unit)]
         )

@@ -31,7 +31,8 @@ def _rollout_jobs(rows: int, length: int) -> dict[str, Callable[[], tuple[Tensor
 
     policy = openlm.load_policy()
     instances = GeneratedSet(policy.task, 0, "test", length, 0.01, rows)
-    batch, greedy = instances.batch(range(rows)), Context(policy.task, policy.network)
+    batch = instances.batch(range(rows))
+    greedy = Context(policy.task, policy.network)
 
     def solve(context: Context) -> tuple[Tensor, Tensor]:
         answers = rollout(context, batch)

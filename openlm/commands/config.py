@@ -52,7 +52,8 @@ def for_the_record(cfg: DictConfig) -> Settings:
 
 def refuse_secret(override: str) -> None:
     """Refuse a key on the command line before Hydra logs it. The message does not repeat it."""
-    key, value = override_key(override), override.partition("=")[2]
+    key = override_key(override)
+    value = override.partition("=")[2]
     name = key.rpartition(".")[2]
     names_variables = value == "null" or re.fullmatch(r"[A-Z0-9_,'\"]+", value)
     if name == "api_key" or (name == "api_key_env" and not names_variables):

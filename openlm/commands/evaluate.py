@@ -37,7 +37,8 @@ def run(job: Job) -> float | None:
     tracking = job.build(Tracking, "logger")
     check_flag("predictions", job.settings["predictions"])
     evaluation, data = prepare(job)
-    task, solver = evaluation.context.task, evaluation.solver
+    task = evaluation.context.task
+    solver = evaluation.solver
     _check_folder(job, folder, {"task": task, "solver": solver})
 
     job.begin(task, solver=solver.label, device=devices.describe(evaluation.device))
@@ -57,18 +58,18 @@ def run(job: Job) -> float | None:
 
 def prepare(job: Job) -> tuple[Evaluation, Any]:
     """The evaluation, and the DataModule whose `test_set` it is for."""
-    settings, trainer = job.settings, job.settings["trainer"]
+    settings = job.settings
+    trainer = job.settings["trainer"]
     _drop_training_keys(job.recorded)
     device = devices.single_device(trainer["accelerator"], trainer["devices"])
-    solver, task = job.build(Solver, "solver"), job.build(Task, "task")
+    solver = job.build(Solver, "solver")
+    task = job.build(Task, "task")
     solver.check(task)
     network = None
     if solver.uses_policy:
         trained = job.given.get("policy") or _load_policy(job, task)
-        task, network = (
-            reuse.as_trained(task, trained.task, job.overridden_keys),
-            trained.network.to(device),
-        )
+        task = reuse.as_trained(task, trained.task, job.overridden_keys)
+        network = trained.network.to(device)
         job.recorded["task"] |= {field: getattr(task, field) for field in task.policy_fields}
         job.recorded["model"] = model_settings(network)
     else:
@@ -116,7 +117,8 @@ def _check_folder(job: Job, folder: RunFolder, built: dict[str, Any]) -> None:
     """An evaluation may be repeated in its folder, but replaces no other run's results."""
     if not job.holds_results():
         return
-    before, now = folder.config(), job.recorded
+    before = folder.config()
+    now = job.recorded
     before |= {key: now[key] for key in ("cuda_paths", "compile", "predictions")}
     same = not differences(before, now, built)
     if not (same or folder.finished):  # a run that fell short may be retried with more patience
@@ -132,7 +134,8 @@ def _predict(
     job: Job, folder: RunFolder, evaluation: Evaluation, instances: InstanceSet, for_wandb: bool
 ) -> None:
     """Write predictions.jsonl. A stopped run leaves its answers so far under another name."""
-    task, stopped = evaluation.context.task, None
+    task = evaluation.context.task
+    stopped = None
     outcomes = Outcomes(evaluation.metrics[task.headline])
     with ExitStack() as stack:
         file = (
@@ -141,7 +144,8 @@ def _predict(
             else None
         )
         bar = stack.enter_context(progress_bar(job.settings["trainer"]["enable_progress_bar"]))
-        row, whole = bar.add_task("Solving", total=len(instances), note=""), 0
+        row = bar.add_task("Solving", total=len(instances), note="")
+        whole = 0
 
         def advance(count: int) -> None:
             bar.advance(row, count)

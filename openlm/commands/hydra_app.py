@@ -56,7 +56,8 @@ class _Application:
 
     def run_in_sweep(self, cfg: DictConfig) -> float | None:
         """A failure is only reported, so the other jobs run. Sweepers optimise the result."""
-        sweep, hydra_config = self.sweep, HydraConfig.get()
+        sweep = self.sweep
+        hydra_config = HydraConfig.get()
         if os.getpid() != self.pid:
             stop.install()
 
@@ -118,7 +119,8 @@ class _Application:
 
         folder = RunFolder(Path(HydraConfig.get().runtime.output_dir))
         config.check_added_keys(cfg, self.command)
-        settings, recorded = config.resolve(cfg), config.for_the_record(cfg)
+        settings = config.resolve(cfg)
+        recorded = config.for_the_record(cfg)
         return Job(
             self.command,
             folder,

@@ -29,9 +29,11 @@ def differences(before: Settings, now: Settings, built: Mapping[str, Any]) -> li
 
     Class paths are compared by what they stand for, and the old ones are never imported.
     """
-    old, new = flatten(before), flatten(now)
+    old = flatten(before)
+    new = flatten(now)
     for group, instance in built.items():
-        kind, target = type(instance), f"{group}._target_"
+        kind = type(instance)
+        target = f"{group}._target_"
         for one in list(inspect.signature(kind.__init__).parameters.values())[1:]:
             if isinstance(one.default, int | float | str):
                 for side in (old, new):

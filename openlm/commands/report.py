@@ -11,7 +11,8 @@ from openlm.runs.console import notices, print_line, print_table
 
 
 def main(args: Namespace) -> int:
-    folder, runs = args.folder, load_runs(args.folder)
+    folder = args.folder
+    runs = load_runs(args.folder)
     for remark in remarks(runs):
         print_line(remark)
     for number, table in enumerate(tables(runs)):

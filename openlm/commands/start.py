@@ -59,9 +59,11 @@ def task_and_network(
 ) -> tuple[Any, Network]:
     """With `init_from`, the network and what it sees are the ckpt's, unless they are typed."""
     kind, arguments = target_of(Network, job.settings, "model", MLP)  # this imports a user's class
-    network, source = job.given.get("model"), job.given.get("init_from")
+    network = job.given.get("model")
+    source = job.given.get("init_from")
     if isinstance(network, type):
-        kind, network = network, None
+        kind = network
+        network = None
     if network is None and kind is not MLP:
         _fit_depth(job, kind, arguments)
     if source is None and job.settings["init_from"] is not None:
@@ -70,7 +72,8 @@ def task_and_network(
         task = reuse.for_fine_tuning(task, source.task, job.overridden_keys)
         job.recorded["task"] |= {field: getattr(task, field) for field in task.policy_fields}
         if not any(key.partition(".")[0] in ("model", "mlp_depth") for key in job.overridden_keys):
-            kind, arguments = type(source.network), source.network.settings
+            kind = type(source.network)
+            arguments = source.network.settings
             job.recorded["model"] = model_settings(source.network)
     if network is None:
         check_keys(kind, arguments, "model", given=2)

@@ -107,7 +107,8 @@ class SweepStart(Callback):
     sweep: ClassVar[Sweep] = Sweep()
 
     def on_multirun_start(self, config: DictConfig, **kwargs: Any) -> None:
-        sweep, hydra = self.sweep, config.hydra
+        sweep = self.sweep
+        hydra = config.hydra
         searched = [f"{key}={value}" for key, value in (hydra.sweeper.get("params") or {}).items()]
         overrides = OverridesParser.create().parse_overrides([*searched, *hydra.overrides.task])
         varies = {one.key_or_group: one.is_sweep_override() for one in overrides}

@@ -96,7 +96,9 @@ def prepare(job: Job) -> Training:
 
 def train(job: Job, training: Training) -> dict[str, Any]:
     """The figures of metrics.json. Without a folder there are none, as nothing is tested."""
-    module, trainer, folder = training.module, training.trainer, job.folder
+    module = training.module
+    trainer = training.trainer
+    folder = job.folder
     task = module.context.task
     if folder is not None and _finished_already(job, folder, training):
         log.info("Skipping %s: it has finished", folder.path)
@@ -136,7 +138,8 @@ def train(job: Job, training: Training) -> dict[str, Any]:
 
 
 def _fit(training: Training) -> None:
-    trainer, module = training.trainer, training.module
+    trainer = training.trainer
+    module = training.module
     try:
         trainer.fit(
             module, datamodule=training.data, ckpt_path=training.resume_from, weights_only=True
@@ -164,7 +167,8 @@ def _stopwatch(job: Job, task: Task[Any, Any]) -> TimeToTarget | None:
 
 
 def _trainer(job: Job, saver: SaveAndStop, stopwatch: TimeToTarget | None) -> Trainer:
-    settings, arguments = job.settings, dict(job.settings["trainer"])
+    settings = job.settings
+    arguments = dict(job.settings["trainer"])
     if "_target_" in str(arguments):
         from hydra.utils import instantiate
 
@@ -234,7 +238,8 @@ def _publish(
 
 def _examples(training: Training) -> Any:
     """Rollouts to draw. A test instance may be too large, so one of validation comes next."""
-    module, device = training.module, training.trainer.strategy.root_device
+    module = training.module
+    device = training.trainer.strategy.root_device
     module.to(device)
     for instances in (training.data.test_set, training.data.val_set):
         batch = instances.batch(range(1), device)

@@ -69,7 +69,8 @@ def _shared(settings: dict[str, Any], task: Task[Any, Any]) -> Iterator[Rule]:
 def _training(
     settings: dict[str, Any], task: Task[Any, Any], objective: Objective
 ) -> Iterator[Rule]:
-    data, validates = settings["data"], settings["trainer"]["limit_val_batches"] != 0
+    data = settings["data"]
+    validates = settings["trainer"]["limit_val_batches"] != 0
     stored = {split: data.get(f"{split}_path") is not None for split in ("train", "val", "test")}
     if stored["train"]:
         yield ["data.train_size", "data.curriculum"], "data.train_path gives the training set"

@@ -57,7 +57,8 @@ _state = _State()
 
 
 def _note(signum: int) -> None:
-    _state.signum, _state.since = signum, min(_state.since, time.monotonic())
+    _state.signum = signum
+    _state.since = min(_state.since, time.monotonic())
 
 
 def request(signum: int) -> None:
@@ -66,7 +67,8 @@ def request(signum: int) -> None:
 
 
 def _on_signal(signum: int, frame: FrameType | None) -> None:
-    insisted, first = _state.signum == signum == signal.SIGINT, not _state.signum
+    insisted = _state.signum == signum == signal.SIGINT
+    first = not _state.signum
     _note(signum)
     _state.warned |= signum == _WARNING
     _state.terminated |= signum == signal.SIGTERM
@@ -117,12 +119,14 @@ def borrowing_signals() -> Iterator[None]:
     global _state
     on_main = threading.current_thread() is threading.main_thread()
     numbers = [number for number in (signal.SIGTERM, signal.SIGINT, _NUDGE) if number and on_main]
-    state, handlers = _state, {number: signal.getsignal(number) for number in numbers}
+    state = _state
+    handlers = {number: signal.getsignal(number) for number in numbers}
     install()
     try:
         yield
     finally:
-        signum, _state = _state.signum, state
+        signum = _state.signum
+        _state = state
         for number, handler in handlers.items():
             signal.signal(number, signal.SIG_DFL if handler is None else handler)
         if signum:
@@ -131,7 +135,8 @@ def borrowing_signals() -> Iterator[None]:
 
 def relay_through(path: Path) -> None:
     """Let a sweep's jobs in other processes know of a signal, through a file, and wait for them."""
-    _state.sends_to, _state.deferred = path, True
+    _state.sends_to = path
+    _state.deferred = True
 
 
 def listen_to(path: Path) -> None:

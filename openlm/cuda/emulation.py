@@ -20,7 +20,8 @@ _GUARD = b"\x7f" * 512  # on both sides of every tensor: absurd to read, and not
 
 def run(source: str, name: str, warps: int, arguments: list[Any], values: list[Any]) -> None:
     library = _compiled(source, name, bool(os.environ.get("OPENLM_SANITIZE")))
-    copies, values = {}, list(values)
+    copies = {}
+    values = list(values)
     for number, tensor in enumerate(arguments):
         if isinstance(tensor, Tensor):
             place = tensor.data_ptr(), tensor.nbytes
@@ -48,7 +49,8 @@ def _compiled(source: str, name: str, sanitize: bool) -> ctypes.CDLL:
     if sanitize:
         flags.append("-fsanitize=undefined")
     with tempfile.TemporaryDirectory() as folder:
-        library, emulator = Path(folder, "kernel.so"), Path(__file__).with_name("emulator.cpp")
+        library = Path(folder, "kernel.so")
+        emulator = Path(__file__).with_name("emulator.cpp")
         Path(folder, "kernel.cu").write_text(source)
         command = ["g++", *flags, f"-I{folder}", str(emulator), "-o", str(library)]
         if (done := subprocess.run(command, capture_output=True, text=True)).returncode:

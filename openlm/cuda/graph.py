@@ -21,7 +21,8 @@ class Graph:
     """
 
     def __init__(self, device: torch.device) -> None:
-        self.device, self.warm_ups = device, 0
+        self.device = device
+        self.warm_ups = 0
         self.obstacle: str | None = None  # why the work cannot be captured
         self._stream = torch.cuda.Stream(device) if device.type == "cuda" else None
         self._trace: tracing.Trace | None = None  # it keeps the work's inputs alive
@@ -89,7 +90,8 @@ class Graph:
                 raise RuntimeError(recording.obstacle)
             self._graph = recording
             return
-        graph, collecting = torch.cuda.CUDAGraph(), gc.isenabled()
+        graph = torch.cuda.CUDAGraph()
+        collecting = gc.isenabled()
         gc.disable()  # an older graph must not be freed during the capture
         try:
             # The outer context puts the stream back if the capture fails.

@@ -31,7 +31,8 @@ class CudaKernel:
     """The function that a .cu file is named after. Its first parameter is the number of warps."""
 
     def __init__(self, path: Path) -> None:
-        self.path, self.name = path, path.stem
+        self.path = path
+        self.name = path.stem
 
     @cached_property
     def source(self) -> str:
@@ -111,7 +112,8 @@ def _launch(function: Any, device: torch.device, warps: int, values: list[Any]) 
     pointers = (ctypes.c_void_p * len(values))(*map(ctypes.addressof, values))
     with torch.cuda.device(device):
         stream = driver.CUstream(torch.cuda.current_stream().cuda_stream)
-        grid, block = (-(-warps // _WARPS_PER_BLOCK), 1, 1), (32 * _WARPS_PER_BLOCK, 1, 1)
+        grid = (-(-warps // _WARPS_PER_BLOCK), 1, 1)
+        block = (32 * _WARPS_PER_BLOCK, 1, 1)
         _ok(
             driver.cuLaunchKernel(function, *grid, *block, 0, stream, ctypes.addressof(pointers), 0)
         )

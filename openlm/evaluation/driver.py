@@ -115,7 +115,8 @@ class Evaluation:
             [self.instances, self.seconds], dtype=torch.float64, device=self.device
         )
         ranks.sum_over_ranks(totals)
-        instances, seconds = int(totals[0]), float(totals[1])
+        instances = int(totals[0])
+        seconds = float(totals[1])
         figures: Figures = {"instances": instances}
         with warnings.catch_warnings():
             # A rank may have had no instance to update its metrics with.

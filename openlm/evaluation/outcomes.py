@@ -18,7 +18,8 @@ class Outcomes:
         self._columns: dict[str, list[Any]] = defaultdict(list)
 
     def add(self, solved: Result) -> None:
-        count, verdicts = len(solved.batch.ids), solved.verdicts
+        count = len(solved.batch.ids)
+        verdicts = solved.verdicts
         if hasattr(self.headline, "weighted"):
             totals, counts = self.headline.weighted(verdicts)
             if len(totals) % count == 0:

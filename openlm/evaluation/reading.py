@@ -37,7 +37,8 @@ def records_of(
     """
     if not (defines(task, FileFormat.read) or defines(task, FileFormat.parse)):
         raise InputError(f"task={task.name} has no file format, so it cannot read {given.name}")
-    skipped, count = list(given.skipped), 0
+    skipped = list(given.skipped)
+    count = 0
     owners: dict[str, str] = {}  # the file that each id of an archive came from
     for source in given.sources:
         records: Any = _read(task, source, for_policy)

@@ -139,7 +139,9 @@ class StoredSet(InstanceSet):
         self.task, self.seed, self.name = task, seed, split
         self._spool = tempfile.SpooledTemporaryFile(_KEPT_IN_MEMORY)  # noqa: SIM115
         weakref.finalize(self, self._spool.close)
-        self._offsets, self._sizes, self._kinds = array("q"), array("q"), array("q")
+        self._offsets = array("q")
+        self._sizes = array("q")
+        self._kinds = array("q")
         for record in records:
             self._offsets.append(self._spool.tell())
             self._sizes.append(record.size)
@@ -159,20 +161,23 @@ class StoredSet(InstanceSet):
         records = [self.record(number) for number in numbers]
         index = torch.arange(numbers.start, numbers.stop, device=device)
         noise = Noise.of(self.seed, f"solve {self.name}", index)
-        instances, limits = task.collate(records, device), None
+        instances = task.collate(records, device)
+        limits = None
         if not (task.ignores_padding or isinstance(task.step_limit(instances), Tensor)):
             alone = [task.step_limit(task.collate([record], CPU)) for record in records]
             limits = torch.tensor(alone, device=device)
         return Batch(instances, noise, [one.id for one in records], limits)
 
     def split(self, numbers: range, multiple: int = 1) -> Iterator[range]:
-        start, largest = numbers.start, 1
+        start = numbers.start
+        largest = 1
         for number in numbers:
             largest = max(largest, self._sizes[number])
             full = number - start >= self._rows_that_fit(largest, multiple)
             if full or self._kinds[number] != self._kinds[start]:
                 yield range(start, number)
-                start, largest = number, max(1, self._sizes[number])
+                start = number
+                largest = max(1, self._sizes[number])
         if start < numbers.stop:
             yield range(start, numbers.stop)
 

@@ -12,7 +12,9 @@ MOST_LINKS = 50_000_000  # clauses or edges
 class DimacsReader:
     def __init__(self, source: Source, kinds: str, nodes: str, links: str) -> None:
         """`kinds` is a pattern for the header's second word, and the other two name its counts."""
-        self.source, self.line, self.header_line = source, 1, 0
+        self.source = source
+        self.line = 1
+        self.header_line = 0
         self.nodes = self.links = 0
         self._nouns = nodes, links
         self._pattern = rf"p\s+(?:{kinds})\s+([0-9]{{1,30}})\s+([0-9]{{1,30}})"
@@ -20,7 +22,8 @@ class DimacsReader:
 
     def content(self, number: int, raw: str) -> str | None:
         """A line's text, unless it is blank, a comment or the header."""
-        self.line, line = number, raw.strip().strip("\x1a\ufeff")
+        self.line = number
+        line = raw.strip().strip("\x1a\ufeff")
         if not line or line[0] in "cC":
             return None
         if line[0] in "pP":
@@ -38,7 +41,8 @@ class DimacsReader:
             self.refuse(
                 f"a second header, which disagrees with the first on line {self.header_line}"
             )
-        self.header_line, (self.nodes, self.links) = self.header_line or self.line, counts
+        self.header_line = self.header_line or self.line
+        (self.nodes, self.links) = counts
         if self.nodes > MOST_NODES or self.links > MOST_LINKS:
             limits = f"{MOST_NODES:,} {self._nouns[0]} and {MOST_LINKS:,} {self._nouns[1]}"
             self.refuse(f"the header declares more than the limit of {limits}")

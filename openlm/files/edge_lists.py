@@ -56,7 +56,8 @@ def read_edge_list(source: Source, edges: Edges) -> EdgeList:
 def _question_first_row(source: Source, graph: EdgeList, whole: list[int | None]) -> None:
     """An edge, a heading and a line of counts can look alike. The rest of the file may tell."""
     line, cells = next(rows.read(source))
-    first, names = rows.trimmed(cells), graph.names or ()
+    first = rows.trimmed(cells)
+    names = graph.names or ()
     if rows.columns_of(first):
         if len(first) == 2 and any(name in names for name in first):
             source.refuse(line, f"{_EDGE_OR_HEADING}, or move an edge further down")

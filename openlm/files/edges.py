@@ -33,7 +33,8 @@ class EdgeList:
 class Edges:
     def __init__(self, source: Source, check_weight: WeightRule) -> None:
         self.source, self.check_weight = source, check_weight
-        self.ends, self.weights = array("i"), array("d")
+        self.ends = array("i")
+        self.weights = array("d")
 
     def add(self, line: int, tail: int, head: int, weight: str = "1") -> None:
         try:

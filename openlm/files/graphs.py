@@ -32,7 +32,9 @@ def read_graph(source: Source, check_weight: WeightRule = lambda weight: None) -
 
 
 def _read_dimacs(reader: DimacsReader, letter: str, edges: Edges) -> EdgeList:
-    source, directed, weighted_vertices = reader.source, letter == "a", False
+    source = reader.source
+    directed = letter == "a"
+    weighted_vertices = False
     for number, raw in source.lines():
         if (line := reader.content(number, raw)) is None:
             continue
@@ -84,10 +86,13 @@ def adopt_graph(value: Any, check_weight: WeightRule = lambda weight: None) -> E
             raise InputError(f"a graph's matrix must be square, not {value.shape}")
         matrix = value.tocoo(copy=True)
         matrix.sum_duplicates()
-        names, directed = list(range(value.shape[0])), True
-        ends, weights = np.stack([matrix.row, matrix.col], 1), matrix.data
+        names = list(range(value.shape[0]))
+        directed = True
+        ends = np.stack([matrix.row, matrix.col], 1)
+        weights = matrix.data
     elif hasattr(value, "is_directed"):
-        names, directed = list(value.nodes), value.is_directed()
+        names = list(value.nodes)
+        directed = value.is_directed()
         number = {name: n for n, name in enumerate(names)}
         listed = list(value.edges(data="weight", default=1))
         ends = np.array([(number[u], number[v]) for u, v, _ in listed], np.int64)
@@ -111,7 +116,8 @@ def simple_graph(graph: EdgeList, name: str, weighted: bool) -> EdgeList:
     loops = graph.ends[:, 0] == graph.ends[:, 1]
     if loops.any():
         log.warning("%s: self-loops are ignored (%d)", name, loops.sum())
-    ends, weights = np.sort(graph.ends[~loops], axis=1), graph.weights[~loops]
+    ends = np.sort(graph.ends[~loops], axis=1)
+    weights = graph.weights[~loops]
     keys = ends[:, 0].astype(np.int64) << 32 | ends[:, 1]
     _, first, group = np.unique(keys, return_index=True, return_inverse=True)
     if not weighted and (weights != 1).any():

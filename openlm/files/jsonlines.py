@@ -75,7 +75,9 @@ def _values(source: Source) -> Iterator[tuple[int, Any]]:
 
 def _free_form(source: Source, text: str, line: int) -> Iterator[tuple[int, Any]]:
     """Objects that span lines or share one, perhaps inside an array."""
-    first_line, at, in_array = line, 0, False
+    first_line = line
+    at = 0
+    in_array = False
     while True:
         gap = _GAP.match(text, at)
         start = gap.end() if gap else at
@@ -83,7 +85,8 @@ def _free_form(source: Source, text: str, line: int) -> Iterator[tuple[int, Any]
         if start == len(text):
             break
         if text[start] == ("]" if in_array else "["):
-            at, in_array = start + 1, not in_array
+            at = start + 1
+            in_array = not in_array
             continue
         try:
             value, at = _DECODER.raw_decode(text, start)

@@ -299,7 +299,8 @@ def _natural_order(name: str) -> tuple[str, str]:
 def read_text(path: str | Path) -> str:
     with Input(path) as given:
         source = given.only()
-        lines, total = [], 0
+        lines = []
+        total = 0
         for number, line in source.checked_lines():
             lines.append(line)
             source.check_held(total := total + len(line) + 1, number)

@@ -85,7 +85,8 @@ class Curves(AfterEachStep):
             logger.log_metrics(finite, step=self._step)
 
     def _restart_clock(self) -> None:
-        self._t0, self._instances = clock.now(), 0
+        self._t0 = clock.now()
+        self._instances = 0
 
 
 def _detached(value: Any) -> Any:

@@ -98,7 +98,8 @@ def _lines(context: Context, batch: Batch) -> list[dict[str, Any]]:
     batch = batch.repeat(task, task.attempts())
     answers = rollout(context, batch)
     verdicts = task.verify(batch.instances, answers)
-    solved, rows = verdicts.solved, len(batch.noise.keys)
+    solved = verdicts.solved
+    rows = len(batch.noise.keys)
     _require(solved.dtype == torch.bool and solved.shape == (rows,), "solved must be bool [rows]")
     metrics = metrics_of(task)
     _require(task.headline in metrics, "headline must name one of the metrics")
@@ -156,8 +157,10 @@ def _check_rebuilds(task: Task[Any, Any]) -> None:
 
 @torch.no_grad()
 def _check_steps(task: Task[Any, Any], network: Network, batch: Batch) -> None:
-    instances, features = batch.instances, task.network_shape[0]
-    state, memory = task.start(instances, batch.noise), None
+    instances = batch.instances
+    features = task.network_shape[0]
+    state = task.start(instances, batch.noise)
+    memory = None
 
     def rewards() -> Tensor:
         return task.reward(instances, state).nan_to_num().view(_ROWS, -1)

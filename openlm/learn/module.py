@@ -51,15 +51,19 @@ class OpenLM(LightningModule):
         recipe: dict[str, Any] | None = None,
     ) -> None:
         super().__init__()
-        self.policy, self.context = network, Context(task, network, sample, rollout)
+        self.policy = network
+        self.context = Context(task, network, sample, rollout)
         if objective is not None:
             objective.check(task)
             with torch.random.fork_rng(devices=[]):
                 torch.default_generator.manual_seed(digest(seed, "objective"))
                 objective.setup(task, network)
             self.objective_parts = parts_of(objective)
-        self.objective, self.optimizer, self.recipe = objective, optimizer, recipe or {}
-        self.seed, self.solver = seed, PolicySolver()
+        self.objective = objective
+        self.optimizer = optimizer
+        self.recipe = recipe or {}
+        self.seed = seed
+        self.solver = PolicySolver()
         self.figures: Figures = {}  # of the latest validation or test
         self._replay: ReplayedStep | None = None
         self._replaying = self._looked_for_strays = False
@@ -74,7 +78,8 @@ class OpenLM(LightningModule):
     ) -> "OpenLM":
         """A ckpt names no code to import, so to train on with your own objective, pass it again."""
         path = Path(checkpoint_path).expanduser()
-        trained, contents = ckpt.load(path), ckpt.read(path)
+        trained = ckpt.load(path)
+        contents = ckpt.read(path)
         recipe = contents[ckpt.KEY]["recipe"]
         arguments = dict(recipe.get("objective", {}))
         target = moved.present_path(str(arguments.pop("_target_", "")))
@@ -111,13 +116,15 @@ class OpenLM(LightningModule):
     def configure_optimizers(self) -> OptimizerLRSchedulerConfig:
         if self.objective is None:
             raise InputError("this module has no objective: pass one to load_from_checkpoint")
-        settings, steps = self.optimizer, self.trainer.max_steps
+        settings = self.optimizer
+        steps = self.trainer.max_steps
         adamw = settings.build(self.parameters())
         schedule = torch.optim.lr_scheduler.LambdaLR(adamw, lambda n: settings.lr_factor(n, steps))
         return {"optimizer": adamw, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
 
     def on_train_start(self) -> None:
-        step, progress = torch.zeros((), dtype=torch.int64), torch.zeros((), dtype=torch.float32)
+        step = torch.zeros((), dtype=torch.int64)
+        progress = torch.zeros((), dtype=torch.float32)
         self.context = replace(
             self.context, step=step.to(self.device), progress=progress.to(self.device)
         )
@@ -125,7 +132,8 @@ class OpenLM(LightningModule):
 
     def on_train_batch_start(self, batch: Any, batch_idx: int) -> None:
         context: Any = self.context
-        step, steps = self.global_step, self.trainer.max_steps
+        step = self.global_step
+        steps = self.trainer.max_steps
         context.step.fill_(step)
         context.progress.fill_(step / steps if steps > 0 else 0.0)
         self._batch_number = batch_idx

@@ -70,7 +70,9 @@ def _trainable(name: str, value: Any) -> Iterator[tuple[str, Any]]:
 
 def refuse_strays(loss: Tensor, known: Iterable[Tensor]) -> None:
     """Refuse a loss that depends on a parameter which would never be trained."""
-    known_ids, visited, todo = set(map(id, known)), set(), [loss.grad_fn]
+    known_ids = set(map(id, known))
+    visited = set()
+    todo = [loss.grad_fn]
     while todo:
         node: Any = todo.pop()
         if node is None or node in visited:

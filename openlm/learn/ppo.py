@@ -25,7 +25,8 @@ class Critic(nn.Module):
 
     def forward(self, trajectory: Trajectory) -> Tensor:
         """[steps, rows]. Where operators have features of their own, it is the mean over them."""
-        (steps, rows), observation = trajectory.operators.shape, trajectory.joined
+        (steps, rows) = trajectory.operators.shape
+        observation = trajectory.joined
         features = observation.features.view(steps, rows, -1, observation.features.shape[-1])
         time = torch.arange(steps, device=features.device).log1p().view(-1, 1, 1, 1) / 4
         values = self.mlp(torch.cat([features, time.expand(*features.shape[:3], 1)], -1))[..., 0]

@@ -35,7 +35,8 @@ class Reinforce(PolicyGradient):
     def __call__(self, context: Context, batch: Batch) -> dict[str, Tensor]:
         episodes: Any = explore(context, batch.repeat(context.task, self.tries))
         rewards = episodes.rewards.unflatten(0, (-1, self.tries))
-        reached, rewards = ~rewards.isnan(), rewards.nan_to_num()
+        reached = ~rewards.isnan()
+        rewards = rewards.nan_to_num()
         others = (reached.sum(1, keepdim=True) - 1).clamp(min=1)
         advantages = (rewards - (rewards.sum(1, keepdim=True) - rewards) / others) * reached
         term = episodes.credit(advantages.flatten(0, 1) / len(episodes.rewards))

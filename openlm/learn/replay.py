@@ -39,7 +39,8 @@ class ReplayedStep:
     """Warm-up steps are real steps, so a run is the same wherever it was resumed."""
 
     def __init__(self, module: Any) -> None:
-        self.module, self.adamw = module, module.trainer.optimizers[0]
+        self.module = module
+        self.adamw = module.trainer.optimizers[0]
         self._instances: Any = None
         self._obstacle = known_obstacle(module.trainer)
         self._figures: dict[str, Tensor] = {}
@@ -58,7 +59,8 @@ class ReplayedStep:
 
     def __call__(self, draw: LazyBatch) -> dict[str, Tensor]:
         if draw.source is not self._instances:  # a curriculum's next length has other shapes
-            self._instances, self._graph = draw.source, Graph(self.module.device)
+            self._instances = draw.source
+            self._graph = Graph(self.module.device)
             self._index = torch.zeros(
                 len(draw.numbers), dtype=torch.int64, device=self.module.device
             )
@@ -100,7 +102,8 @@ class ReplayedStep:
                     memory.copy_(saved)
                 module.seed_step()
 
-        before, replayed = self._result(), None
+        before = self._result()
+        replayed = None
         try:
             with clock.untimed():
                 undone(lambda: self._graph.capture(self._work))
@@ -122,7 +125,8 @@ class ReplayedStep:
         self._obstacle = "its replay failed"
 
     def _work(self) -> None:
-        module, group = self.module, self.adamw.param_groups[0]
+        module = self.module
+        group = self.adamw.param_groups[0]
         figures = module.losses(lambda: self._instances.batch_at(self._index, self._numbers))
         lr = group["lr"]
         # Only here is the rate a tensor, so schedules and ckpt files are those of the plain path.

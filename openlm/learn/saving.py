@@ -52,7 +52,10 @@ class SaveAndStop(AfterEachStep):
     def __init__(
         self, folder: RunFolder | None, every: int, headline: str, scale: MetricScale
     ) -> None:
-        self.folder, self.every, self.headline, self.scale = folder, every, headline, scale
+        self.folder = folder
+        self.every = every
+        self.headline = headline
+        self.scale = scale
         self._best: float | None = None
         self._score: float | None = None  # of the weights that are being saved
         self._training = self._cut_short = False
@@ -124,7 +127,8 @@ class SaveAndStop(AfterEachStep):
     ) -> None:
         """A step or a validation was cut short, so the first rank saves the finished steps."""
         stop.set_deadline(math.inf)
-        training, self._training = self._training, False
+        training = self._training
+        self._training = False
         if not (stop.requested() or isinstance(exception, stop.OutOfTime)):
             return
         if training and trainer.is_global_zero:

@@ -73,7 +73,8 @@ class TimeToTarget(AfterEachStep):
     def after_step(self, trainer: Trainer, outputs: Mapping[str, Tensor], batch: object) -> None:
         if self._running_since is None:
             self._running_since = clock.now()
-        step, module = trainer.global_step, trainer.lightning_module
+        step = trainer.global_step
+        module = trainer.lightning_module
         if not (self._is_waiting and is_early_check(step) and isinstance(module, OpenLM)):
             return
         batches = step * trainer.accumulate_grad_batches
@@ -111,12 +112,14 @@ class TimeToTarget(AfterEachStep):
     def _pause(self, device: torch.device) -> None:
         if device.type == "cuda":
             torch.cuda.synchronize(device)
-        self._progress.seconds, self._running_since = self._seconds(), None
+        self._progress.seconds = self._seconds()
+        self._running_since = None
 
     def _note(self, step: int, score: float | None) -> None:
         progress = self._progress
         if score is not None and self.scale.at_least_as_good(score, progress.target):
-            progress.steps_to_target, progress.seconds_to_target = step, progress.seconds
+            progress.steps_to_target = step
+            progress.seconds_to_target = progress.seconds
             log.info(
                 "Step %d: validation %s reached %s, after %.3g s of training",
                 step,

@@ -57,8 +57,11 @@ class Client:
         self, base_url: str, key: str | None, cache_dir: Path, timeout: float, retries: int
     ) -> None:
         self._openai = openai = import_extra("openai", "llm", "solver=llm")
-        self._base_url, self._key, self._cache_dir = base_url.rstrip("/"), key, cache_dir
-        self._retries, self._quiet_until = retries, 0.0
+        self._base_url = base_url.rstrip("/")
+        self._key = key
+        self._cache_dir = cache_dir
+        self._retries = retries
+        self._quiet_until = 0.0
         self._is_openai = (urlsplit(base_url).hostname or "").endswith(".openai.com")
         # The client's own retries cannot see an error in a 200, nor hold back the other threads.
         self._client = openai.OpenAI(
@@ -153,7 +156,8 @@ class Client:
             if re.search("too (large|long|high)|context|at most|less than|exceed|range", said):
                 cause += " (lower solver.max_tokens)"
             else:
-                cause, local = f"{cause} (set solver.token_field to the name that it takes)", False
+                cause = f"{cause} (set solver.token_field to the name that it takes)"
+                local = False
         message = f"{self._base_url}: {cause}. HTTP {status}: {said}"
         return RejectedError(message) if local else InputError(message)
 
@@ -193,7 +197,8 @@ def _parse(body: str) -> dict[str, Any]:
     try:
         completion = json.loads(body)
         choice = completion["choices"][0]
-        message, usage = choice["message"], completion.get("usage")
+        message = choice["message"]
+        usage = completion.get("usage")
         content = message.get("content") or ""
         if not isinstance(content, str):
             content = "".join(part["text"] for part in content if part["type"] == "text")

@@ -237,7 +237,8 @@ class LanguageModel(Solver):
     def summary(self) -> dict[str, float | None]:
         self._refuse_if_all_are_rejected()
         if self._rejections:
-            first, count = self._rejections[0], len(self._rejections)
+            first = self._rejections[0]
+            count = len(self._rejections)
             log.warning(
                 "%d prompts were rejected, and are left out of every share. %s", count, first
             )

@@ -56,7 +56,8 @@ class MessagePassing(Network):
             features.new_zeros(len(features), self.score.in_features),
             is_source,
         )
-        sent, sends = hidden.index_select(0, edges.tails), heard.index_select(0, edges.tails)
+        sent = hidden.index_select(0, edges.tails)
+        sends = heard.index_select(0, edges.tails)
         message = self.message(torch.cat([sent, edges.features], 1)).float()
         if self.settings["residual"]:
             message = sent + message.abs()

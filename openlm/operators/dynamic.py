@@ -45,7 +45,8 @@ def value_iteration(
         raise InputError("transitions must be [rows, S, A, S], and rewards [rows, S, A]")
     if (transitions < 0).any() or not ((transitions.sum(-1) - 1).abs() < 1e-4).all():
         raise InputError("transitions must be probabilities that sum to 1 over the next state")
-    transitions, rewards = transitions.double(), rewards.double()
+    transitions = transitions.double()
+    rewards = rewards.double()
 
     def bellman(values: Tensor) -> Tensor:
         return (rewards + discount * torch.einsum("bsan,bn->bsa", transitions, values)).amax(-1)

@@ -53,7 +53,9 @@ def iterate(
     first = _parts(state)[0]
     moving = torch.ones(len(first), dtype=torch.bool, device=first.device)
     steps = torch.zeros_like(moving, dtype=torch.int64)
-    moves, states, still_moving = [], [state], len(first)
+    moves = []
+    states = [state]
+    still_moving = len(first)
     for _ in range(max_steps):
         if not still_moving:
             break
@@ -68,7 +70,8 @@ def iterate(
             moves += [move] if residuals else []
         # Exact convergence compares the values themselves: a difference can round to zero.
         moving = ~(move <= epsilon) if epsilon else _changed(pairs)
-        state, still_moving = after, int(moving.sum())
+        state = after
+        still_moving = int(moving.sum())
         states += [state] if trajectory else []
     if still_moving and warn:
         message = f"{still_moving} of {len(first)} rows did not converge in {max_steps} steps"
@@ -126,7 +129,8 @@ def _version(tensor: Tensor) -> int | None:
 
 
 def _paired(before: Any, after: Any) -> list[tuple[Tensor, Tensor]]:
-    old, new = _parts(before), _parts(after)
+    old = _parts(before)
+    new = _parts(after)
     forms = [[(tuple(part.shape), part.dtype) for part in parts] for parts in (old, new)]
     if forms[0] != forms[1]:
         raise InputError(f"the operator must keep shapes and dtypes: {forms[0]} became {forms[1]}")

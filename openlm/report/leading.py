@@ -57,7 +57,8 @@ def _remarks_on_one_task(runs: list[Run]) -> list[str]:
     scored = [run for run in runs if run.score is not None]
     if not scored:
         return []
-    first, found = scored[0], []
+    first = scored[0]
+    found = []
     if len(scored) > 1 and not differ(run.score for run in scored):
         same = f"Every scored run has {first.scale.label} {first.scale.format(first.score)}"
         leads = [first.by(key).scale.label for key in telling_figures(runs)]

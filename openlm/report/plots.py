@@ -80,7 +80,8 @@ def _values(runs: list[Run], key: str) -> list[Any]:
 
 def _against_key(runs: list[Run], key: str, keys: list[str], scale: MetricScale) -> Plot:
     figure, axes = new_figure()
-    values, lines = _values(runs, key), {}
+    values = _values(runs, key)
+    lines = {}
     ordered = key != "seed" and all(isinstance(value, int | float) for value in values)
     series = _by(runs, [other for other in keys if other != key])
     for number, (label, own) in enumerate(series.items()):
@@ -124,7 +125,8 @@ def _heat_map(
     limits: tuple[float, float],
 ) -> Plot:
     figure, axes = new_figure()
-    rows, columns = _values(runs, row_key), _values(runs, column_key)
+    rows = _values(runs, row_key)
+    columns = _values(runs, column_key)
     grid = np.full((len(rows), len(columns)), np.nan)
     for (row, column), own in group(
         runs, lambda run: (run.settings[row_key], run.settings[column_key])
@@ -151,7 +153,8 @@ def _learning_curves(runs: list[Run], keys: list[str], scale: MetricScale) -> Pl
     figure, (left, right) = new_figure(2)
     # A policy gradient's loss is only a means to a gradient; its reward is what shows progress.
     rewarded = all(any("train/reward" in row for row in run.curves) for run in runs)
-    objective, lines = "train/reward" if rewarded else "train/loss", {}
+    objective = "train/reward" if rewarded else "train/loss"
+    lines = {}
     for number, (label, own) in enumerate(_by(runs, keys).items()):
         for run in own:
             validations = f"val/{run.headline}", f"early_val/{run.headline}"
@@ -230,7 +233,8 @@ def _is_failure(name: str) -> bool:
 
 def _failure_kinds(runs: list[Run], label: str) -> Plot:
     figure, axes = new_figure()
-    lengths, at = _values(runs, TEST_LENGTH), group(runs, lambda run: run.settings.get(TEST_LENGTH))
+    lengths = _values(runs, TEST_LENGTH)
+    at = group(runs, lambda run: run.settings.get(TEST_LENGTH))
 
     def shares(name: str) -> np.ndarray:
         means = (
@@ -244,7 +248,8 @@ def _failure_kinds(runs: list[Run], label: str) -> Plot:
     }
     solved = shares(f"test/{runs[0].headline}")
     parts = {"solved": solved, "wrong attempt": 100 - solved - sum(failures.values()), **failures}
-    bottom, bars = np.zeros(len(lengths)), {}
+    bottom = np.zeros(len(lengths))
+    bars = {}
     for name, heights in parts.items():
         bars[name] = axes.bar(range(len(lengths)), heights, bottom=bottom)
         bottom = bottom + heights

@@ -107,7 +107,8 @@ def _load(folder: RunFolder, root: Path) -> Run:
             return nothing
 
     record = read("run.json", lambda: _checked_record(folder.record()), {})
-    run.headline, run.test_set = record.get("headline", ""), record.get("test_set")
+    run.headline = record.get("headline", "")
+    run.test_set = record.get("test_set")
     run.scales = record.get("scales", {})
     run.metrics = read("metrics.json", lambda: _numbers(folder.metrics()), {})
     run.settings = read(

@@ -70,7 +70,8 @@ def _interval(scale: MetricScale, estimate: Estimate) -> str:
 
 
 def _over_seeds(runs: list[Run]) -> Table:
-    keys, found = distinguishing_keys(runs), list(summaries(runs))
+    keys = distinguishing_keys(runs)
+    found = list(summaries(runs))
     rows = [
         [
             *_cells(run, keys),
@@ -138,7 +139,8 @@ def results_csv(runs: list[Run]) -> str:
 
 def summary_csv(runs: list[Run]) -> str:
     """One row for each combination of the swept keys, with its headline figure over seeds."""
-    keys, rows = distinguishing_keys(runs), []
+    keys = distinguishing_keys(runs)
+    rows = []
     own = [f"headline/{name}" for name in ("name", "seeds", "mean", "low", "high")]
     for run, estimate in summaries(runs):
         interval = ("", "") if estimate.margin is None else estimate.interval

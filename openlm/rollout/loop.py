@@ -29,9 +29,11 @@ def step_loop(
 
     `record` is given each step's observation, its operators, and the rows that were running.
     """
-    stepper, noise = Stepper(task, frozen(policy), batch.instances), batch.noise
+    stepper = Stepper(task, frozen(policy), batch.instances)
+    noise = batch.noise
     limit, steps_left = _limits(task, batch)
-    carry, first = Carry(task.start(batch.instances, noise.fork("task")), None, steps_left), 0
+    carry = Carry(task.start(batch.instances, noise.fork("task")), None, steps_left)
+    first = 0
     graphs = paths.wanted(noise.keys.device)
     if record is None and graphs and not paths.current().in_graph:
         carry, first = replay_steps(

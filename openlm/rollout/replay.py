@@ -50,7 +50,8 @@ def replay_steps(
         if kept.graph_still_holds(owners):
             loop = kept
         else:
-            carry, steps = kept.hand_back(stepper), kept.steps
+            carry = kept.hand_back(stepper)
+            steps = kept.steps
     del kept  # a graph that does not serve gives up its memory before the next is captured
     if loop is None:
         loop = _Loop(kind, stepper, carry, noise, steps, device)
@@ -90,7 +91,9 @@ class _Loop:
         steps: int,
         device: torch.device,
     ) -> None:
-        self.kind, self.graph, self.steps = kind, Graph(device), steps
+        self.kind = kind
+        self.graph = Graph(device)
+        self.steps = steps
         self._keep(stepper, *map_tensors(_own_input, (stepper.policy, stepper.instances, noise)))
         # The carry's tensors may be one another's, or the instances'.
         self.carry: Carry = map_tensors(_own_copy, carry)
@@ -100,7 +103,8 @@ class _Loop:
     def _keep(
         self, stepper: Stepper, policy: Policy, instances: object, noise: Noise | None
     ) -> None:
-        self.stepper, self.noise = Stepper(stepper.task, policy, instances), noise
+        self.stepper = Stepper(stepper.task, policy, instances)
+        self.noise = noise
 
     def take_over(self, stepper: Stepper, carry: Carry, noise: Noise | None) -> bool:
         """Become a rollout that has made one step, if its tensors are shaped as this one's."""
@@ -193,9 +197,11 @@ class _Loop:
         for number in range(count):
             carry = step(carry, None if uniforms is None else uniforms[number])
         self._counter += count
-        kept, new = leaves(self.carry), leaves(carry)
+        kept = leaves(self.carry)
+        new = leaves(carry)
         if list(map(_form, kept)) != list(map(_form, new)):
-            self.carry, self._changed_shape = carry, True
+            self.carry = carry
+            self._changed_shape = True
             return
         # A new tensor may be a view of a kept one, so those are copied before any is overwritten.
         memory = {tensor.untyped_storage().data_ptr() for tensor in tensors(kept)}

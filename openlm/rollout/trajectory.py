@@ -31,7 +31,9 @@ class Trajectory:
     @classmethod
     @torch.no_grad()
     def sample(cls, task: Task[Any, Any], policy: Policy, batch: Batch) -> "Trajectory":
-        observations, operators, ran = [], [], []
+        observations = []
+        operators = []
+        ran = []
         everyone = torch.ones_like(batch.noise.keys, dtype=torch.bool)
 
         def record(observation: Observation, operator: Tensor, running: Tensor | None) -> None:

@@ -83,7 +83,8 @@ def print_figures(figures: Mapping[str, Any], scales: Mapping[str, MetricScale])
 @contextmanager
 def showing_notices() -> Iterator[None]:
     """For the commands that do not go through Hydra, which sets its own handlers."""
-    logger, handler = logging.getLogger("openlm"), NoticeHandler()
+    logger = logging.getLogger("openlm")
+    handler = NoticeHandler()
     before = logger.level, logger.propagate
     logger.addHandler(handler)
     logger.setLevel(logging.INFO)

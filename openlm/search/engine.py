@@ -73,23 +73,24 @@ def _search(
     recorded: Tensor | None,
 ) -> tuple[Answers, Tape]:
     """Unless `on_gpu` settles it, the last few searches of a GPU's wave finish on the CPU."""
-    indexed, count = problems.indexed, len(problems)
+    indexed = problems.indexed
+    count = len(problems)
     policy = layout.kernel_policy(policies, plan, indexed)
-    may_leave, on_gpu = on_gpu is None, _suits_gpu(problems, policy) if on_gpu is None else on_gpu
+    may_leave = on_gpu is None
+    on_gpu = _suits_gpu(problems, policy) if on_gpu is None else on_gpu
     device = problems.device if on_gpu else _CPU
     lengths = torch.zeros(count, dtype=torch.int64) if recorded is None else recorded
     tape = Tape.blank(int(lengths.sum()), plan.most_choices(indexed), plan.features, device)
-    network, offsets = (
-        torch.arange(count) * len(policy.inputs) // count,
-        lengths.cumsum(0) - lengths,
-    )
+    network = torch.arange(count) * len(policy.inputs) // count
+    offsets = lengths.cumsum(0) - lengths
     room = torch.cuda.mem_get_info(device)[0] // 2 if device.type == "cuda" else _CPU_WAVE
     at_once = (
         count
         if problems.race
         else max(torch.get_num_threads(), room // layout.bytes_per_search(indexed))
     )
-    values, counters = [], []
+    values = []
+    counters = []
     for first in range(0, count, at_once):
         rows = slice(first, first + at_once)
         own = replace(plan, limits=plan.limits[rows], horizons=plan.horizons[rows])
@@ -123,7 +124,10 @@ class _Wave:
         on_gpu: bool,
         may_leave: bool,
     ) -> None:
-        self.indexed, self.searches, self.policy, self.tape = indexed, searches, policy, tape
+        self.indexed = indexed
+        self.searches = searches
+        self.policy = policy
+        self.tape = tape
         self.on_gpu, self.may_leave = on_gpu, may_leave
         self._limits = searches.limits.cpu().numpy()
 
@@ -172,7 +176,8 @@ def launch(
     rows: Rows,
     until: int,
 ) -> None:
-    device, choices = searches.value.device, policy.picks * indexed.most_moves + policy.stay
+    device = searches.value.device
+    choices = policy.picks * indexed.most_moves + policy.stay
     state = searches._asdict()
     del state["weighted"]
     KERNEL(
@@ -236,14 +241,13 @@ def _kernel_agrees(device: torch.device) -> bool:
         (draws[1, :240] * 3).astype(int).reshape(-1, 2),
     )
     long = Nogoods(60, 2, (draws[0] * 60).astype(int).reshape(-1, 4), draws[1].reshape(-1, 4) < 0.5)
-    indexed, rows = IndexedProblems([index(mixed), index(long)]), torch.arange(8)
+    indexed = IndexedProblems([index(mixed), index(long)])
+    rows = torch.arange(8)
     network: Any = build_network(
         MLP, (NUM_FEATURES, 1), {"hidden_dim": 12, "depth": 1, "embedding_dim": None}
     )
-    plan, noise = (
-        SearchOptions(torch.full((8,), 70), 70 * (rows % 2), NUM_FEATURES, True, 2),
-        Noise.of(0, "check", rows),
-    )
+    plan = SearchOptions(torch.full((8,), 70), 70 * (rows % 2), NUM_FEATURES, True, 2)
+    noise = Noise.of(0, "check", rows)
     for policies in (
         [network],
         Rule(Kind.POLYNOMIAL, epsilon=0.9, exponent=2.06),

@@ -29,7 +29,9 @@ def rough_log2(x: Tensor) -> Tensor:
 
 def features(moves: Moves, state: State, count: int) -> Tensor:
     """float32 [rows, choices, count]."""
-    logs, real, variable = logs_on(state.steps.device), moves.real, variables_of(state, state.old)
+    logs = logs_on(state.steps.device)
+    real = moves.real
+    variable = variables_of(state, state.old)
     number = real.sum(1, keepdim=True).clamp(min=1)
 
     def log(counts: Tensor) -> Tensor:
@@ -57,7 +59,9 @@ def features(moves: Moves, state: State, count: int) -> Tensor:
     if count == NUM_BASE_FEATURES:
         return _stacked(of_moves) * real[..., None]
 
-    old, new, loss = state.old.clamp(min=0), state.new.clamp(min=0), moves.breaks - moves.makes
+    old = state.old.clamp(min=0)
+    new = state.new.clamp(min=0)
+    loss = moves.breaks - moves.makes
     occurrences = moves.old_occurrences.clamp(min=1)
     age = state.clock[:, None] - state.moved_at.gather(1, variable)
     away = state.clock[:, None] - state.left_at.gather(1, new)

@@ -92,7 +92,8 @@ class Tape(NamedTuple):
 
 def level_starts(indexed: IndexedProblems) -> list[int]:
     """The last entry is the size of the tree."""
-    starts, entries = [0], -(-indexed.most_nogoods // 64)
+    starts = [0]
+    entries = -(-indexed.most_nogoods // 64)
     while len(starts) == 1 or entries > 1:
         entries = -(-entries // FAN)
         starts.append(starts[-1] + entries * FAN)
@@ -114,7 +115,9 @@ def begin(
     keeps_weights: bool,
 ) -> SearchStates:
     """On the device of `noise`. It is used as the step loop and the reference use it."""
-    indexed, device, own = problems.indexed, noise.keys.device, noise.fork("task")
+    indexed = problems.indexed
+    device = noise.keys.device
+    own = noise.fork("task")
 
     def zeros(*shape: int, dtype: torch.dtype = torch.int64) -> Tensor:
         return torch.zeros(len(problems), *shape, dtype=dtype, device=device)
@@ -151,7 +154,8 @@ def kernel_policy(
     """On the CPU."""
     levels = torch.tensor(level_starts(indexed)[:-1])
     if isinstance(policies, Rule):
-        rule, none = policies, torch.zeros(1, 0, 1, 1, dtype=torch.float32)
+        rule = policies
+        none = torch.zeros(1, 0, 1, 1, dtype=torch.float32)
         table = rule.table(indexed.most_occurrences + 1)
         return KernelPolicy(
             kind=int(rule.kind),
@@ -189,5 +193,6 @@ def _packed(network: MLP) -> tuple[Tensor, Tensor]:
     first = pad(torch.cat([layers[0][0].T, layers[0][1][None], outputs]), (0, spare))
     hidden = first.new_zeros(len(layers) - 1, first.shape[1] + 1, first.shape[1])
     for matrix, (weight, bias) in zip(hidden, layers[1:], strict=True):
-        matrix[: len(bias), : len(bias)], matrix[-1, : len(bias)] = weight.T, bias
+        matrix[: len(bias), : len(bias)] = weight.T
+        matrix[-1, : len(bias)] = bias
     return first.unflatten(1, (-1, BLOCK)).transpose(0, 1).flatten(), hidden

@@ -56,10 +56,13 @@ def index(problem: Nogoods) -> Index:
         own = fixed[variable]
         dropped[owner[(own >= 0) & (own != value)]] = True
         free = (own < 0) & ~dropped[owner]
-        variable, value, owner = variable[free], value[free], owner[free]
+        variable = variable[free]
+        value = value[free]
+        owner = owner[free]
     occurs = np.zeros(problem.variables, bool)
     occurs[variable] = True
-    names, values = np.flatnonzero(occurs).astype(np.int32), max(2, problem.values)
+    names = np.flatnonzero(occurs).astype(np.int32)
+    values = max(2, problem.values)
     bits = (values - 1).bit_length()
     if len(names) << bits > MOST_LITERALS:
         raise InputError(
@@ -74,7 +77,8 @@ def index(problem: Nogoods) -> Index:
         kept = np.sort(np.unique(_pairs(owner, literals), return_index=True)[1])
         kept = kept[~dropped[owner[kept]]]
         kept = kept[np.arange(len(kept)) - np.searchsorted(owner[kept], owner[kept]) < LONGEST]
-        literals, owner = literals[kept], owner[kept]
+        literals = literals[kept]
+        owner = owner[kept]
     del keys
     sizes = np.bincount(owner, minlength=len(sizes))
     if not sizes.all():

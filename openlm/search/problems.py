@@ -56,18 +56,19 @@ class IndexedProblems:
         def starts(name: str) -> NDArray[np.int32]:
             return np.concatenate([np.zeros(1, np.int32), np.cumsum(joined(name), dtype=np.int32)])
 
-        table, first_nogood, first_literal = [], 0, 0
+        table = []
+        first_nogood = 0
+        first_literal = 0
         for one in self.indexes:
-            variables, nogoods = len(one.names), len(one.sizes)
+            variables = len(one.names)
+            nogoods = len(one.sizes)
             # Halving the counts visits every nogood, so with many values it is done less often.
             period = max(1, variables, nogoods // 4 * (one.values > 2))
             table.append(
                 [first_nogood, nogoods, first_literal, variables, one.values, one.bits, period]
             )
-            first_nogood, first_literal = (
-                first_nogood + nogoods,
-                first_literal + len(one.occurrence_counts),
-            )
+            first_nogood = first_nogood + nogoods
+            first_literal = first_literal + len(one.occurrence_counts)
         return Arrays(
             np.array(table, np.int64),
             starts("sizes"),
@@ -134,7 +135,8 @@ class Problems:
 
     def assignments(self, values: Tensor) -> Tensor:
         """On the CPU: the problems' own variables, from those of their indexes."""
-        result, found = self.blank_assignments(), values.cpu().numpy()
+        result = self.blank_assignments()
+        found = values.cpu().numpy()
         for number, rows in self.groups():
             one = self.indexed.indexes[number]
             if len(one.names) == len(one.background):

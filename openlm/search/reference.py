@@ -78,14 +78,14 @@ class Moves:
 
 
 def start(problems: Problems, plan: SearchOptions, noise: Noise) -> State:
-    indexed, value = problems.indexed, problems.first_values(noise).long()
-    table, zeros = (
-        indexed.on(problems.device).table[problems.problem],
-        torch.zeros_like(problems.problem),
-    )
+    indexed = problems.indexed
+    value = problems.first_values(noise).long()
+    table = indexed.on(problems.device).table[problems.problem]
+    zeros = torch.zeros_like(problems.problem)
     missing = value.new_ones(len(value), indexed.most_nogoods, dtype=torch.int32)
     for number, rows in problems.groups():
-        one, own = indexed.indexes[number], torch.from_numpy(rows).to(value.device)
+        one = indexed.indexes[number]
+        own = torch.from_numpy(rows).to(value.device)
         literals, sizes = (
             torch.from_numpy(x).to(value.device).long() for x in (one.literals, one.sizes)
         )
@@ -130,14 +130,17 @@ def examine(problems: Problems, picks: int, stay: bool, state: State) -> Moves:
         slot, nogood, real = _occurrences(
             problems, state, literals, picks * problems.indexed.most_visited
         )
-        found, zeros = state.missing.gather(1, nogood), torch.zeros_like(literals)
-        hit, near = real & (found == missing), real & (found == missing + 1)
+        found = state.missing.gather(1, nogood)
+        zeros = torch.zeros_like(literals)
+        hit = real & (found == missing)
+        near = real & (found == missing + 1)
         terms = hit, hit * state.repairs.gather(1, nogood), near, real
         return tuple(zeros.scatter_add(1, slot, term.long()) for term in terms)
 
     breaks, broken, near_breaks, new_occurrences = tally(state.new, 1)
     makes, made, near_makes, old_occurrences = tally(state.old, 0)
-    real, slots = state.old >= 0, torch.arange(state.old.shape[1], device=problems.device)
+    real = state.old >= 0
+    slots = torch.arange(state.old.shape[1], device=problems.device)
     # Staying comes after the moves. A finished row needs something to choose, which is ignored.
     available = slots < (real.sum(1, keepdim=True) + stay).clamp(min=1)
     last_move = state.last_move.gather(1, variables_of(state, state.old)) * real
@@ -162,7 +165,8 @@ def step(problems: Problems, picks: int, stay: bool, state: State, slot: Tensor)
     steps = state.steps + running
     clock = state.clock + running * (TICK // state.violated.clamp(min=1))
     old, new = (literals.gather(1, slot[:, None]) for literals in (state.old, state.new))
-    moves, variable = old >= 0, variables_of(state, old)
+    moves = old >= 0
+    variable = variables_of(state, old)
 
     def put(array: Tensor, at: Tensor, values: Tensor) -> None:
         array.scatter_(1, at, torch.where(moves, values.to(array.dtype), array.gather(1, at)))
@@ -206,7 +210,8 @@ def answers(problems: Problems, state: State) -> Answers:
 
 
 def _pick(problems: Problems, picks: int, stay: bool, state: State) -> State:
-    arrays, table = problems.indexed.on(problems.device), state.table
+    arrays = problems.indexed.on(problems.device)
+    table = state.table
     so_far = (state.missing == 0).cumsum(1, dtype=torch.int32)
     state = replace(state, violated=so_far[:, -1].long())
     counters = state.steps * picks + torch.arange(picks, device=problems.device)[:, None]
@@ -220,7 +225,8 @@ def _pick(problems: Problems, picks: int, stay: bool, state: State) -> State:
     others = table[:, VALUES, None] - 1  # the moves of each literal
     which, place, real = _end_to_end(sizes * others, picks * problems.indexed.most_moves + stay)
     old = arrays.literals[(begin.gather(1, which) + place // others) * real].long()
-    value, other = old & (1 << table[:, BITS, None]) - 1, place % others
+    value = old & (1 << table[:, BITS, None]) - 1
+    other = place % others
     new = old - value + other + (other >= value)
     long = real & (sizes.gather(1, which) >= LONG)
     return replace(state, old=old.masked_fill(~real, -1), new=new.masked_fill(~real, -1), long=long)
@@ -230,7 +236,8 @@ def _occurrences(
     problems: Problems, state: State, literals: Tensor, width: int
 ) -> tuple[Tensor, Tensor, Tensor]:
     """[rows, width]: a column of `literals`, a nogood that holds it, and False in the padding."""
-    arrays, named = problems.indexed.on(problems.device), literals >= 0
+    arrays = problems.indexed.on(problems.device)
+    named = literals >= 0
     at = (state.table[:, FIRST_LITERAL, None] + literals) * named
     begin = arrays.occurrence_starts[at].long()
     counts = arrays.occurrence_starts[at + named] - begin

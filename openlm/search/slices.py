@@ -26,12 +26,14 @@ def is_over(problems: Problems) -> bool:
 
 def in_slices(problems: Problems, advance: Callable[[Rows, int], tuple[Rows, bool]]) -> None:
     """`advance(rows, until)` returns the rows that go on, and whether any is solved."""
-    rows, until = np.arange(len(problems)), 0
+    rows = np.arange(len(problems))
+    until = 0
     # At worst a step visits every nogood.
     length = 1 + min(_FIRST_STEPS, 2**26 // problems.indexed.most_nogoods) // len(rows)
     while True:
         until += 0 if is_over(problems) else length
-        started, before = clock.now(), len(rows)
+        started = clock.now()
+        before = len(rows)
         rows, solved = advance(rows, until)
         if not len(rows) or (problems.race and solved) or is_over(problems):
             return

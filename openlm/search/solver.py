@@ -36,7 +36,8 @@ class RuleSolver(Solver):
     def solve(self, context: Context, batch: Batch) -> Answers:
         problems = batch.instances
         rules = [self.rule(problems, number) for number in range(len(problems.sources))]
-        parts, order = [], []
+        parts = []
+        order = []
         for rule in dict.fromkeys(rules):
             rows = problems.by_row([one == rule for one in rules]).nonzero()[:, 0]
             if len(rows):

@@ -197,7 +197,8 @@ class SearchTask(Task[Problems, State], FastRollout, FileFormat):
         firsts = torch.arange(
             0, max(1, int(limits.max())), self.steps_per_reward, device=steps.device
         )
-        to_go, outcome = steps[:, None] - firsts, (left == 0).float() - _LEFTOVER * left.log1p()
+        to_go = steps[:, None] - firsts
+        outcome = (left == 0).float() - _LEFTOVER * left.log1p()
         return torch.where(to_go > 0, outcome[:, None] * (-to_go / _HORIZON).exp(), torch.nan)
 
     def rollout_score(self, instances: Problems, state: State) -> Tensor:
@@ -246,9 +247,11 @@ class SearchTask(Task[Problems, State], FastRollout, FileFormat):
     # Verdicts, metrics and predictions.
 
     def verify(self, instances: Problems, answers: Answers) -> Verdicts:
-        counts, assignments = np.zeros(len(instances), np.int64), answers.assignment.numpy()
+        counts = np.zeros(len(instances), np.int64)
+        assignments = answers.assignment.numpy()
         for number, rows in instances.groups():
-            instance, one = instances.sources[number], instances.indexed.indexes[number]
+            instance = instances.sources[number]
+            one = instances.indexed.indexes[number]
             size = max(getattr(instance, "size", 0), len(one.literals))
             for some in np.array_split(
                 rows, min(len(rows), 1 + len(rows) * size // _VERIFIED_AT_ONCE)

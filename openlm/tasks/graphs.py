@@ -57,7 +57,8 @@ def _random_pairs(
 def _nearest_pairs(rng: np.random.Generator, vertices: int, count: int) -> NDArray:
     from scipy.spatial import KDTree
 
-    points, radius = rng.random((vertices, 2)), math.sqrt(count + 1) / vertices
+    points = rng.random((vertices, 2))
+    radius = math.sqrt(count + 1) / vertices
     while len(pairs := KDTree(points).query_pairs(radius, output_type="ndarray")) < count:
         radius *= 1.3
     distances = np.linalg.norm(points[pairs[:, 0]] - points[pairs[:, 1]], axis=1)
@@ -66,7 +67,8 @@ def _nearest_pairs(rng: np.random.Generator, vertices: int, count: int) -> NDArr
 
 def _torus(rng: np.random.Generator, vertices: int, count: int) -> NDArray:
     """A lattice whose rows wrap into one another, with ever farther neighbours as are needed."""
-    width, own = math.isqrt(vertices), np.arange(vertices)
+    width = math.isqrt(vertices)
+    own = np.arange(vertices)
     reach = range(-width, width + 1)
     offsets = sorted(
         (
@@ -88,7 +90,8 @@ def _torus(rng: np.random.Generator, vertices: int, count: int) -> NDArray:
 
 def adjacency(graph: EdgeList) -> tuple[NDArray[np.int64], NDArray[np.int32], NDArray[np.int32]]:
     """Where each vertex's neighbours start, the neighbours, and the weights of those edges."""
-    tails, order = graph.ends.T.ravel(), np.argsort(graph.ends.T.ravel(), kind="stable")
+    tails = graph.ends.T.ravel()
+    order = np.argsort(graph.ends.T.ravel(), kind="stable")
     starts = np.concatenate([[0], np.cumsum(np.bincount(tails, minlength=graph.vertices))])
     return (
         starts,
@@ -130,7 +133,8 @@ def draw_partition(
     from matplotlib.collections import LineCollection
     from matplotlib.figure import Figure
 
-    points, count = positions(graph.vertices, graph.ends), int(classes.max()) + 1
+    points = positions(graph.vertices, graph.ends)
+    count = int(classes.max()) + 1
     palette = np.delete(colormaps["tab10"](np.arange(10)), 3, axis=0)  # red is for the edges
     if count > len(palette):
         palette = colormaps["turbo"](np.linspace(0, 1, count))

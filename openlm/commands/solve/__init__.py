@@ -57,7 +57,8 @@ def _answer(session: Session, kind: type[Task[Any, Any]], given: Input) -> int:
         kind,
         flags=[flag for flag in ("source",) if flag in getattr(kind, "__dataclass_fields__", ())],
     )
-    task, statuses = session.task, Counter[str]()
+    task = session.task
+    statuses = Counter[str]()
     records = records_of(task, given, session.solver.uses_policy, session.damaged)
     instances = StoredSet(task, records, session.seed)
     for solved in session.evaluation(task).run(instances):

@@ -42,7 +42,8 @@ def answer(session: Session, kind: Any, given: Input) -> int:
 
 def _searches(session: Session, record: Record) -> Any:
     """Each result is better than the one before it."""
-    task, graph = session.task, record.data
+    task = session.task
+    graph = record.data
     if session.args.colors is not None:
         yield session.search(task, record)
         return

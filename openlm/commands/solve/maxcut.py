@@ -31,7 +31,8 @@ def answer(session: Session, kind: Any, given: Input) -> int:
 
 def _searches(session: Session, record: Record) -> Any:
     """A search cools over its length, so that length is fitted to the time that is left."""
-    args, best = session.args, None
+    args = session.args
+    best = None
     most = MAX_FLIPS if args.max_flips is None else args.max_flips
     is_timed = args.max_flips is None or args.time_limit is not None
     flips = min(10 * record.data.vertices + 10, most) if is_timed else most

@@ -33,13 +33,15 @@ def answer(session: Session, kind: Any, given: Input) -> int:
                 f"{given.name} is a folder of formulas: name one, or run them all with "
                 "openlm evaluate task=sat data.test_path=FOLDER"
             )
-        sizes, is_bundled = record.data.sizes, session.args.ckpt in (None, "bundled")
+        sizes = record.data.sizes
+        is_bundled = session.args.ckpt in (None, "bundled")
         if session.solver.uses_policy and is_bundled and (sizes != sizes[:1]).any():
             log.info("Clauses differ in length, so the policy for structured formulas searches")
             session.load(STRUCTURED, kind, **fields)
         solved = session.search(session.task, record)
         with stop.interruptible(False):
-            line, remark = next(solved.lines()), _remark(solved, session.solver)
+            line = next(solved.lines())
+            remark = _remark(solved, session.solver)
             if not _makes_flips(session.solver):
                 line.pop("best_assignment", None)
             session.draw(solved)
@@ -54,7 +56,8 @@ def _makes_flips(solver: Any) -> bool:
 
 
 def _remark(solved: Any, solver: Any) -> str:
-    steps, won = solved.verdicts.steps, solved.verdicts.solved
+    steps = solved.verdicts.steps
+    won = solved.verdicts.solved
     if won.any():
         flips = f"after {int(steps[won].min()):,} flips"
         return f"found {flips if _makes_flips(solver) else f'by {solver.label}'}"

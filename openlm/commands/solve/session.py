@@ -41,7 +41,8 @@ class Session:
     solver: Solver
 
     def __init__(self, args: Namespace) -> None:
-        self.args, self.started = args, clock.now()
+        self.args = args
+        self.started = clock.now()
         self.seed = 0 if args.seed is None else args.seed
         check_int("--seed", self.seed, 0, 2**256)
         if args.time_limit is not None:
@@ -143,7 +144,8 @@ class Session:
             yield record, found
             if found is not None:
                 self.draw(found)
-            first, self.started = False, clock.now()
+            first = False
+            self.started = clock.now()
 
     def print_line(self, line: dict[str, Any]) -> None:
         sys.stdout.buffer.write(json_line(line))
@@ -152,7 +154,9 @@ class Session:
     def draw(self, solved: Result) -> None:
         if self._drawn:
             return
-        self._drawn, task, path = True, solved.task, self.args.picture
+        self._drawn = True
+        task = solved.task
+        path = self.args.picture
         figure = (
             task.draw(solved.batch.instances, solved.answers)
             if defines(task, Picture.draw)

@@ -75,31 +75,36 @@ def advance(
     arrays: Any, searches: Any, policy: Any, tape: Any, scratch: Any, rows: Any, until: int
 ) -> None:
     """Run each of `rows` until it is solved, or has made its limit or `until` steps in all."""
-    learned, moves = policy.kind == POLICY, scratch.moves
+    learned = policy.kind == POLICY
+    moves = scratch.moves
     for row in rows:
-        s, counters = search_of(arrays, searches, policy.level_starts, row), searches.counters[row]
+        s = search_of(arrays, searches, policy.level_starts, row)
+        counters = searches.counters[row]
         if counters[STEPS] < 0:
-            counters[STEPS], counters[VIOLATED] = 0, count_afresh(s)
+            counters[STEPS] = 0
+            counters[VIOLATED] = count_afresh(s)
             counters[BEST] = counters[VIOLATED]
-        step, violated, clock = counters[STEPS], counters[VIOLATED], counters[CLOCK]
-        best, best_step, end = counters[BEST], counters[BEST_STEP], min(until, searches.limits[row])
-        choice_key, pick_key, horizon = (
-            searches.choice_keys[row],
-            searches.pick_keys[row],
-            searches.horizons[row],
-        )
-        inputs, hidden = (
-            policy.inputs[searches.network[row]],
-            policy.hidden[searches.network[row]],
-        )
+        step = counters[STEPS]
+        violated = counters[VIOLATED]
+        clock = counters[CLOCK]
+        best = counters[BEST]
+        best_step = counters[BEST_STEP]
+        end = min(until, searches.limits[row])
+        choice_key = searches.choice_keys[row]
+        pick_key = searches.pick_keys[row]
+        horizon = searches.horizons[row]
+        inputs = policy.inputs[searches.network[row]]
+        hidden = policy.hidden[searches.network[row]]
         period = arrays.table[searches.problem[row], PERIOD]
         halve_at = (step // period + 1) * period if learned else -1
 
         while violated and step < end:
-            uniform, count = random_uniform(choice_key, step), 0
+            uniform = random_uniform(choice_key, step)
+            count = 0
             nogood = nth_violated(s, random_below(pick_key, step * policy.picks, violated))
             if policy.kind == METROPOLIS:
-                count, slot = 1, _metropolis(s, moves, nogood, policy.table, uniform)
+                count = 1
+                slot = _metropolis(s, moves, nogood, policy.table, uniform)
             else:
                 count = _list_moves(s, moves, nogood, 0)
                 for pick in scalar_range(1, policy.picks):
@@ -129,11 +134,13 @@ def advance(
                     )
             step += 1
             if slot < count:
-                old, new = moves[u32(slot), OLD], moves[u32(slot), NEW]
+                old = moves[u32(slot), OLD]
+                new = moves[u32(slot), NEW]
                 if learned:
                     _note_time(s, old, clock, policy.feature_count == NUM_FEATURES)
                 violated += move(s, scratch.changed, old, new, step, best_step, learned)
-                best_step, best = step if violated < best else best_step, min(best, violated)
+                best_step = step if violated < best else best_step
+                best = min(best, violated)
             if step == halve_at:
                 halve_at += period
                 halve_counts(s)
@@ -150,16 +157,15 @@ def _other(s: Search, old: Any, number: int) -> int:
 
 @inlined
 def _list_moves(s: Search, moves: Any, nogood: Any, count: int) -> int:
-    begin, end = s.starts[nogood], s.starts[u32(nogood + 1)]
+    begin = s.starts[nogood]
+    end = s.starts[u32(nogood + 1)]
     for at in scalar_range(begin, end):
         old = s.literals[at]
         for number in scalar_range(0, s.values - 1):
             entry = moves[u32(count)]
-            entry[OLD], entry[NEW], entry[IS_LONG] = (
-                old,
-                _other(s, old, i64(number)),
-                end - begin >= LONG,
-            )
+            entry[OLD] = old
+            entry[NEW] = _other(s, old, i64(number))
+            entry[IS_LONG] = end - begin >= LONG
             count += 1
     return count
 
@@ -176,7 +182,8 @@ def _note_time(s: Search, old: Any, clock: int, of_literals: bool) -> None:
 
 @inlined
 def _sample(weights: Any, count: int, uniform: Any) -> int:
-    total, slot = f32(0), 0
+    total = f32(0)
+    slot = 0
     for i in scalar_range(0, count):
         total += weights[i]
         weights[i] = total
@@ -188,12 +195,14 @@ def _sample(weights: Any, count: int, uniform: Any) -> int:
 @inlined
 def _metropolis(s: Search, moves: Any, nogood: Any, acceptance: Any, uniform: Any) -> int:
     """Only the one move that is drawn is listed. Returns 0 to take it, and 1 to stay."""
-    begin, others = s.starts[nogood], u32(s.values - 1)
+    begin = s.starts[nogood]
+    others = u32(s.values - 1)
     count = i64(s.starts[u32(nogood + 1)] - begin) * (s.values - 1)
     scaled = uniform * f32(count)
     slot = u32(min(i64(scaled), count - 1))
     old = s.literals[u32(begin + slot // others)]
-    moves[0, OLD], moves[0, NEW] = old, _other(s, old, i64(slot % others))
+    moves[0, OLD] = old
+    moves[0, NEW] = _other(s, old, i64(slot % others))
     loss = (s.conflicts[moves[0, NEW]] & COUNT) - (s.conflicts[old] & COUNT)
     return i64(scaled - f32(slot) >= acceptance[u64(max(loss, 0))])
 
@@ -202,7 +211,8 @@ def _metropolis(s: Search, moves: Any, nogood: Any, acceptance: Any, uniform: An
 def _probabilities_by_rule(s: Search, weights: Any, moves: Any, count: int, policy: Any) -> None:
     """A rule counts no repairs, so its conflicts are plain numbers."""
     if policy.kind == WALKSAT:
-        least, ties = COUNT, 0
+        least = COUNT
+        ties = 0
         for i in scalar_range(0, count):
             least = min(least, s.conflicts[moves[i, NEW]])
         for i in scalar_range(0, count):

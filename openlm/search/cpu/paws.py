@@ -36,9 +36,11 @@ def advance(
     arrays: Any, searches: Any, policy: Any, tape: Any, scratch: Any, rows: Any, until: int
 ) -> None:
     for row in rows:
-        s, own = search_of(arrays, searches, policy.level_starts, row), searches.counters[row]
+        s = search_of(arrays, searches, policy.level_starts, row)
+        own = searches.counters[row]
         if own[STEPS] < 0:
-            own[STEPS], own[VIOLATED] = 0, count_afresh(s)
+            own[STEPS] = 0
+            own[VIOLATED] = count_afresh(s)
             own[BEST] = own[VIOLATED]
         waited = 0
         while own[VIOLATED] and own[STEPS] < min(until, searches.limits[row]):
@@ -48,14 +50,16 @@ def advance(
                 loss == 0 and random_uniform(searches.choice_keys[row], own[ROUNDS]) < policy.flat
             )
             if loss < 0 or flat or waited == _PATIENCE:
-                own[STEPS], waited = own[STEPS] + 1, 0
+                own[STEPS] = own[STEPS] + 1
+                waited = 0
                 own[VIOLATED] += move(
                     s, scratch.changed, old, u32(old ^ 1), own[STEPS], own[BEST_STEP], False
                 )
                 if own[VIOLATED] < own[BEST]:
                     own[BEST], own[BEST_STEP] = own[VIOLATED], own[STEPS]
                 continue
-            waited, own[RAISES] = waited + 1, own[RAISES] + 1
+            waited = waited + 1
+            own[RAISES] = own[RAISES] + 1
             own[WEIGHTED] = _raise(s, own[VIOLATED], searches.weighted[row], own[WEIGHTED])
             if own[RAISES] % policy.max_inc == 0:
                 own[WEIGHTED] = _decay(s, searches.weighted[row], own[WEIGHTED])
@@ -69,14 +73,18 @@ def _weight(conflicts: int) -> int:
 @inlined
 def _best_flip(s: Search, violated: int, key: int) -> tuple[Any, int]:
     """Ties are drawn uniformly, and a variable is in the draw once for each of its nogoods."""
-    best, least, ties = u32(0), 2**62, 0
+    best = u32(0)
+    least = 2**62
+    ties = 0
     for rank in range(violated):
         nogood = nth_violated(s, rank)
         for at in range(s.starts[nogood], s.starts[u32(nogood + 1)]):
             old = s.literals[at]
             loss = _weight(s.conflicts[u32(old ^ 1)]) - _weight(s.conflicts[old])
             if loss < least:
-                best, least, ties = old, loss, 1
+                best = old
+                least = loss
+                ties = 1
             elif loss == least:
                 ties += 1
                 best = old if random_below(key, ties, ties) == 0 else best
@@ -89,7 +97,8 @@ def _raise(s: Search, violated: int, weighted: Any, count: int) -> int:
         nogood = nth_violated(s, rank)
         extra = repairs_of(s.states[nogood])
         if extra == 0:
-            weighted[count], count = nogood, count + 1
+            weighted[count] = nogood
+            count = count + 1
         if extra < MOST_REPAIRS:
             add_repairs(s, nogood, 1)
     return count

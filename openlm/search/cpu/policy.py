@@ -24,39 +24,33 @@ def base_features(s: Search, features: Any, logs: Any, moves: Any, count: int, s
     newest = 1
     sum_breaks = sum_waits = sum_moves = sum_broken = sum_made = f32(0)
     for i in scalar_range(0, count):
-        x, past = features[i], s.history[u32(moves[i, OLD] >> s.bits)]
-        breaks, makes = s.conflicts[moves[i, NEW]], s.conflicts[moves[i, OLD]]
+        x = features[i]
+        past = s.history[u32(moves[i, OLD] >> s.bits)]
+        breaks = s.conflicts[moves[i, NEW]]
+        makes = s.conflicts[moves[i, OLD]]
         waited = min(step - past[LAST_MOVE], CAP) if past[LAST_MOVE] else CAP
         newest = max(newest, past[LAST_MOVE])
-        log_breaks, log_wait = logs[u32(min(breaks & COUNT, CAP))], logs[u32(waited)] * f32(0.5)
+        log_breaks = logs[u32(min(breaks & COUNT, CAP))]
+        log_wait = logs[u32(waited)] * f32(0.5)
         log_moves = logs[u32(min(past[MOVE_COUNT], CAP))]
-        broken, made = (
-            logs[u32(min(breaks >> REPAIR_SHIFT, CAP))],
-            logs[u32(min(makes >> REPAIR_SHIFT, CAP))],
-        )
-        x[column.BREAKS], x[column.BREAKS_NOTHING], x[column.RELATIVE_BREAKS] = (
-            log_breaks - f32(1),
-            breaks == 0,
-            log_breaks,
-        )
-        x[column.MAKES], x[column.WAIT], x[column.JUST_MOVED] = (
-            logs[min(u32((makes & COUNT) - 1), u32(CAP))],
-            log_wait - f32(1.5),
-            waited == 0,
-        )
-        (
-            x[column.RELATIVE_WAIT],
-            x[column.RELATIVE_MOVE_COUNT],
-            x[column.RELATIVE_BROKEN_REPAIRS],
-            x[column.RELATIVE_MADE_REPAIRS],
-            x[column.REPAIR_BALANCE],
-        ) = log_wait, log_moves, broken, made, broken - made
-        sum_breaks, sum_waits, sum_moves = (
-            sum_breaks + log_breaks,
-            sum_waits + log_wait,
-            sum_moves + log_moves,
-        )
-        sum_broken, sum_made = sum_broken + broken, sum_made + made
+        broken = logs[u32(min(breaks >> REPAIR_SHIFT, CAP))]
+        made = logs[u32(min(makes >> REPAIR_SHIFT, CAP))]
+        x[column.BREAKS] = log_breaks - f32(1)
+        x[column.BREAKS_NOTHING] = breaks == 0
+        x[column.RELATIVE_BREAKS] = log_breaks
+        x[column.MAKES] = logs[min(u32((makes & COUNT) - 1), u32(CAP))]
+        x[column.WAIT] = log_wait - f32(1.5)
+        x[column.JUST_MOVED] = waited == 0
+        x[column.RELATIVE_WAIT] = log_wait
+        x[column.RELATIVE_MOVE_COUNT] = log_moves
+        x[column.RELATIVE_BROKEN_REPAIRS] = broken
+        x[column.RELATIVE_MADE_REPAIRS] = made
+        x[column.REPAIR_BALANCE] = broken - made
+        sum_breaks = sum_breaks + log_breaks
+        sum_waits = sum_waits + log_wait
+        sum_moves = sum_moves + log_moves
+        sum_broken = sum_broken + broken
+        sum_made = sum_made + made
     share = f32(1) / f32(count)
     for i in scalar_range(0, count):
         x = features[i]
@@ -74,32 +68,31 @@ def further_features(
 ) -> None:
     breadth = _rough_log2(count) * f32(0.5) - f32(1)
     for i in scalar_range(0, count):
-        x, old, new = features[i], moves[i, OLD], moves[i, NEW]
+        x = features[i]
+        old = moves[i, OLD]
+        new = moves[i, NEW]
         loss = (s.conflicts[new] & COUNT) - (s.conflicts[old] & COUNT)
         age = clock - s.history[u32(old >> s.bits), MOVED_AT]
         occurrences = _occurrences(s, old)
-        x[column.LOSS], x[column.LOSS_FOR_DEGREE] = (
-            f32(min(max(loss, -8), 8)) * f32(0.5),
-            f32(loss) / np.sqrt(f32(occurrences)),
-        )
+        x[column.LOSS] = f32(min(max(loss, -8), 8)) * f32(0.5)
+        x[column.LOSS_FOR_DEGREE] = f32(loss) / np.sqrt(f32(occurrences))
         x[column.AGE] = _rough_log2(_sixteenths(age) + 1) * f32(0.25) - f32(1.5)
         x[column.TIME_AWAY] = _rough_log2(_sixteenths(clock - s.times[new, LEFT_AT]) + 1) * f32(
             0.25
         ) - f32(1.5)
         x[column.POLARITY] = _rough_log2(_occurrences(s, new) + 1) - _rough_log2(occurrences + 1)
-        held_new, held_old = s.times[new, HELD] + 4 * TICK, s.times[old, HELD] + age + 4 * TICK
+        held_new = s.times[new, HELD] + 4 * TICK
+        held_old = s.times[old, HELD] + age + 4 * TICK
         x[column.HELD_TIME_BALANCE] = (_rough_log2(held_new) - _rough_log2(held_old)) * f32(0.25)
         x[column.NEAR_BALANCE] = x[column.NEAR_MAKES] = 0
         if moves[i, IS_LONG]:
             near_makes = _rough_log2(_missing(s, old, 1) + 1)
             x[column.NEAR_BALANCE] = near_makes - _rough_log2(_missing(s, new, 2) + 1)
             x[column.NEAR_MAKES] = near_makes - _rough_log2(occurrences + 1) + f32(2)
-        x[column.DEGREE], x[column.IS_STAYING], x[column.PROGRESS], x[column.NUMBER_OF_MOVES] = (
-            _rough_log2(occurrences) * f32(0.5) - f32(1.5),
-            0,
-            progress,
-            breadth,
-        )
+        x[column.DEGREE] = _rough_log2(occurrences) * f32(0.5) - f32(1.5)
+        x[column.IS_STAYING] = 0
+        x[column.PROGRESS] = progress
+        x[column.NUMBER_OF_MOVES] = breadth
 
 
 @inlined
@@ -107,11 +100,9 @@ def features_of_staying(features: Any, count: int) -> None:
     x = features[u64(count)]
     for feature in range(column.IS_STAYING):
         x[feature] = 0
-    x[column.IS_STAYING], x[column.PROGRESS], x[column.NUMBER_OF_MOVES] = (
-        1,
-        features[0, column.PROGRESS],
-        features[0, column.NUMBER_OF_MOVES],
-    )
+    x[column.IS_STAYING] = 1
+    x[column.PROGRESS] = features[0, column.PROGRESS]
+    x[column.NUMBER_OF_MOVES] = features[0, column.NUMBER_OF_MOVES]
 
 
 @inlined
@@ -156,7 +147,8 @@ def move_probabilities(
         else:
             for block in scalar_range(0, u64(len(inputs)) // u64((NUM_FEATURES + 2) * BLOCK)):
                 logit += block_logit(inputs, block, scratch.features[i], NUM_FEATURES)
-        scratch.weights[i], top = logit, max(top, logit)
+        scratch.weights[i] = logit
+        top = max(top, logit)
     for i in scalar_range(0, choices):
         scratch.weights[i] = _exp(scratch.weights[i] - top)
 
@@ -174,9 +166,12 @@ def _exp(x: Any) -> Any:
 
 @inlined
 def _deep_logit(x: Any, activations: Any, inputs: Any, hidden: Any, feature_count: int) -> Any:
-    now, after, width = activations[0], activations[1], hidden.shape[2]
+    now = activations[0]
+    after = activations[1]
+    width = hidden.shape[2]
     for first in range(0, width, BLOCK):
-        block, units = inputs[first * (feature_count + 2) :], now[first:]
+        block = inputs[first * (feature_count + 2) :]
+        units = now[first:]
         for unit in range(BLOCK):
             total = block[feature_count * BLOCK + unit]
             for feature in range(feature_count):

@@ -29,7 +29,8 @@ class _Model(models.StructModel):
 def scalar_range(typing_context: Any, begin: Any, end: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         iterator = context.make_helper(builder, signature.return_type)
-        iterator.at, iterator.end = cgutils.alloca_once_value(builder, args[0]), args[1]
+        iterator.at = cgutils.alloca_once_value(builder, args[0])
+        iterator.end = args[1]
         return iterator._getvalue()
 
     return _ScalarRange()(types.uint64, types.uint64), build

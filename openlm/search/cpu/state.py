@@ -58,7 +58,8 @@ def search_of(arrays: Any, searches: Any, level_starts: Any, row: int) -> Search
 
 @inlined
 def count_afresh(s: Search) -> int:
-    violated, mask = 0, (1 << s.bits) - 1
+    violated = 0
+    mask = (1 << s.bits) - 1
     for nogood in range(len(s.states)):
         state = 0
         for at in range(s.starts[nogood], s.starts[nogood + 1]):
@@ -110,11 +111,13 @@ def move(
     s: Search, changed: Any, old: Any, new: Any, step: int, best_step: int, counts_repairs: bool
 ) -> int:
     """Returns the change in the number of violated nogoods. `changed` is working memory."""
-    variable, mask = u32(old >> s.bits), (1 << s.bits) - 1
+    variable = u32(old >> s.bits)
+    mask = (1 << s.bits) - 1
     past = s.history[variable]
     # A variable's first move since the best step keeps its value, so a new best costs no copy.
     past[KEPT] = old & mask if past[LAST_MOVE] <= best_step else past[KEPT]
-    past[LAST_MOVE], s.value[variable] = step, new & mask
+    past[LAST_MOVE] = step
+    s.value[variable] = new & mask
 
     return _count(s, changed, old, -1, counts_repairs) + _count(s, changed, new, 1, False)
 
@@ -122,7 +125,9 @@ def move(
 @inlined
 def _count(s: Search, changed: Any, literal: Any, sign: int, counts_repairs: bool) -> int:
     """The literal starts (1) or stops (-1) holding. Returns the change in violated nogoods."""
-    share, spare, count = (i64(literal) << LITERAL_SHIFT) + 1, u64(len(s.conflicts) - 1), u64(0)
+    share = (i64(literal) << LITERAL_SHIFT) + 1
+    spare = u64(len(s.conflicts) - 1)
+    count = u64(0)
     for at in scalar_range(s.occurrence_starts[literal], s.occurrence_starts[u32(literal + 1)]):
         nogood = s.occurrences[at]
         state = s.states[nogood]
@@ -142,10 +147,8 @@ def _mark(s: Search, nogood: Any, cause: Any, sign: int, counts_repairs: bool) -
     """The nogood has become violated (1), or has stopped being so (-1)."""
     _toggle(s, nogood, sign)
     repairs = repairs_of(s.states[nogood])
-    change, repair = (
-        sign * (1 + repairs * REPAIR),
-        (counts_repairs & (repairs < MOST_REPAIRS)) * REPAIR,
-    )
+    change = sign * (1 + repairs * REPAIR)
+    repair = (counts_repairs & (repairs < MOST_REPAIRS)) * REPAIR
     for at in scalar_range(s.starts[nogood], s.starts[u32(nogood + 1)]):
         s.conflicts[s.literals[at]] += change
     s.states[nogood] += repair
@@ -163,11 +166,13 @@ def _toggle(s: Search, nogood: Any, sign: int) -> None:
 
 @inlined
 def nth_violated(s: Search, rank: int) -> Any:
-    at, top = 0, u64(len(s.level_starts) - 1)
+    at = 0
+    top = u64(len(s.level_starts) - 1)
     for passed in scalar_range(0, len(s.level_starts)):
         node = s.level_starts[top - passed] + FAN * at
         child = i64(count_at_most(s.tree, node, rank)) - 1
-        rank, at = rank - s.tree[u64(node + child)], FAN * at + child
+        rank = rank - s.tree[u64(node + child)]
+        at = FAN * at + child
     word = s.bit_set[u64(at)]
     for skipped in range(2):
         word &= word - (rank > skipped)

@@ -11,11 +11,14 @@ _SEEDS = 30
 def clique_size(graph: EdgeList) -> int:
     """The largest of some cliques that are grown greedily from the vertices of highest degree."""
     starts, neighbours, _ = adjacency(graph)
-    degrees, largest = np.diff(starts), 1
+    degrees = np.diff(starts)
+    largest = 1
     for vertex in np.argsort(-degrees, kind="stable")[:_SEEDS]:
-        candidates, size = neighbours[starts[vertex] : starts[vertex + 1]], 1
+        candidates = neighbours[starts[vertex] : starts[vertex + 1]]
+        size = 1
         while len(candidates):
-            vertex, size = candidates[degrees[candidates].argmax()], size + 1
+            vertex = candidates[degrees[candidates].argmax()]
+            size = size + 1
             candidates = np.intersect1d(
                 candidates, neighbours[starts[vertex] : starts[vertex + 1]], True
             )

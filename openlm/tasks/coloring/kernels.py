@@ -45,7 +45,8 @@ class TabuSearch:
 
     def advance(self, until: int) -> None:
         _tabucol(*self._arguments, until)
-        self.steps, self.solved = int(self._counters[_STEPS]), not self._counters[_BEST]
+        self.steps = int(self._counters[_STEPS])
+        self.solved = not self._counters[_BEST]
 
 
 @Kernel
@@ -55,12 +56,10 @@ def _tabucol(
     neighbour_colors: Any, barred_until: Any, listed: Any, place: Any, until: int,
 ) -> None:  # fmt: skip
     """`listed` holds the vertices in conflict, and `place` where each is in it, or -1."""
-    step, conflicts, fewest, count = (
-        counters[_STEPS],
-        counters[_CONFLICTS],
-        counters[_BEST],
-        counters[_LISTED],
-    )
+    step = counters[_STEPS]
+    conflicts = counters[_CONFLICTS]
+    fewest = counters[_BEST]
+    count = counters[_LISTED]
     if step < 0:
         for vertex in range(len(color)):
             for other in neighbours[starts[vertex] : starts[vertex + 1]]:
@@ -72,9 +71,13 @@ def _tabucol(
         step, conflicts, fewest = 0, conflicts // 2, conflicts // 2
     while conflicts and step < until:
         step += 1
-        least, ties, chosen, new = 2**30, 0, 0, 0
+        least = 2**30
+        ties = 0
+        chosen = 0
+        new = 0
         for vertex in listed[:count]:
-            own, barred = neighbour_colors[vertex], barred_until[vertex]
+            own = neighbour_colors[vertex]
+            barred = barred_until[vertex]
             now = own[u32(color[vertex])]
             for candidate in range(len(own)):
                 loss = own[candidate] - now
@@ -85,10 +88,13 @@ def _tabucol(
                 ):
                     least, ties = loss, 1 + ties * (loss == least)
                     if ties == 1 or random_below(key + step, ties, ties) == 0:
-                        chosen, new = i64(vertex), candidate
+                        chosen = i64(vertex)
+                        new = candidate
         if not ties:  # every move is barred
             continue
-        old, color[chosen], conflicts = color[chosen], new, conflicts + least
+        old = color[chosen]
+        color[chosen] = new
+        conflicts = conflicts + least
         barred_until[chosen, old] = (
             step + np.int64(tenure * count) + random_below(key + step, 0, spread)
         )
@@ -104,12 +110,10 @@ def _tabucol(
             fewest = conflicts
             for vertex in range(len(color)):
                 best[vertex] = color[vertex]
-    counters[_STEPS], counters[_CONFLICTS], counters[_BEST], counters[_LISTED] = (
-        step,
-        conflicts,
-        fewest,
-        count,
-    )
+    counters[_STEPS] = step
+    counters[_CONFLICTS] = conflicts
+    counters[_BEST] = fewest
+    counters[_LISTED] = count
 
 
 @inlined
@@ -119,7 +123,8 @@ def _relist(listed: Any, place: Any, count: int, vertex: int, in_conflict: bool)
         return count + 1
     if not in_conflict and place[vertex] >= 0:
         last = listed[count - 1]
-        listed[place[vertex]], place[last] = last, place[vertex]
+        listed[place[vertex]] = last
+        place[last] = place[vertex]
         place[vertex] = -1
         return count - 1
     return count
@@ -128,7 +133,9 @@ def _relist(listed: Any, place: Any, count: int, vertex: int, in_conflict: bool)
 class Saturation:
     def __init__(self, starts: NDArray, neighbours: NDArray, colors: int) -> None:
         vertices = len(starts) - 1
-        self.best, self.steps, self.solved = np.zeros(vertices, np.int16), 0, False
+        self.best = np.zeros(vertices, np.int16)
+        self.steps = 0
+        self.solved = False
         # A tournament tree. A vertex's rank is (its neighbours' colours << 32) + those without one.
         leaves = 1 << max(1, vertices - 1).bit_length()
         ranks = np.full(2 * leaves, -1)
@@ -157,7 +164,8 @@ def _dsatur(
         node = 1
         while node < leaves:
             node = 2 * node + (ranks[2 * node + 1] > ranks[2 * node])
-        vertex, chosen = node - leaves, 0
+        vertex = node - leaves
+        chosen = 0
         for candidate in range(neighbour_colors.shape[1]):
             chosen = (
                 candidate

@@ -79,8 +79,6 @@ class DSATUR(Solver):
         problems = batch.instances
         once = replace(problems, problem=torch.arange(len(problems.sources)))  # it is deterministic
         searches = [Saturation(*adjacency(one.graph)[:2], one.colors) for one in problems.sources]
-        answers, rows = (
-            run_each(once, searches, [one.graph.vertices for one in problems.sources]),
-            problems.problem.cpu(),
-        )
+        answers = run_each(once, searches, [one.graph.vertices for one in problems.sources])
+        rows = problems.problem.cpu()
         return Answers(answers.assignment[rows], answers.steps[rows])

@@ -73,10 +73,8 @@ class Coloring(SearchTask, Picture):
             return Instance(graphs.random_graph(rng, self.graphs, length, density), self.colors)
         # A step with more colours costs more, so these graphs are smaller. Their degree is near
         # the most that so many colours can cope with.
-        colors, family = (
-            round(4 * 5 ** rng.random()),
-            rng.choice(["uniform", "uniform", *graphs.FAMILIES]),
-        )
+        colors = round(4 * 5 ** rng.random())
+        family = rng.choice(["uniform", "uniform", *graphs.FAMILIES])
         vertices = max(8 * colors, 3 * length // (2 * colors))
         degree = colors * math.log(colors) * rng.uniform(1.35, 1.6) * (1 - 1.2 * colors / vertices)
         if family == "uniform":

@@ -36,7 +36,8 @@ class Annealing(Solver):
 
     def solve(self, context: Context, batch: Batch) -> Answers:
         task: Any = context.task
-        problems, limits = batch.instances, task.limits(batch.instances).tolist()
+        problems = batch.instances
+        limits = task.limits(batch.instances).tolist()
         lists = list(map(adjacency, problems.sources))
         rows = zip(problems.problem.tolist(), batch.noise.keys.tolist(), limits, strict=True)
         searches = [_Search(self, key, limit, *lists[n]) for n, key, limit in rows]
@@ -76,7 +77,8 @@ class _Search:
             np.zeros(2, np.int64),
             np.zeros(int(np.diff(starts).max(initial=0)) + 1, np.float32),
         )
-        self.steps, self.solved = 0, not len(neighbours)
+        self.steps = 0
+        self.solved = not len(neighbours)
 
     def advance(self, until: int) -> None:
         if not self.solved:
@@ -91,12 +93,14 @@ def _anneal(
 ) -> None:  # fmt: skip
     """A vertex's field is the weighted sum of its neighbours' spins. `gains` is the cut's gain
     since the start, and that of `best`, which is renewed at the end of a sweep."""
-    vertices, gain = len(spins), gains[0]
+    vertices = len(spins)
+    gain = gains[0]
     while step < until:
         first = step % vertices
         last = min(vertices, first + until - step)
         beta = hot * (cold / hot) ** (min(limit, step - first + vertices) / limit)
-        worst, factor = min(len(acceptance) - 1, int(_NEVER / beta)), math.exp(-beta)
+        worst = min(len(acceptance) - 1, int(_NEVER / beta))
+        factor = math.exp(-beta)
         acceptance[0] = 1
         for loss in range(1, worst + 1):
             acceptance[loss] = acceptance[loss - 1] * factor
@@ -106,7 +110,8 @@ def _anneal(
                 loss <= worst
                 and random_uniform(key, step - first + np.int64(vertex)) < acceptance[loss]
             ):
-                spins[vertex], gain = -spins[vertex], gain - loss
+                spins[vertex] = -spins[vertex]
+                gain = gain - loss
                 change = 2 * spins[vertex]
                 for at in range(
                     np.uint64(starts[vertex]), np.uint64(starts[vertex + np.uint64(1)])

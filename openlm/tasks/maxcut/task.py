@@ -67,7 +67,8 @@ class MaxCut(SearchTask, Picture):
     def instance(self, rng: np.random.Generator, length: int, density: float) -> EdgeList:
         if rng.random() >= self.variety:
             return graphs.random_graph(rng, self.graphs, length, density)
-        family, degree = rng.choice(["uniform", *graphs.FAMILIES]), 2 * 25 ** rng.random()
+        family = rng.choice(["uniform", *graphs.FAMILIES])
+        degree = 2 * 25 ** rng.random()
         graph = graphs.random_graph(rng, family, length, degree)
         signed = rng.random() < (0.7 if family == "toroidal" else 0.25)
         return replace(graph, weights=rng.choice([-1.0, 1.0], len(graph.ends))) if signed else graph

@@ -97,11 +97,9 @@ def _part(name: str, inherited: dict[str, Any], given: Any, training: bool) -> P
     kind = TASKS.find(str(settings.pop("task", name)))
     if not issubclass(kind, SearchTask) or kind is Mix:
         raise InputError(f"task.parts.{name} must be a task on the search engine")
-    share, scale, density = (
-        settings.pop("share", 1),
-        settings.pop("scale", 1),
-        settings.pop("density", None),
-    )
+    share = settings.pop("share", 1)
+    scale = settings.pop("scale", 1)
+    density = settings.pop("density", None)
     check_number(f"task.parts.{name}.share", share, 0)
     check_number(f"task.parts.{name}.scale", scale, 0)
     for key in settings.keys() & {"tries", *Mix.policy_fields}:

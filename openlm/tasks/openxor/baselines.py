@@ -71,7 +71,8 @@ class Backtracking(OpenXORSolver):
 
     def solve(self, context: Context, batch: Batch) -> Answers:
         instances = batch.instances
-        ops, found = torch.zeros(instances.bits.shape, dtype=torch.uint8), []
+        ops = torch.zeros(instances.bits.shape, dtype=torch.uint8)
+        found = []
         columns = instances.positions.tolist(), instances.values.tolist()
         for row, (positions, values) in enumerate(zip(*columns, strict=True)):
             words = instances.bits[row, : positions[-1]].cpu().numpy().tobytes()
@@ -100,7 +101,8 @@ def backtrack(
     required: dict[int, int] = {}
     for position, value in constraints:
         required[position] = value if required.get(position, value) == value else -1
-    ops, length = bytearray(len(words)), len(words)
+    ops = bytearray(len(words))
+    length = len(words)
     position = accumulator = 0
     for nodes in range(1, max_steps + 1):
         if required.get(position, accumulator) == accumulator:

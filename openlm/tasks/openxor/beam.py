@@ -39,7 +39,8 @@ class Beam(OpenXORSolver):
         return self.guided
 
     def solve(self, context: Context, batch: Batch) -> Answers:
-        instances, parts = batch.instances, []
+        instances = batch.instances
+        parts = []
         at_once = max(1, _HISTORY // (instances.width * self.width))
         for rows in torch.arange(len(instances), device=instances.device).split(at_once):
             some = context.task.select(instances, rows)
@@ -50,7 +51,8 @@ class Beam(OpenXORSolver):
     def _search(
         self, context: Context, instances: Instances, noise: Noise
     ) -> tuple[Tensor, Tensor]:
-        rows, width = len(instances), self.width
+        rows = len(instances)
+        width = self.width
         accumulators = instances.bits.new_zeros(rows, width)
         scores = torch.full((rows, width), -math.inf, device=instances.device)
         scores[:, 0] = 0
@@ -69,12 +71,15 @@ class Beam(OpenXORSolver):
             violates = (after < lowest[:, index, None]) | (after > highest[:, index, None])
             violates[:, width:] |= (index >= instances.lengths)[:, None]  # only NOP past the end
             scores, kept = candidates.masked_fill_(violates, -math.inf).topk(width, sorted=False)
-            accumulators, history[index] = after.gather(1, kept), kept
+            accumulators = after.gather(1, kept)
+            history[index] = kept
 
-        ops, (best, slot) = torch.empty_like(instances.bits), scores.max(1, keepdim=True)
+        ops = torch.empty_like(instances.bits)
+        (best, slot) = scores.max(1, keepdim=True)
         for index in reversed(range(instances.width)):
             candidate = history[index].gather(1, slot).long()
-            ops[:, index], slot = candidate[:, 0] // width, candidate % width
+            ops[:, index] = candidate[:, 0] // width
+            slot = candidate % width
         return instances.trim(ops), best[:, 0].isfinite()
 
     def _log_probabilities(
@@ -82,7 +87,8 @@ class Beam(OpenXORSolver):
     ) -> Tensor:
         """[rows, width, 2]. The network runs once per accumulator value, where those are fewer."""
         task: Any = context.task
-        observer, values = task.observer, 2**instances.word_bits
+        observer = task.observer
+        values = 2**instances.word_bits
         shared = values < self.width
         asked = torch.arange(values, device=instances.device).byte() if shared else accumulators
         column = torch.full((len(instances), 1), index, device=instances.device)
@@ -98,6 +104,7 @@ def _allowed(instances: Instances) -> tuple[Tensor, Tensor]:
 
     They meet at a constraint, and cross where two constraints contradict each other.
     """
-    index, free = instances.positions.long() - 1, torch.zeros_like(instances.bits)
+    index = instances.positions.long() - 1
+    free = torch.zeros_like(instances.bits)
     lowest = free.scatter_reduce(1, index, instances.values, "amax")
     return lowest, (~free).scatter_reduce(1, index, instances.values, "amin")

@@ -37,7 +37,8 @@ class Solution:
 def find_pivots(instances: Instances) -> list[Pivot]:
     """Gaussian elimination in every stretch at once, one round for each bit of a word."""
     pivots: list[Pivot] = []
-    remaining, ends = instances.bits, instances.positions.long() - 1
+    remaining = instances.bits
+    ends = instances.positions.long() - 1
     for rank in range(instances.word_bits):
         if pivots:
             last = instances.spread(pivots[-1].reduced)
@@ -66,7 +67,8 @@ def _eliminate(word: Tensor, pivots: list[Pivot]) -> tuple[Tensor, Tensor]:
     recipe = torch.zeros_like(word)
     for pivot in pivots:
         used = _has_lowest_bit(word, pivot.reduced)
-        word, recipe = word ^ (pivot.reduced * used), recipe ^ (pivot.recipe * used)
+        word = word ^ (pivot.reduced * used)
+        recipe = recipe ^ (pivot.recipe * used)
     return word, recipe
 
 

@@ -154,10 +154,12 @@ def _parse_checkpoints(given: Any, length: int, word_bits: int) -> list[tuple[in
         given = []
     elif not isinstance(given, list | tuple):
         raise InputError(f"checkpoints must be a list of [position, value], not {_shown(given)}")
-    checkpoints, values = set(), 2**word_bits
+    checkpoints = set()
+    values = 2**word_bits
     for pair in (pair for pair in given if pair is not None):
         if isinstance(pair, dict) and {"position", "value"} <= pair.keys():
-            position, value = pair["position"], pair["value"]
+            position = pair["position"]
+            value = pair["value"]
         elif isinstance(pair, (list, tuple)) and len(pair) == 2:
             position, value = pair
         else:
@@ -165,7 +167,8 @@ def _parse_checkpoints(given: Any, length: int, word_bits: int) -> list[tuple[in
         if value is None:  # pandas gives every row all the columns' keys
             continue
         if not (type(position) is type(value) is int and 0 <= value < values):
-            position, value = _whole(position), _whole(value)
+            position = _whole(position)
+            value = _whole(value)
             _check_word(f"the value of the checkpoint at {_shown(position)}", value, word_bits)
         if type(position) is not int or not 1 <= position <= length:
             raise InputError(
@@ -196,11 +199,13 @@ def collate(records: Sequence[Record], device: torch.device) -> Instances:
 
 def instance_lines(instances: Instances) -> Iterator[dict[str, Any]]:
     """Each instance as a line of a file, less its id."""
-    words, counts = instances.bits.cpu().numpy(), instances.checkpoint_counts.tolist()
+    words = instances.bits.cpu().numpy()
+    counts = instances.checkpoint_counts.tolist()
     constraints = torch.stack([instances.positions, instances.values], -1).cpu().numpy()
     for row, count in enumerate(counts):
         *checkpoints, (length, target) = constraints[row, : count + 1].tolist()
-        bits, rest = words[row, :length], {"target": target, "checkpoints": checkpoints}
+        bits = words[row, :length]
+        rest = {"target": target, "checkpoints": checkpoints}
         if instances.word_bits == 1:
             yield {"bits": (bits + ord("0")).tobytes().decode(), **rest}
         else:
@@ -233,7 +238,8 @@ def answer_lines(
     instances: Instances, answers: Answers, verdicts: Verdicts
 ) -> Iterator[dict[str, Any]]:
     """Each answer as a line of a file, less its id. An unsolved one has a `reason`."""
-    ops, lengths = answers.ops.cpu().numpy(), instances.lengths.tolist()
+    ops = answers.ops.cpu().numpy()
+    lengths = instances.lengths.tolist()
     flags = torch.stack([verdicts.solved, verdicts.satisfiable, verdicts.attempted], 1).tolist()
     culprits = _describe(instances, verdicts.culprit)
     for row, ((solved, satisfiable, attempted), culprit) in enumerate(

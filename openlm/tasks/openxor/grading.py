@@ -59,7 +59,8 @@ def read_answers(source: Source, instances: Any, read_reply: ReplyReader) -> lis
     for order, (line, raw) in enumerate(read_objects(source, "answers")):
         with located(source, line):
             fields = files.known_fields(raw, ("id", "ops", "status", "reply", "finish_reason"))
-            name, number = files.parse_id(fields), order
+            name = files.parse_id(fields)
+            number = order
             if name is not None:
                 if str(name) not in waiting:
                     raise InputError(f"no instance has the id {name!r}")
@@ -102,7 +103,8 @@ def as_answers(instances: Instances, given: list[Submission]) -> Answers:
 def grade(instances: Any, answers: list[Submission]) -> Iterator[Mark]:
     """Valid means a sequence that meets every constraint, or a true claim that none does."""
     for numbers in instances.split(range(len(instances))):
-        batch, given = instances.batch(numbers), answers[numbers.start : numbers.stop]
+        batch = instances.batch(numbers)
+        given = answers[numbers.start : numbers.stop]
         candidates = as_answers(batch.instances, given)
         verdicts = verify(batch.instances, candidates)
         rows = zip(
@@ -114,7 +116,8 @@ def grade(instances: Any, answers: list[Submission]) -> Iterator[Mark]:
             strict=True,
         )
         for name, answer, line, share, target_met in rows:
-            status, attempt = line["status"], answer.packed_ops is not None
+            status = line["status"]
+            attempt = answer.packed_ops is not None
             rightly_claimed = status == "unsatisfiable" and answer.kind == "unsatisfiable_claim"
             reason = line.get("reason", answer.problem or None)
             if status == "unsatisfiable":

@@ -79,10 +79,12 @@ def _retry(
 ) -> None:
     """Rewrite the faulty stretches of `ops`, each from the value required just before it."""
     task: Any = context.task
-    observer, policy = task.observer, logits_function(context)
+    observer = task.observer
+    policy = logits_function(context)
     row, stretch = faulty.nonzero().unbind(1)
     lengths, order = (instances.positions - instances.starts)[row, stretch].sort(descending=True)
-    row, stretch = row[order], stretch[order]
+    row = row[order]
+    stretch = stretch[order]
     index = instances.starts[row, stretch].long()
     accumulator = previous(instances.values)[row, stretch]
     # Longest first, so the stretches that are still running are always the first `count`.

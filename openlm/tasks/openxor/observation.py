@@ -111,7 +111,8 @@ class Observer:
         shifts = torch.arange(self.window, device=code.device) * self.word_bits
         words = (code[..., None] >> shifts & mask).byte()
         code = code >> self.window * self.word_bits
-        required, distance = torch.zeros_like(code), torch.ones_like(code)
+        required = torch.zeros_like(code)
+        distance = torch.ones_like(code)
         if self.see_constraint:
             code, distance = code // (self.window + 1), code % (self.window + 1) + 1
             code, required = code >> self.word_bits, code & mask
@@ -125,7 +126,8 @@ class Observer:
         """int32 [rows, width]: `code` at every position, with the accumulator at 0."""
         stride = self.table_size >> self.word_bits * (1 + self.see_constraint)  # of required values
         narrow = torch.uint8 if stride <= 256 else torch.int32
-        words, width = padded(instances.bits, 0, self.window - 1).to(narrow), instances.width
+        words = padded(instances.bits, 0, self.window - 1).to(narrow)
+        width = instances.width
         top = self.distances(instances) if self.see_constraint else instances.bits.new_zeros(())
         codes = torch.add(words[:, -width:], top.to(narrow), alpha=2**self.word_bits)
         for offset in reversed(range(self.window - 1)):

@@ -14,7 +14,8 @@ def draw_rollout(instances: Instances, ops: Tensor) -> Figure:
     shown = min(length, _SHOWN)
     accumulators = [0, *trace(instances.bits[:1, :shown], ops[:1, :shown])[0].tolist()]
     visible = instances.positions[0] <= shown
-    positions, values = instances.positions[0, visible], instances.values[0, visible]
+    positions = instances.positions[0, visible]
+    values = instances.values[0, visible]
     constraints = list(zip(positions.tolist(), values.tolist(), strict=True))
 
     figure = Figure(figsize=(9, 2.4), layout="constrained")

@@ -47,12 +47,14 @@ def prove(observer: Observer, policy: Policy, device: torch.device) -> Certifica
         raise InputError(f"this policy cannot be decided: {reason}")
     full = _with_constraint(observer)
     situation = torch.arange(2 * full.table_size)
-    facts, feasible = full.decode(situation // 2), situation % 2
+    facts = full.decode(situation // 2)
+    feasible = situation % 2
     logits = policy(observer.table(device)).cpu()[observer.code(facts)]
 
     bit = facts.words[:, 0]
     after = facts.accumulator ^ (bit * logits.argmax(-1).byte())
-    due, met = facts.distance == 1, after == facts.required
+    due = facts.distance == 1
+    met = after == facts.required
     graph = _edges(full, facts, after, feasible | bit, goes_on=~due, starts_anew=due & met)
     hops = bfs(graph, (facts.accumulator == 0) & (feasible == (facts.required == 0)))[0]
 
@@ -88,7 +90,8 @@ def _edges(
         for distance in range(1, farther + 1):
             constraint = torch.full_like(after, required), torch.full_like(feasible, distance)
             options.append((starts_anew, *constraint, after == required))
-    tails, heads = [], []
+    tails = []
+    heads = []
     for next_bit in (0, 1):
         words = torch.cat([facts.words[:, 1:], torch.full_like(after, next_bit)[:, None]], 1)
         for allowed, value, steps, known in options:

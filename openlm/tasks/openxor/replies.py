@@ -169,18 +169,23 @@ def _after_prose(line: str) -> tuple[_Sequence | None, bool]:
     starts = {match.start(): "sentence" for match in _OPERATOR.finditer(line)}
     starts |= {match.end(): "colon" for match in re.finditer(":", line)}
     starts |= {match.end(): "marker" for match in _MARKER.finditer(line)}
-    found, closed, covered = None, True, -1
+    found = None
+    closed = True
+    covered = -1
     for start, after in sorted(starts.items()):
         if start < covered or not (run := _RUN.match(line, start)):
             continue
-        covered, marked = run.end(), after == "marker"
+        covered = run.end()
+        marked = after == "marker"
         if _GOES_ON.match(line, covered):  # an unknown word or an ellipsis in the list
             return (_Sequence([], marked) if marked else found), True
-        words, ends_line = _OPERATOR.findall(run[0]), _ONLY_GAPS.fullmatch(line, covered)
+        words = _OPERATOR.findall(run[0])
+        ends_line = _ONLY_GAPS.fullmatch(line, covered)
         ends = ends_line or _END_OF_SENTENCE.match(line, covered)
         listed = (
             (ends or len(words) > 1) if marked else ends and (after == "colon" or len(words) > 2)
         )
         if listed and (marked or not (found and found.marked)):
-            found, closed = _Sequence(words, marked), not ends_line or after == "sentence"
+            found = _Sequence(words, marked)
+            closed = not ends_line or after == "sentence"
     return found, closed

@@ -89,7 +89,9 @@ def accumulators_before(from_zero: Tensor, from_one: Tensor) -> Tensor:
 def _from_network(
     observer: Observer, policy: Policy, instances: Instances, noise: Noise | None
 ) -> tuple[Tensor, Tensor]:
-    rows, width, device = len(instances), instances.width, instances.device
+    rows = len(instances)
+    width = instances.width
+    device = instances.device
     accumulators = torch.arange(2, dtype=torch.uint8, device=device)[:, None, None]
     choices = instances.bits.new_empty(2, rows, width)
     columns = max(1, (_GPU_STATES if instances.bits.is_cuda else _CPU_STATES) // (2 * rows))
@@ -117,11 +119,10 @@ def by_kernel(
     segment: int = SEGMENT,
 ) -> Tensor:
     """Longer rows take two launches: for each segment's map, and then for its operators."""
-    rows, segments = len(instances), -(-instances.width // segment)
-    ops, maps = (
-        instances.bits.new_empty(instances.bits.shape),
-        instances.bits.new_empty(rows, segments),
-    )
+    rows = len(instances)
+    segments = -(-instances.width // segment)
+    ops = instances.bits.new_empty(instances.bits.shape)
+    maps = instances.bits.new_empty(rows, segments)
     launch = partial(
         KERNEL,
         warps=rows * segments,
@@ -147,11 +148,10 @@ def by_kernel(
 
 
 def _kernel_agrees(device: torch.device) -> bool:
-    observer, noise = (
-        Observer(3, 1, True, False, False),
-        Noise.of(0, "check", torch.arange(5, device=device)),
-    )
-    instances, shares = generate(noise, 150, 0.1), noise.uniform(observer.table_size)[0]
+    observer = Observer(3, 1, True, False, False)
+    noise = Noise.of(0, "check", torch.arange(5, device=device))
+    instances = generate(noise, 150, 0.1)
+    shares = noise.uniform(observer.table_size)[0]
     return all(
         torch.equal(
             by_kernel(observer, shares, instances, draws, segment),

@@ -32,7 +32,8 @@ def frontier_search(instances: Instances) -> Answers:
     frontiers = [alive for _, alive in result.trajectory or []]
 
     # Walk back from the target: XOR was needed where the accumulator was not there already.
-    ops, accumulator = torch.zeros_like(instances.bits), instances.targets[:, None].long()
+    ops = torch.zeros_like(instances.bits)
+    accumulator = instances.targets[:, None].long()
     for index in reversed(range(min(instances.width, len(frontiers) - 1))):
         needed = ~frontiers[index].gather(1, accumulator) & (index < instances.lengths[:, None])
         ops[:, index] = needed[:, 0]

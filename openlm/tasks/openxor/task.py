@@ -123,10 +123,8 @@ class OpenXOR(
         return generator.generate(noise, length, density, self.word_bits)
 
     def start(self, instances: Instances, noise: Noise) -> State:
-        accumulator, timeline = (
-            instances.bits.new_zeros(len(instances)),
-            Timeline.of(self.observer, instances),
-        )
+        accumulator = instances.bits.new_zeros(len(instances))
+        timeline = Timeline.of(self.observer, instances)
         ops = instances.bits.new_zeros(instances.width, len(instances))
         if paths.wanted(instances.device):
             return State(accumulator, torch.zeros_like(timeline.count[:1]), ops, timeline, None)

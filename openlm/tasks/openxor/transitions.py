@@ -30,7 +30,8 @@ def trace_at(bits: Tensor, ops: Tensor, index: Tensor, word_bits: int) -> Tensor
 
 def running_xor(words: Tensor) -> Tensor:
     """Along the rows of uint8 `words`: by doubling within each int64, then across the int64s."""
-    width, groups = words.shape[1], in_groups(words, 8)
+    width = words.shape[1]
+    groups = in_groups(words, 8)
     for shift in (8, 16, 32):
         groups = (groups << shift).bitwise_xor_(groups)
     if width > 8:

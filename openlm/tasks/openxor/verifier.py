@@ -57,7 +57,8 @@ def verify(instances: Instances, answers: Answers, stop_at_violation: bool = Fal
     """
     given = instances, answers.ops, stop_at_violation
     found = _by_fast_path(*given) or by_tensors(*given)
-    attempted, delivered = answers.attempted, answers.reached_solver
+    attempted = answers.attempted
+    delivered = answers.reached_solver
     return Verdicts(
         solved=found.valid if attempted is None else found.valid & attempted,
         attempted=torch.ones_like(found.valid) if attempted is None else attempted,
@@ -72,7 +73,8 @@ def verify(instances: Instances, answers: Answers, stop_at_violation: bool = Fal
 def by_tensors(instances: Instances, ops: Tensor, stop_at_violation: bool) -> Findings:
     reached = reached_values(instances, ops)
     met = reached == instances.values
-    valid, first_violated = met.all(1), _first(~met)
+    valid = met.all(1)
+    first_violated = _first(~met)
 
     final = reached[:, -1]
     if stop_at_violation:

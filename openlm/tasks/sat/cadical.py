@@ -55,10 +55,13 @@ class CaDiCaL(Solver):
 
     def solve(self, context: Context, batch: Batch) -> Answers:
         task: Any = context.task
-        problems, assignment = batch.instances, batch.instances.blank_assignments()
-        seconds, refuted = np.zeros(len(problems)), np.zeros(len(problems), bool)
+        problems = batch.instances
+        assignment = batch.instances.blank_assignments()
+        seconds = np.zeros(len(problems))
+        refuted = np.zeros(len(problems), bool)
         for number, rows in problems.groups():
-            formula, started = problems.sources[number], clock.now()
+            formula = problems.sources[number]
+            started = clock.now()
             answer = self._run(problems, _numbers(formula, task.encode(formula).fixed))
             seconds[rows] = clock.now() - started if answer is None else answer[0]
             if answer is not None:

@@ -63,7 +63,8 @@ class _Parser(DimacsReader):
         ):
             return False
         self.line = self.last_clause_line = first + chunk.rstrip().count("\n")
-        self.clauses, self.count = self.clauses + clauses, self.count + len(numbers)
+        self.clauses = self.clauses + clauses
+        self.count = self.count + len(numbers)
         self.parts.append(numbers.astype(np.int32))
         return True
 

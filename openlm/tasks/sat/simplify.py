@@ -48,12 +48,15 @@ def _propagate(
     count = 0
     for nogood in range(len(free)):
         if free[nogood] == 1:
-            todo[count], count = literals[starts[nogood]] ^ 1, count + 1
+            todo[count] = literals[starts[nogood]] ^ 1
+            count = count + 1
     for literal in range(len(live)):
         if live[literal] == 0:
-            todo[count], count = literal, count + 1
+            todo[count] = literal
+            count = count + 1
     while count:
-        literal, count = todo[count - 1], count - 1
+        literal = todo[count - 1]
+        count = count - 1
         if values[literal >> 1] >= 0:
             continue
         values[literal >> 1] = literal & 1
@@ -65,7 +68,8 @@ def _propagate(
                 for other in literals[starts[nogood] : starts[nogood + 1]]:
                     live[other] -= 1
                     if live[other] == 0:
-                        todo[count], count = other, count + 1
+                        todo[count] = other
+                        count = count + 1
         for nogood in occurrences[occurrence_starts[literal] : occurrence_starts[literal + 1]]:
             free[nogood] -= 1
             if free[nogood] == 0:
@@ -73,5 +77,6 @@ def _propagate(
             if free[nogood] == 1:
                 for other in literals[starts[nogood] : starts[nogood + 1]]:
                     if values[other >> 1] < 0:
-                        todo[count], count = other ^ 1, count + 1
+                        todo[count] = other ^ 1
+                        count = count + 1
     return True

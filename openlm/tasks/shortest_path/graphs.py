@@ -32,10 +32,8 @@ class Graphs:
 
     def __getitem__(self, rows: Any) -> "Graphs":
         rows = torch.arange(len(self), device=self.sizes.device)[rows].view(-1)
-        sizes, counts = (
-            self.sizes[rows],
-            self.per_graph(self.owner[self.tails], torch.ones_like(self.tails)),
-        )
+        sizes = self.sizes[rows]
+        counts = self.per_graph(self.owner[self.tails], torch.ones_like(self.tails))
         shift = sizes.cumsum(0) - sizes - self.firsts[rows]
         own = torch.repeat_interleave(counts[rows])
         offsets = counts.cumsum(0)[rows] - counts[rows].cumsum(0)
@@ -69,9 +67,11 @@ class Graphs:
 
 def generate(noise: Noise, family: str, nodes: int, degree: float, weighting: str) -> Graphs:
     """Every edge is two arcs of one weight. Shapes are fixed, so loops and repeats occur."""
-    rows, device = len(noise.keys), noise.keys.device
+    rows = len(noise.keys)
+    device = noise.keys.device
     if family == "grid":
-        own, width = torch.arange(nodes, device=device), math.isqrt(nodes)
+        own = torch.arange(nodes, device=device)
+        width = math.isqrt(nodes)
         across = own[: width * width].view(width, width)[:, :-1].flatten()
         one = torch.cat([across, own[:-width]]).expand(rows, -1)
         other = torch.cat([across + 1, own[width:]]).expand(rows, -1)
@@ -102,7 +102,9 @@ def _weights(noise: Noise, weighting: str, edges: int) -> Tensor:
 
 def collate(graphs: Sequence[EdgeList], sources: Sequence[int], device: torch.device) -> Graphs:
     sizes = np.array([graph.vertices for graph in graphs])
-    firsts, ends, weights = np.cumsum(sizes) - sizes, [], []
+    firsts = np.cumsum(sizes) - sizes
+    ends = []
+    weights = []
     for graph, first in zip(graphs, firsts, strict=True):
         for turned in (graph.ends, graph.ends[:, ::-1])[: 1 if graph.directed else 2]:
             ends.append(turned.astype(np.int64) + first)

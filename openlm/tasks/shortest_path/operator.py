@@ -77,18 +77,18 @@ class GraphObservation(Observation):
         A shortest path has fewer arcs than its graph has nodes, so a graph that still changes after
         that many steps is left as it is.
         """
-        first, steps = self.once(policy, None).memory, count(1)
-        limits, changed_at = (
-            self.graphs.sizes[self.graphs.owner],
-            torch.zeros_like(self.graphs.owner),
-        )
+        first = self.once(policy, None).memory
+        steps = count(1)
+        limits = self.graphs.sizes[self.graphs.owner]
+        changed_at = torch.zeros_like(self.graphs.owner)
 
         def unpack(state: tuple[Tensor, ...]) -> Any:
             parts = iter(state)
             return map_tensors(lambda _: next(parts)[0], first)
 
         def operator(state: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
-            old, step = unpack(state), next(steps)
+            old = unpack(state)
+            step = next(steps)
             new = self.once(policy, old).memory
             changes = _differs(old, new) & (step <= limits)
             changed_at.masked_fill_(changes, step)

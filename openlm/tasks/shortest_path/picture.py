@@ -13,7 +13,8 @@ from openlm.tasks.shortest_path.verifier import verify
 def draw_tree(graph: Graphs, predecessors: Tensor) -> Figure:
     """`graph` is a batch of one."""
     ends = np.stack([graph.tails.cpu().numpy(), graph.heads.cpu().numpy()], 1)
-    given, wrong = predecessors.cpu().numpy(), verify(graph, predecessors).wrong.numpy()
+    given = predecessors.cpu().numpy()
+    wrong = verify(graph, predecessors).wrong.numpy()
     points = positions(graph.nodes, ends)
     figure = Figure(figsize=(6.4, 6.6), layout="constrained")
     axes = figure.subplots()

@@ -66,12 +66,15 @@ def verify(graphs: Graphs, predecessors: Tensor) -> Verdicts:
             predecessors,
         )
     )
-    distances, own = dijkstra(graphs)[0], np.arange(graphs.nodes)
-    reachable, step = np.isfinite(distances), np.full(graphs.nodes, np.inf)
+    distances = dijkstra(graphs)[0]
+    own = np.arange(graphs.nodes)
+    reachable = np.isfinite(distances)
+    step = np.full(graphs.nodes, np.inf)
     used = given[heads] == tails
     np.minimum.at(step, heads[used], weights[used])  # infinite where there is no such arc
     linked = np.isfinite(step) & ~is_source
-    parent, length = np.where(linked, given, own), np.where(linked, step, 0)
+    parent = np.where(linked, given, own)
+    length = np.where(linked, step, 0)
     tight = linked & reachable & (distances[parent] + length <= distances * (1 + TOLERANCE))
 
     # Doubling leads every node to the root of its tree, or onto a cycle.
@@ -80,7 +83,8 @@ def verify(graphs: Graphs, predecessors: Tensor) -> Verdicts:
     on_cycle = np.zeros(graphs.nodes, bool)
     on_cycle[parent[linked[parent]]] = True
     judged = (reachable & ~is_source) | (given != NONE)
-    wrong, has_path = judged & ~(tight & ~on_cycle), is_source[parent]
+    wrong = judged & ~(tight & ~on_cycle)
+    has_path = is_source[parent]
 
     def per_graph(values: NDArray) -> Tensor:
         return torch.from_numpy(np.bincount(owner, values, len(graphs))).to(graphs.owner.device)
