@@ -1,4 +1,5 @@
 # What train and evaluate share. A task, and then an experiment, may override what comes before it.
+# docs/settings.md explains every key.
 defaults:
   - _self_
   - model: mlp_128
@@ -10,15 +11,15 @@ defaults:
   - experiment: null
 
 seed: 0
-rollout: auto # auto, step or scan
-decoding: greedy # greedy or sample
-cuda_paths: auto # replayed graphs and kernels on CUDA; off; or emulate, to run them on a CPU
-compile: false # torch.compile for a replayed step loop
+rollout: auto
+decoding: greedy
+cuda_paths: auto
+compile: false
 
-optimizer: # AdamW
+optimizer:
   lr: 1e-3
   weight_decay: 0.01
-  schedule: constant # one_cycle peaks at lr; exponential falls to a thousandth of it
+  schedule: constant
 
 hydra:
   run:

@@ -35,14 +35,6 @@ OPTIONS_OF_FORMAT_1 = {
     "trainer": "ddp default",
 }
 TASKS_OF_FORMAT_1 = OPTIONS_OF_FORMAT_1["task"].split()
-# Keys that a user's copy of train.yaml, evaluate.yaml or common.yaml of that time lacks.
-LATER_KEYS = {
-    "cuda_paths": "auto",
-    "compile": False,
-    "init_from": None,
-    "predictions": True,
-    "val_target": "auto",
-}
 
 
 def present_path(path: str) -> str:

@@ -1,2 +1,2 @@
 _target_: openlm.tasks.sat.cadical.CaDiCaL
-time_limit: 60 # seconds for each formula
+time_limit: 60

@@ -1,2 +1,2 @@
 _target_: openlm.tasks.coloring.solvers.FMS
-eta: null # a loss of d is accepted with probability eta ^ d. null: tuned, by the number of colours
+eta: null

@@ -6,15 +6,14 @@ defaults:
 task:
   _target_: openlm.tasks.coloring.task.Coloring
   colors: 3
-  graphs: uniform # or geometric, toroidal, heavy_tailed
-  variety: 0.0 # the share of graphs that are of any family, with 4 to 20 colours
-  train_variety: 0.5 # the same, in training
-  tries: 4 # searches of each test graph
-  max_flips: 2000000 # steps in each of them, stays included
-  train_flips: null # in a search during training
-  flips_per_variable: 200 # these two give the limit where the one above is null
+  graphs: uniform
+  variety: 0.0
+  train_variety: 0.5
+  tries: 4
+  max_flips: 2000000
+  train_flips: null
+  flips_per_variable: 200
   train_flips_per_variable: 50
-  # What the policy sees and may do. Evaluation takes them from its ckpt.
   features: 24
   stay: true
   picks: 1

@@ -5,15 +5,14 @@ defaults:
 
 task:
   _target_: openlm.tasks.maxcut.task.MaxCut
-  graphs: uniform # or geometric, toroidal, heavy_tailed
-  variety: 0.0 # the share of graphs of any family and degree, some with weights of -1
-  train_variety: 0.9 # the same, in training
-  tries: 20 # searches of each test graph
-  max_flips: null # steps in each of them, stays included
-  train_flips: null # in a search during training
-  flips_per_variable: 200 # these two give the limit where the one above is null
+  graphs: uniform
+  variety: 0.0
+  train_variety: 0.9
+  tries: 20
+  max_flips: null
+  train_flips: null
+  flips_per_variable: 200
   train_flips_per_variable: 100
-  # What the policy sees and may do. Evaluation takes them from its ckpt.
   features: 24
   stay: true
   picks: 1

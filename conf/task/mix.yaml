@@ -5,18 +5,15 @@ defaults:
 
 task:
   _target_: openlm.tasks.mix.task.Mix
-  # A part is a search task, by its name or its `task` key, with any of that task's keys. It has
-  # `share` of the instances, and `scale` times data.length variables.
   parts:
     sat: {share: 1, scale: 2, density: 4.15}
     coloring: {share: 1, scale: 1, density: 4.4}
     maxcut: {share: 1, scale: 0.5, density: 6}
   tries: 2
-  max_flips: null # these four are the limits of parts that set none
+  max_flips: null
   train_flips: null
   flips_per_variable: 200
   train_flips_per_variable: 50
-  # What the policy sees and may do. Evaluation takes them from its ckpt.
   features: 24
   stay: true
   picks: 1

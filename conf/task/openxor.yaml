@@ -1,12 +1,11 @@
 _target_: openlm.tasks.openxor.task.OpenXOR
 
-word_bits: 1 # 1 to 8; 1 is the paper's problem
+word_bits: 1
 
-# What the policy sees, besides the accumulator.
-window: 5 # words, from the current one on
-see_constraint: true # the next constraint's value and distance
-see_position: false # position / n
-mask_window: false # hide the words past the next constraint
+window: 5
+see_constraint: true
+see_position: false
+mask_window: false
 
-teacher: reachable # or backtracking, the paper's
-stop_at_violation: false # score a rollout as if it ended at its first violated checkpoint
+teacher: reachable
+stop_at_violation: false

@@ -5,16 +5,15 @@ defaults:
 
 task:
   _target_: openlm.tasks.sat.task.SAT
-  tries: 25 # searches of each test formula
-  max_flips: 100000 # in each of them
-  train_flips: 400 # in a search during training
-  flips_per_variable: 200 # these two give the limit where the one above is null
+  tries: 25
+  max_flips: 100000
+  train_flips: 400
+  flips_per_variable: 200
   train_flips_per_variable: 50
-  formulas: uniform # or coloring: encoded graphs, for which density and clause_size do not count
-  clause_size: 3 # of uniform formulas
-  simplify: false # unit propagation and pure literals before the search
-  # What the policy sees and may do. Evaluation takes them from its ckpt.
-  features: 12 # or 24
+  formulas: uniform
+  clause_size: 3
+  simplify: false
+  features: 12
   stay: false
   picks: 1
 

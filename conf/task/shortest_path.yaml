@@ -4,13 +4,13 @@ defaults:
 
 task:
   _target_: openlm.tasks.shortest_path.task.ShortestPath
-  source: null # in a file: a vertex's number or name. null: the first, which DIMACS numbers 1
-  graphs: uniform # or grid, of about sqrt(length) nodes a side
-  weights: uniform # in (0, 1]; unit, which is breadth-first search; or near_ties
-  train_weights: near_ties # the same, in training
-  iterations: null # null: until nothing changes
+  source: null
+  graphs: uniform
+  weights: uniform
+  train_weights: near_ties
+  iterations: null
   train_iterations: 10
-  sharpening: 1e6 # how many times larger the logits' scale is when training ends
+  sharpening: 1e6
 
 optimizer:
   lr: 0.02

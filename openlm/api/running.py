@@ -10,8 +10,8 @@ from typing import Any
 
 import torch
 
-from openlm.commands.defaults import compose, options
 from openlm.commands.job import Job, supervise
+from openlm.configuration.composer import compose, options
 from openlm.core import stop
 from openlm.core.abilities import FileFormat, Record, Teacher, defines
 from openlm.core.building import check_keys, class_path
@@ -28,7 +28,7 @@ from openlm.runs.folder import RunFolder
 
 
 def train(
-    task: Task[Any, Any] | str,
+    task: Task | str,
     *,
     network: Network | type[Network] | str | None = None,
     objective: Objective | str | None = None,
@@ -93,7 +93,7 @@ def train(
 
 
 def evaluate(
-    policy: TrainedPolicy | Task[Any, Any] | str, instances: Any = None, **options: Any
+    policy: TrainedPolicy | Task | str, instances: Any = None, **options: Any
 ) -> dict[str, Any]:
     """The figures of metrics.json. See `predict` for the arguments."""
     from openlm.commands.evaluate import figures
@@ -107,7 +107,7 @@ def evaluate(
 
 
 def predict(
-    policy: TrainedPolicy | Task[Any, Any] | str, instances: Any = None, **options: Any
+    policy: TrainedPolicy | Task | str, instances: Any = None, **options: Any
 ) -> list[dict[str, Any]]:
     """The lines of predictions.jsonl.
 
@@ -128,7 +128,7 @@ def _evaluate(
     policy: Any,
     instances: Any,
     *,
-    task: Task[Any, Any] | str | None = None,
+    task: Task | str | None = None,
     solver: Solver | str | None = None,
     length: int | None = None,
     density: float | None = None,

@@ -7,15 +7,13 @@ from typing import Any
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig, OmegaConf
 
+from openlm.configuration.keys import GROUPS, TOP_LEVEL
+from openlm.core.building import Settings
 from openlm.core.errors import InputError
+from openlm.core.settings import declarations
 
 log = logging.getLogger(__name__)
 
-Settings = dict[str, Any]
-
-_GROUPS = {"model", "objective", "data", "trainer", "logger", "task", "solver", "optimizer"}
-_READ = _GROUPS | {"seed", "rollout", "decoding", "ckpt_path", "cuda_paths", "compile", "mlp_depth"}
-_READ_BY = {"train": {"ckpt_every", "init_from", "val_target"}, "evaluate": {"predictions"}}
 _MASK = "\ue000"  # a private-use character, which stands for "${" while the rest is resolved
 
 
@@ -69,10 +67,10 @@ def refuse_secret(override: str) -> None:
 def check_added_keys(cfg: DictConfig, command: str) -> None:
     """A key of the user's own may label a run, but must not pass for a setting."""
     as_written: Any = OmegaConf.to_container(cfg)
-    for key in sorted(as_written.keys() - _READ - _READ_BY[command]):
+    for key in sorted(as_written.keys() - GROUPS.keys() - declarations(TOP_LEVEL[command]).keys()):
         if re.search(rf"\$\{{{re.escape(key)}\b", str(as_written)):
             continue
-        groups = sorted(name for name in _GROUPS if isinstance(as_written.get(name), dict))
+        groups = sorted(name for name in GROUPS if isinstance(as_written.get(name), dict))
         if meant := [f"{group}.{key}" for group in groups if key in as_written[group]]:
             raise InputError(f"nothing reads the key {key}: set {' or '.join(meant)}")
         log.warning("the key %s is recorded, but nothing reads it", key)

@@ -11,12 +11,14 @@ from lightning import LightningDataModule
 from openlm.commands.job import Job
 from openlm.commands.picture import save_picture
 from openlm.commands.recipe import Settings, differences, model_settings
-from openlm.commands.unread import EVALUATION_TRAINER_KEYS, warn_of_unread
+from openlm.configuration.keys import DeviceKeys
+from openlm.configuration.unread import warn_of_unread
 from openlm.core import stop
 from openlm.core.batch import Context
 from openlm.core.building import target_of
-from openlm.core.errors import InputError, check_flag
+from openlm.core.errors import InputError
 from openlm.core.network import Network
+from openlm.core.settings import declarations
 from openlm.core.solver import Solver
 from openlm.core.task import Task
 from openlm.evaluation.driver import Evaluation, scales
@@ -35,7 +37,6 @@ def run(job: Job) -> float | None:
     """Evaluate, and return the task's headline figure."""
     folder: Any = job.folder
     tracking = job.build(Tracking, "logger")
-    check_flag("predictions", job.settings["predictions"])
     evaluation, data = prepare(job)
     task = evaluation.context.task
     solver = evaluation.solver
@@ -76,7 +77,7 @@ def prepare(job: Job) -> tuple[Evaluation, Any]:
         job.recorded["ckpt_path"] = None
     extra = {"task": task, "seed": settings["seed"], "for_policy": solver.uses_policy}
     data = job.build(LightningDataModule, "data", **extra)
-    warn_of_unread(job.overridden_keys, settings, task, solver)
+    warn_of_unread(job.overridden_keys, settings, task, solver, data)
     context = Context(task, network, settings["decoding"] == "sample", settings["rollout"])
     return Evaluation(context, solver, device), data
 
@@ -95,10 +96,10 @@ def _drop_training_keys(recorded: Settings) -> None:
     for group in ("model", "objective", "optimizer"):
         del recorded[group]
     recorded["data"] = {k: v for k, v in recorded["data"].items() if k.startswith("test_")}
-    recorded["trainer"] = {key: recorded["trainer"][key] for key in EVALUATION_TRAINER_KEYS}
+    recorded["trainer"] = {key: recorded["trainer"][key] for key in declarations(DeviceKeys)}
 
 
-def _load_policy(job: Job, task: Task[Any, Any]) -> ckpt.TrainedPolicy:
+def _load_policy(job: Job, task: Task) -> ckpt.TrainedPolicy:
     choice = job.settings["ckpt_path"]
     if choice in (None, "auto"):
         raise InputError(

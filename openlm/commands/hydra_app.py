@@ -17,9 +17,9 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from openlm.commands import config
-from openlm.commands.defaults import conf_folder
 from openlm.commands.search_path import prefer_users_files
 from openlm.commands.sweep import Sweep, SweepStart
+from openlm.configuration.composer import conf_folder
 from openlm.core import stop
 from openlm.core.errors import InputError, explain, missing_extra
 from openlm.runs.console import notices, print_table

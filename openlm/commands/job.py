@@ -7,10 +7,11 @@ from contextlib import ExitStack, suppress
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from openlm import moved
 from openlm.commands.recipe import Settings
+from openlm.configuration.keys import TOP_LEVEL, DeviceKeys, TrainerKeys
 from openlm.core import building
-from openlm.core.errors import InputError, check_choice, check_int, explain, is_out_of_memory
+from openlm.core.errors import InputError, check_choice, explain, is_out_of_memory
+from openlm.core.settings import check_values
 from openlm.core.stop import Stopped
 from openlm.core.task import Task
 from openlm.cuda import paths
@@ -38,7 +39,8 @@ class Job:
     begun: bool = False
 
     def __post_init__(self) -> None:
-        self.settings = moved.LATER_KEYS | self.settings
+        # A user's copy of an earlier release's YAML files lacks the keys that came later.
+        self.settings = asdict(TOP_LEVEL[self.command]()) | self.settings
 
     def build(self, base: Any, group: str, **extra: Any) -> Any:
         return (
@@ -47,7 +49,7 @@ class Job:
             else building.build(base, self.settings, group, **extra)
         )
 
-    def begin(self, task: Task[Any, Any], **facts: Any) -> None:
+    def begin(self, task: Task, **facts: Any) -> None:
         if self.folder is None:
             return
         if self.first_rank:
@@ -93,9 +95,10 @@ def supervise(job: Job, run: Callable[[Job], Any]) -> Any:
 
 def _check_common(job: Job) -> None:
     settings = job.settings
-    check_int("seed", settings["seed"], 0, 2**256)
-    check_choice("rollout", settings["rollout"], ("auto", "step", "scan"))
-    check_choice("decoding", settings["decoding"], ("greedy", "sample"))
+    check_values(TOP_LEVEL[job.command], settings, None)
+    check_values(
+        TrainerKeys if job.command == "train" else DeviceKeys, settings["trainer"], "trainer"
+    )
     check_choice("trainer.precision", str(settings["trainer"]["precision"]), _PRECISIONS)
     job.recorded["cuda_paths"] = paths.parse_mode(settings["cuda_paths"])
     job.recorded.pop("mlp_depth", None)  # model.depth has what came of it

@@ -5,12 +5,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from openlm import moved
-from openlm.core.building import class_path
+from openlm.core.building import Settings, class_path
 from openlm.core.network import Network
 from openlm.networks.mlp import MLP
 from openlm.runs.folder import flatten
-
-Settings = dict[str, Any]
 
 _TRAINING_DATA = ("length", "density", "batch_size", "train_size", "train_path", "curriculum")
 _TRAINING_LOOP = ("accumulate_grad_batches", "gradient_clip_val", "precision")

@@ -11,7 +11,7 @@ from hydra.core.plugins import Plugins
 from hydra.plugins.search_path_plugin import SearchPathPlugin
 
 from openlm import moved
-from openlm.commands.defaults import conf_folder
+from openlm.configuration.composer import conf_folder
 
 
 class UsersFirst(SearchPathPlugin):

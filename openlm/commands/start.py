@@ -19,7 +19,7 @@ from openlm.runs import ckpt, reuse
 log = logging.getLogger(__name__)
 
 
-def resume_point(job: Job, task: Task[Any, Any]) -> Path | None:
+def resume_point(job: Job, task: Task) -> Path | None:
     choice = job.settings["ckpt_path"]
     own = job.folder.ckpt if job.folder is not None and job.folder.ckpt.exists() else None
     path = None
@@ -54,9 +54,7 @@ def resumed_step(path: Path | None, module: OpenLM) -> int:
     return int(contents["global_step"])
 
 
-def task_and_network(
-    job: Job, task: Task[Any, Any], resume_from: Path | None
-) -> tuple[Any, Network]:
+def task_and_network(job: Job, task: Task, resume_from: Path | None) -> tuple[Any, Network]:
     """With `init_from`, the network and what it sees are the ckpt's, unless they are typed."""
     kind, arguments = target_of(Network, job.settings, "model", MLP)  # this imports a user's class
     network = job.given.get("model")

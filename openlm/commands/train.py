@@ -13,10 +13,10 @@ from openlm.commands import start
 from openlm.commands.job import Job
 from openlm.commands.picture import save_picture
 from openlm.commands.recipe import Settings, differences, recipe_of
-from openlm.commands.unread import warn_of_unread
+from openlm.configuration.unread import warn_of_unread
 from openlm.core import stop
 from openlm.core.abilities import Proof, defines
-from openlm.core.errors import InputError, check_flag, check_int, check_number
+from openlm.core.errors import InputError, check_number
 from openlm.core.objective import Objective
 from openlm.core.task import Task
 from openlm.evaluation.driver import scales
@@ -61,7 +61,6 @@ def run(job: Job) -> float | None:
 def prepare(job: Job) -> Training:
     """Build everything, and refuse any mistake, before the folder is touched."""
     settings = job.settings
-    check_int("ckpt_every", settings["ckpt_every"], 1)
     task = job.build(Task, "task")
     resume_from = start.resume_point(job, task)
     task, network = start.task_and_network(job, task, resume_from)
@@ -90,7 +89,7 @@ def prepare(job: Job) -> Training:
         raise InputError(
             f"{resume_from} is at step {step}, past trainer.max_steps={trainer.max_steps}"
         )
-    warn_of_unread(job.overridden_keys, settings, task, objective)
+    warn_of_unread(job.overridden_keys, settings, task, objective, data)
     return Training(module, data, trainer, saver, stopwatch, resume_from, step)
 
 
@@ -147,12 +146,12 @@ def _fit(training: Training) -> None:
     except stop.OutOfTime:
         return  # in the middle of a step; the finished ones are saved
     except Exception:
-        stop.raise_if_stopped()  # a rank that was told to stop has left, and broken the others' connection
+        stop.raise_if_stopped()  # a rank that was told to stop may have broken the connection
         raise
     training.saver.save(trainer)
 
 
-def _stopwatch(job: Job, task: Task[Any, Any]) -> TimeToTarget | None:
+def _stopwatch(job: Job, task: Task) -> TimeToTarget | None:
     target = job.settings["val_target"]
     if target == "auto":
         target = task.headline_target
@@ -174,7 +173,6 @@ def _trainer(job: Job, saver: SaveAndStop, stopwatch: TimeToTarget | None) -> Tr
 
         arguments = dict(instantiate(arguments, _convert_="all"))
     show_bar = arguments.pop("enable_progress_bar")
-    check_flag("trainer.enable_progress_bar", show_bar)
     needs_an_end = settings["optimizer"]["schedule"] != "constant" or settings["data"].get(
         "curriculum"
     )

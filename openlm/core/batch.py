@@ -25,7 +25,7 @@ class Batch:
             raise RuntimeError(f"this batch was made on {self.noise.keys.device}, not on {device}")
         return self
 
-    def repeat(self, task: Task[Any, Any], times: int) -> "Batch":
+    def repeat(self, task: Task, times: int) -> "Batch":
         """Each instance in `times` rows side by side, with noise of their own, and one id."""
         if times == 1:
             return self
@@ -57,7 +57,7 @@ class NumberedIds(Sequence[str]):
 class Context:
     """What a run gives its solver or its objective besides the batch."""
 
-    task: Task[Any, Any]
+    task: Task
     network: Policy | None = None
     sample: bool = False
     rollout: str = "auto"

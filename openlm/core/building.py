@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from openlm.core.errors import InputError
 
 T = TypeVar("T")
+Settings = dict[str, Any]  # a configuration, or one of its groups, as nested plain values
 
 
 def locate(path: str) -> Any:

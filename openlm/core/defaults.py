@@ -4,7 +4,7 @@ Users' tasks have members of their own, so a new one here needs a name that they
 """
 
 import dataclasses
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -14,6 +14,7 @@ from torch import Tensor
 from openlm.core.errors import check_int
 from openlm.core.overrides import defining_class
 from openlm.core.registry import is_built_in
+from openlm.core.settings import declarations
 
 if TYPE_CHECKING:
     from torchmetrics import Metric
@@ -32,6 +33,11 @@ class Batching:
     # True promises that steps past a row's own limit change nothing. Otherwise the loop asks each
     # instance of a file for its limit alone, and holds its row to that.
     ignores_padding: ClassVar[bool] = False
+
+    @property
+    def uses_density(self) -> bool:
+        """Whether `generate` reads its `density`. If not, setting one gets a warning."""
+        return True
 
     def check_size(self, length: int, density: float, prefix: str) -> None:
         """Refuse what `generate` cannot make. `prefix` starts the two settings' names."""
@@ -138,17 +144,15 @@ def metrics_of(task: Scoring) -> dict[str, "Metric"]:
     return own | {name: one for name, one in Scoring.metrics(task).items() if name not in own}
 
 
-class Settings:
-    """Which of a task's settings matter when."""
+class PolicyReuse:
+    """What a trained policy needs of a task that it is to run on."""
 
-    policy_fields: ClassVar[tuple[str, ...]] = ()  # the fields that a trained policy depends on
-    instance_fields: ClassVar[tuple[str, ...]] = ()  # those of them that instances depend on too
+    # The fields that evaluation takes from the ckpt. Those declared with `shapes_policy` are added.
+    policy_fields: ClassVar[tuple[str, ...]] = ()
     policy_family: ClassVar[str | None] = None  # tasks of one family can run each other's policies
-    # Keys that are read only on one condition of `openlm.commands.unread`, such as "teaching".
-    read_only_when: ClassVar[Mapping[str, str]] = {}
-    # Fields that are read only while another is None.
-    overridden_by: ClassVar[Mapping[str, str]] = {}
 
-    def unread_keys(self) -> Mapping[str, list[str]]:
-        """The keys that this task's present settings make idle, by the reason."""
-        return {}
+    def __init_subclass__(cls, **kwargs: object) -> None:
+        super().__init_subclass__(**kwargs)
+        declared = [name for name, one in declarations(cls).items() if one.setting.shapes_policy]
+        if "policy_fields" not in vars(cls):
+            cls.policy_fields = tuple(dict.fromkeys([*cls.policy_fields, *declared]))

@@ -1,7 +1,7 @@
 """The interface of everything that `objective=` selects."""
 
 from abc import ABC, abstractmethod
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from torch import Tensor
 
@@ -24,11 +24,11 @@ class Objective(ABC):
         """How many consecutive steps are given the same batch."""
         return 1
 
-    def check(self, task: Task[Any, Any]) -> None:
+    def check(self, task: Task) -> None:
         """Refuse a task that cannot be learned this way."""
         return
 
-    def setup(self, task: Task[Any, Any], network: Network) -> None:
+    def setup(self, task: Task, network: Network) -> None:
         """Make the modules whose sizes depend on these. torch's generator is seeded meanwhile."""
         return
 

@@ -12,8 +12,7 @@ class Solver(ABC):
     """Its constructor's arguments are its `solver.*` keys. Only `solve` is required."""
 
     task_name: ClassVar[str | None] = None  # None: any task
-    ignores: ClassVar[tuple[str, ...]] = ()  # keys that it does not read, such as "task.tries"
-    has_fast_paths: ClassVar[bool] = False  # whether it reads `rollout` though it runs no network
+    takes_search_steps: ClassVar[bool] = True  # false if a search task's limits mean nothing to it
 
     @property
     def uses_policy(self) -> bool:
@@ -21,11 +20,16 @@ class Solver(ABC):
         return False
 
     @property
+    def makes_rollouts(self) -> bool:
+        """Whether it reads the settings `rollout` and `cuda_paths`."""
+        return self.uses_policy
+
+    @property
     def label(self) -> str:
         """What a report calls it."""
         return type(self).__name__.lower()
 
-    def check(self, task: Task[Any, Any]) -> None:
+    def check(self, task: Task) -> None:
         """Refuse a task that it cannot solve."""
         if self.task_name not in (None, task.name):
             raise InputError(f"this solver is for task={self.task_name}, not task={task.name}")

@@ -5,7 +5,7 @@ from typing import Any, ClassVar, Generic, TypeVar
 
 from torch import Tensor
 
-from openlm.core.defaults import Batching, Rewards, Scoring, Settings, Verdicts
+from openlm.core.defaults import Batching, PolicyReuse, Rewards, Scoring, Verdicts
 from openlm.core.noise import Noise
 from openlm.core.observation import Observation
 from openlm.core.registry import Registry
@@ -14,7 +14,7 @@ InstancesT = TypeVar("InstancesT")
 StateT = TypeVar("StateT")
 
 
-class Task(Batching, Rewards, Scoring, Settings, ABC, Generic[InstancesT, StateT]):
+class Task(Batching, Rewards, Scoring, PolicyReuse, ABC, Generic[InstancesT, StateT]):
     """A problem. Subclasses are frozen dataclasses whose fields are plain values.
 
     Instances and states are batches: dataclasses of tensors with one row for each instance.
@@ -62,4 +62,4 @@ class Task(Batching, Rewards, Scoring, Settings, ABC, Generic[InstancesT, StateT
     def verify(self, instances: InstancesT, answers: Any) -> Verdicts: ...
 
 
-TASKS: Registry[Task[Any, Any]] = Registry("task", "openlm.tasks", ".task")
+TASKS: Registry[Task] = Registry("task", "openlm.tasks", ".task")

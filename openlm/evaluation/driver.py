@@ -53,7 +53,7 @@ class Result:
         return self.task.prediction_text(*parts)
 
 
-def scales(task: Task[Any, Any]) -> dict[str, MetricScale]:
+def scales(task: Task) -> dict[str, MetricScale]:
     return {name: MetricScale.of(name, metric) for name, metric in metrics_of(task).items()}
 
 

@@ -42,7 +42,7 @@ def batch_multiple(device: torch.device) -> int:
 class InstanceSet(ABC):
     """Numbered instances. Numbers past the end wrap around, with fresh noise."""
 
-    task: Task[Any, Any]
+    task: Task
 
     @abstractmethod
     def __len__(self) -> int: ...
@@ -75,7 +75,7 @@ class InstanceSet(ABC):
 class GeneratedSet(InstanceSet):
     def __init__(
         self,
-        task: Task[Any, Any],
+        task: Task,
         seed: int,
         split: str,
         length: int,
@@ -189,7 +189,7 @@ class StoredSet(InstanceSet):
 class GivenSet(InstanceSet):
     """One batch that a program has made itself."""
 
-    def __init__(self, task: Task[Any, Any], instances: Any, seed: int = 0) -> None:
+    def __init__(self, task: Task, instances: Any, seed: int = 0) -> None:
         self.task, self.instances, self.seed = task, instances, seed
 
     def __len__(self) -> int:

@@ -30,7 +30,7 @@ _MOST_SEARCH_STEPS = 40
 
 
 def check_task(
-    task: Task[Any, Any],
+    task: Task,
     length: int,
     density: float = 0.0,
     *,
@@ -112,7 +112,7 @@ def _lines(context: Context, batch: Batch) -> list[dict[str, Any]]:
     return predictions
 
 
-def _check_rows(task: Task[Any, Any], network: Network, instances: InstanceSet, rule: str) -> None:
+def _check_rows(task: Task, network: Network, instances: InstanceSet, rule: str) -> None:
     for numbers in instances.split(range(len(instances))):
         batch = instances.batch(numbers)
         for sample in (False, True):
@@ -124,7 +124,7 @@ def _check_rows(task: Task[Any, Any], network: Network, instances: InstanceSet, 
             _require(_same(fast, reference), "the fast path must equal the step loop")
 
 
-def _check_exploring(task: Task[Any, Any], network: Network, batch: Batch) -> None:
+def _check_exploring(task: Task, network: Network, batch: Batch) -> None:
     contexts = [Context(task, network, True, path) for path in ("auto", "step")]
     rewards = (explore(context, batch).rewards.nan_to_num(-1e9).float() for context in contexts)
     _require(
@@ -147,7 +147,7 @@ def _check_exploring(task: Task[Any, Any], network: Network, batch: Batch) -> No
         )
 
 
-def _check_rebuilds(task: Task[Any, Any]) -> None:
+def _check_rebuilds(task: Task) -> None:
     _require("name" in vars(type(task)), "a task must have a name of its own")
     _require(_is_plain(vars(task)), "a task's fields must be plain values, for its ckpt")
     rebuilt = TASKS.find(task.name, is_built_in(type(task)))(**vars(task))
@@ -156,7 +156,7 @@ def _check_rebuilds(task: Task[Any, Any]) -> None:
 
 
 @torch.no_grad()
-def _check_steps(task: Task[Any, Any], network: Network, batch: Batch) -> None:
+def _check_steps(task: Task, network: Network, batch: Batch) -> None:
     instances = batch.instances
     features = task.network_shape[0]
     state = task.start(instances, batch.noise)

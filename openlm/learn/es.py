@@ -2,7 +2,7 @@
 
 import copy
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
 
 import torch
 from torch import Tensor, distributed
@@ -10,8 +10,8 @@ from torch.nn.utils import parameters_to_vector, vector_to_parameters
 
 from openlm.core import ranks
 from openlm.core.batch import Batch, Context
-from openlm.core.errors import check_int, check_number
 from openlm.core.objective import Objective
+from openlm.core.settings import Setting, check_settings
 from openlm.rollout.episodes import score_population
 
 
@@ -23,17 +23,17 @@ class Evolution(Objective):
     the better ones. DDP's ranks share the batch and divide the population.
     """
 
-    pairs: int = 8
-    sigma: float = 0.05
-    tries: int = 1
+    pairs: Annotated[int, Setting("The pairs of networks in the population.", low=1)] = 8
+    sigma: Annotated[float, Setting("The spread of each weight in the population.", low=1e-9)] = (
+        0.05
+    )
+    tries: Annotated[int, Setting("The rollouts of each network on each instance.", low=1)] = 1
 
     uses_teacher = False
     shares_batches = True
 
     def __post_init__(self) -> None:
-        check_int("objective.pairs", self.pairs, 1)
-        check_number("objective.sigma", self.sigma, 1e-9)
-        check_int("objective.tries", self.tries, 1)
+        check_settings(self, "objective")
 
     def __call__(self, context: Context, batch: Batch) -> dict[str, Tensor]:
         centre = parameters_to_vector(_trained(context.policy))

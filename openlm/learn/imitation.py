@@ -19,11 +19,11 @@ class Imitation(Objective):
 
     uses_teacher = True
 
-    def check(self, task: Task[Any, Any]) -> None:
+    def check(self, task: Task) -> None:
         if not defines(task, Teacher.demonstrate):
             raise InputError(f"task={task.name} has no teacher: use objective=reinforce")
 
-    def setup(self, task: Task[Any, Any], network: Network) -> None:
+    def setup(self, task: Task, network: Network) -> None:
         if takes(network, "memory") and task.samples_operators:
             raise InputError(
                 "a teacher's examples are single states, which cannot train a network's memory: "

@@ -40,7 +40,7 @@ class OpenLM(LightningModule):
 
     def __init__(
         self,
-        task: Task[Any, Any],
+        task: Task,
         objective: Objective | None,
         network: Network,
         optimizer: Optimizer = Optimizer(),  # noqa: B008

@@ -3,12 +3,14 @@
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
 
 import torch
 from torch import Tensor, nn
 
-from openlm.core.errors import InputError, check_choice, check_number
+from openlm.core.errors import InputError
+from openlm.core.settings import Setting, check_settings
+from openlm.core.usage import TRAINING
 
 _WARM_UP = 0.2  # the share of a cycle in which the rate rises
 _DECAY = 1e-3  # the share of the rate at which an exponential schedule ends
@@ -18,14 +20,23 @@ _DECAY = 1e-3  # the share of the rate at which an exponential schedule ends
 class Optimizer:
     """AdamW's settings."""
 
-    lr: float = 1e-3
-    weight_decay: float = 0.01
-    schedule: str = "constant"
+    lr: Annotated[
+        float, Setting("AdamW's learning rate.", low=0, high=1e38, used_only_when=(TRAINING,))
+    ] = 1e-3
+    weight_decay: Annotated[
+        float, Setting("AdamW's weight decay.", low=0, used_only_when=(TRAINING,))
+    ] = 0.01
+    schedule: Annotated[
+        str,
+        Setting(
+            "one_cycle peaks at lr, and exponential falls to a thousandth of it.",
+            choices=("constant", "one_cycle", "exponential"),
+            used_only_when=(TRAINING,),
+        ),
+    ] = "constant"
 
     def __post_init__(self) -> None:
-        check_number("optimizer.lr", self.lr, 0, 1e38)
-        check_number("optimizer.weight_decay", self.weight_decay, 0)
-        check_choice("optimizer.schedule", self.schedule, ("constant", "one_cycle", "exponential"))
+        check_settings(self, "optimizer")
 
     def lr_factor(self, step: int, steps: int) -> float:
         if self.schedule == "constant":

@@ -2,14 +2,14 @@
 
 import copy
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
 
 import torch
 from torch import Tensor, nn
 
 from openlm.core.batch import Batch, Context
-from openlm.core.errors import check_int, check_number
 from openlm.core.network import Network, Policy
+from openlm.core.settings import Setting, check_settings
 from openlm.core.task import Task
 from openlm.learn.reinforce import PolicyGradient
 from openlm.networks.mlp import MLP
@@ -51,28 +51,33 @@ class PPO(PolicyGradient):
     The networks that made those rollouts are saved too, so a resumed run can make them again.
     """
 
-    epochs: int = 4
-    tries: int = 1
-    clip: float = 0.2
-    discount: float = 1.0
-    gae_lambda: float = 0.95
-    value_weight: float = 0.5
-    entropy_weight: float = 0.0
-    critic_dim: int = 32
+    epochs: Annotated[
+        int, Setting("The training steps that learn from one batch of rollouts.", low=1)
+    ] = 4
+    tries: Annotated[int, Setting("The rollouts of each instance.", low=1)] = 1
+    clip: Annotated[float, Setting("How far a probability's ratio may move from 1.", low=0)] = 0.2
+    discount: Annotated[float, Setting("The discount of each step.", low=0, high=1)] = 1.0
+    gae_lambda: Annotated[
+        float, Setting("The decay of the generalised advantages.", low=0, high=1)
+    ] = 0.95
+    value_weight: Annotated[
+        float, Setting("The weight of the critic's error in the loss.", low=0)
+    ] = 0.5
+    entropy_weight: Annotated[
+        float, Setting("The weight of the policy's entropy in the loss.", low=0)
+    ] = 0.0
+    critic_dim: Annotated[
+        int, Setting("The critic's width, for a network without a value head.", low=1)
+    ] = 32
 
     def __post_init__(self) -> None:
-        for key in ("epochs", "tries", "critic_dim"):
-            check_int(f"objective.{key}", getattr(self, key), 1)
-        for key in ("discount", "gae_lambda"):
-            check_number(f"objective.{key}", getattr(self, key), 0, 1)
-        for key in ("clip", "value_weight", "entropy_weight"):
-            check_number(f"objective.{key}", getattr(self, key), 0)
+        check_settings(self, "objective")
 
     @property
     def steps_per_batch(self) -> int:
         return self.epochs
 
-    def setup(self, task: Task[Any, Any], network: Network) -> None:
+    def setup(self, task: Task, network: Network) -> None:
         self.critic = Critic(task.network_shape[0], self.critic_dim)
         self.old_policy = copy.deepcopy(network).requires_grad_(False)
         self.old_critic = copy.deepcopy(self.critic).requires_grad_(False)
@@ -110,7 +115,7 @@ class PPO(PolicyGradient):
         self._renewed_at = step
 
     @torch.no_grad()
-    def _collect(self, task: Task[Any, Any], batch: Batch) -> _Experience:
+    def _collect(self, task: Task, batch: Batch) -> _Experience:
         policy = self.old_policy.eval()
         trajectory = Trajectory.sample(task.for_training(), policy, batch.repeat(task, self.tries))
         logits, values = self._evaluate(trajectory, policy, self.old_critic)

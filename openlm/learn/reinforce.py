@@ -1,13 +1,14 @@
 """`objective=reinforce`."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
 
 from torch import Tensor
 
 from openlm.core.batch import Batch, Context
-from openlm.core.errors import InputError, check_int
+from openlm.core.errors import InputError
 from openlm.core.objective import Objective
+from openlm.core.settings import Setting, check_settings
 from openlm.core.task import Task
 from openlm.rollout import explore
 
@@ -15,7 +16,7 @@ from openlm.rollout import explore
 class PolicyGradient(Objective):
     uses_teacher = False
 
-    def check(self, task: Task[Any, Any]) -> None:
+    def check(self, task: Task) -> None:
         if not task.samples_operators:
             raise InputError(
                 f"task={task.name} draws no operators for a policy gradient to credit: use "
@@ -27,10 +28,12 @@ class PolicyGradient(Objective):
 class Reinforce(PolicyGradient):
     """REINFORCE. A try's baseline is the mean reward of the other tries at its instance."""
 
-    tries: int = 32
+    tries: Annotated[
+        int, Setting("The rollouts of each instance, which are one another's baseline.", low=2)
+    ] = 32
 
     def __post_init__(self) -> None:
-        check_int("objective.tries", self.tries, 2)
+        check_settings(self, "objective")
 
     def __call__(self, context: Context, batch: Batch) -> dict[str, Tensor]:
         episodes: Any = explore(context, batch.repeat(context.task, self.tries))

@@ -64,8 +64,6 @@ def make_trainer(
 def _check(arguments: dict[str, Any], needs_an_end: bool) -> None:
     endless = arguments["max_time"] is not None and not needs_an_end
     check_int("trainer.max_steps", arguments["max_steps"], -1 if endless else 0)
-    for key in ("accumulate_grad_batches", "log_every_n_steps", "val_check_interval"):
-        check_int(f"trainer.{key}", arguments[key], 1)
     if "max_epochs" in arguments:
         raise InputError("the training stream has no epochs: set trainer.max_steps")
     if arguments["limit_val_batches"] not in (None, 0) or "limit_test_batches" in arguments:

@@ -9,12 +9,13 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from queue import Empty, SimpleQueue
-from typing import Any
+from typing import Annotated, Any
 from urllib.parse import urlsplit
 
 from openlm.core.abilities import Prompts, Reply, defines
 from openlm.core.batch import Batch, Context
-from openlm.core.errors import InputError, check_choice, check_int, check_number
+from openlm.core.errors import InputError
+from openlm.core.settings import Setting, check_settings
 from openlm.core.solver import Solver
 from openlm.llm.client import Client, RejectedError, TransportError
 
@@ -29,21 +30,37 @@ Outcome = dict[str, Any] | TransportError | RejectedError
 
 @dataclass
 class LanguageModel(Solver):
-    """conf/solver/llm.yaml describes the fields."""
+    """Asks a language model for each answer, through an OpenAI-compatible server."""
 
-    base_url: str | None = None
-    model: str | None = None
-    api_key_env: str | None = None
-    max_tokens: int = 8192
-    token_field: str = "max_tokens"
-    temperature: float | None = None
-    extra_body: dict[str, Any] = field(default_factory=dict)
-    template: str | None = None
-    concurrency: int = 8
-    timeout: float = 600
-    retries: int = 3
-    cache_dir: str = "outputs/llm_cache"
-    seed: int = 0
+    base_url: Annotated[
+        str | None, Setting("An OpenAI-compatible endpoint, such as http://localhost:8000/v1.")
+    ] = None
+    model: Annotated[str | None, Setting("The model's name on that server.")] = None
+    api_key_env: Annotated[
+        str | None,
+        Setting("The name of the variable that holds the key. A local server needs none."),
+    ] = None
+    max_tokens: Annotated[int, Setting("The most tokens of a reply.", low=1)] = 8192
+    token_field: Annotated[
+        str,
+        Setting(
+            "The request's field for that. OpenAI's reasoning models take the second.",
+            choices=_TOKEN_FIELDS,
+        ),
+    ] = "max_tokens"
+    temperature: Annotated[float | None, Setting("null is the server's default.", low=0)] = None
+    extra_body: Annotated[
+        dict[str, Any],
+        Setting("More fields of the request, as +solver.extra_body.reasoning_effort=low."),
+    ] = field(default_factory=dict)
+    template: Annotated[str | None, Setting("A text file in place of the built-in prompt.")] = None
+    concurrency: Annotated[int, Setting("The requests at one time.", low=1, high=1000)] = 8
+    timeout: Annotated[float, Setting("The seconds for one request.", low=0.001)] = 600
+    retries: Annotated[int, Setting("How often a failed request is sent again.", low=0)] = 3
+    cache_dir: Annotated[
+        str, Setting("Where replies are saved, so that none is paid for twice.")
+    ] = "outputs/llm_cache"
+    seed: Annotated[int, Setting("It is not sent. Another seed gets fresh replies.")] = 0
 
     def __post_init__(self) -> None:
         self._check()
@@ -75,13 +92,7 @@ class LanguageModel(Solver):
             raise InputError("solver.base_url must be an address, as http://localhost:8000/v1")
         if url.username or url.query:
             raise InputError("solver.base_url may hold no login or query: use solver.api_key_env")
-        check_int("solver.max_tokens", self.max_tokens, 1)
-        check_choice("solver.token_field", self.token_field, _TOKEN_FIELDS)
-        check_int("solver.concurrency", self.concurrency, 1, 1000)
-        check_int("solver.retries", self.retries, 0)
-        check_number("solver.timeout", self.timeout, 0.001)
-        if self.temperature is not None:
-            check_number("solver.temperature", self.temperature, 0)
+        check_settings(self, "solver")
         own = ("model", "messages", "stream", "n", *_TOKEN_FIELDS)
         if not isinstance(self.extra_body, dict) or self.extra_body.keys() & own:
             raise InputError(f"solver.extra_body must be a mapping without {', '.join(own)}")

@@ -1,10 +1,13 @@
 """A network that is an operator on a graph: it updates every node from its neighbours."""
 
+from typing import Annotated
+
 import torch
 from torch import Tensor, nn
 
-from openlm.core.errors import InputError, check_choice, check_flag, check_int
+from openlm.core.errors import InputError
 from openlm.core.network import Edges, Network, Output
+from openlm.core.settings import Setting, check_values
 
 _BARRED = -1e30
 _REDUCTIONS = {"min": "amin", "sum": "sum", "mean": "mean"}
@@ -26,19 +29,21 @@ class MessagePassing(Network):
         self,
         features: int,
         outputs: int,
-        hidden_dim: int = 1,
-        message_dim: int = 16,
-        aggregation: str = "min",
-        bias: bool = False,
-        residual: bool = True,
-        edge_features: int = 1,
+        hidden_dim: Annotated[int, Setting("The numbers that a node holds.", low=1, high=4096)] = 1,
+        message_dim: Annotated[
+            int, Setting("The width of the network that makes a message.", low=1, high=4096)
+        ] = 16,
+        aggregation: Annotated[
+            str, Setting("How a node combines its messages.", choices=_REDUCTIONS)
+        ] = "min",
+        bias: Annotated[bool, Setting("Whether that network's layers have biases.")] = False,
+        residual: Annotated[
+            bool, Setting("Whether a message is added to its tail's numbers.")
+        ] = True,
+        edge_features: Annotated[int, Setting("The features of an edge.", low=1, high=4096)] = 1,
     ) -> None:
         super().__init__()
-        for key in ("hidden_dim", "message_dim", "edge_features"):
-            check_int(f"model.{key}", self.settings[key], 1, 4096)
-        check_choice("model.aggregation", aggregation, _REDUCTIONS)
-        check_flag("model.bias", bias)
-        check_flag("model.residual", residual)
+        check_values(MessagePassing, locals(), "model")
         self.message = nn.Sequential(
             nn.Linear(hidden_dim + edge_features, message_dim, bias),
             nn.ReLU(),

@@ -3,17 +3,18 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, partial
+from typing import Annotated
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import linear
 
-from openlm.core.errors import check_int
 from openlm.core.network import Network, Policy
+from openlm.core.settings import Setting, check_values
 
 
 class MLP(Network):
-    """`depth` counts the hidden layers. With `embedding_dim` None there is no embedding."""
+    """A linear embedding of the features, and then layers with a ReLU between them."""
 
     name = "mlp"
 
@@ -21,15 +22,19 @@ class MLP(Network):
         self,
         features: int,
         outputs: int,
-        hidden_dim: int = 128,
-        depth: int = 2,
-        embedding_dim: int | None = 64,
+        hidden_dim: Annotated[
+            int, Setting("The width of a hidden layer.", low=1, high=16_384)
+        ] = 128,
+        depth: Annotated[int, Setting("The number of hidden layers.", low=1, high=64)] = 2,
+        embedding_dim: Annotated[
+            int | None,
+            Setting(
+                "The width of the linear embedding before them. null is none.", low=1, high=16_384
+            ),
+        ] = 64,
     ) -> None:
         super().__init__()
-        check_int("model.hidden_dim", hidden_dim, 1, 16_384)
-        check_int("model.depth", depth, 1, 64)
-        if embedding_dim is not None:
-            check_int("model.embedding_dim", embedding_dim, 1, 16_384)
+        check_values(MLP, locals(), "model")
         widths = [embedding_dim or features, *[hidden_dim] * depth]
         layer = partial(nn.Linear, dtype=torch.float32)
         self.embedding = None if embedding_dim is None else layer(features, embedding_dim)

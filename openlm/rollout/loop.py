@@ -23,7 +23,7 @@ _UNROLLED = 128  # a training rollout this short runs to its limit, so that a gr
 
 @torch.no_grad()
 def step_loop(
-    task: Task[Any, Any], policy: Policy, batch: Batch, sample: bool, record: Recorder | None = None
+    task: Task, policy: Policy, batch: Batch, sample: bool, record: Recorder | None = None
 ) -> Any:
     """The final state. Step t of a row is sampled with number t of its noise.
 
@@ -54,7 +54,7 @@ def step_loop(
     return carry.state
 
 
-def _limits(task: Task[Any, Any], batch: Batch) -> tuple[int, Tensor | None]:
+def _limits(task: Task, batch: Batch) -> tuple[int, Tensor | None]:
     """The most steps of any row, and each row's own if they differ."""
     limits = task.step_limit(batch.instances) if batch.limits is None else batch.limits
     if not isinstance(limits, Tensor):
@@ -68,7 +68,7 @@ def _limits(task: Task[Any, Any], batch: Batch) -> tuple[int, Tensor | None]:
     return most, limits.clone()
 
 
-def _has_rows_first(task: Task[Any, Any], batch: Batch) -> bool:
+def _has_rows_first(task: Task, batch: Batch) -> bool:
     """A batch of one row shows it, where another side may be as long as the batch by chance."""
     row = torch.zeros_like(batch.noise.keys[:1])
     state = task.start(task.select(batch.instances, row), batch.noise.select(row).fork("task"))

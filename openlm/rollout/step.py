@@ -27,7 +27,7 @@ class Carry(NamedTuple):
 
 @dataclass(frozen=True)
 class Stepper:
-    task: Task[Any, Any]
+    task: Task
     policy: Policy
     instances: Any
 

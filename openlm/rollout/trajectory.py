@@ -30,7 +30,7 @@ class Trajectory:
 
     @classmethod
     @torch.no_grad()
-    def sample(cls, task: Task[Any, Any], policy: Policy, batch: Batch) -> "Trajectory":
+    def sample(cls, task: Task, policy: Policy, batch: Batch) -> "Trajectory":
         observations = []
         operators = []
         ran = []

@@ -29,11 +29,11 @@ BUNDLED = Path(__file__).parents[1] / "bundled"
 class TrainedPolicy:
     """A network, and the task that says what it sees."""
 
-    task: Task[Any, Any]
+    task: Task
     network: Network
 
 
-def describe(task: Task[Any, Any], network: Network, recipe: dict[str, Any]) -> dict[str, Any]:
+def describe(task: Task, network: Network, recipe: dict[str, Any]) -> dict[str, Any]:
     return {
         "format": FORMAT,
         "task": task.name,

@@ -9,13 +9,12 @@ from typing import Any
 
 import torch
 
-from openlm.core.errors import InputError, check_choice
+from openlm.core.errors import InputError
 from openlm.cuda import paths, usability
 
 
 def accelerator(choice: str = "auto") -> str:
     """ "cuda" or "cpu". Lightning's own auto would pick Apple's MPS, which has no float64."""
-    check_choice("trainer.accelerator", choice, ("auto", "cpu", "gpu", "cuda"))
     if paths.current().mode == "emulate":
         if choice in ("gpu", "cuda"):
             raise InputError(

@@ -7,9 +7,8 @@ import logging
 import netrc
 import os
 import secrets
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 from urllib.parse import urlsplit
@@ -17,10 +16,11 @@ from urllib.parse import urlsplit
 from lightning.pytorch.loggers import Logger
 from lightning.pytorch.utilities import rank_zero_only
 
-from openlm.core.errors import InputError, check_choice
+from openlm.core.errors import InputError
 from openlm.core.stop import Stopped
 from openlm.files.atomic import write_text
 from openlm.runs.folder import RunFolder, read_curves
+from openlm.runs.tracking import Tracking
 
 if TYPE_CHECKING:
     from wandb import Run
@@ -64,23 +64,6 @@ class CurveLogger(Logger):
         writer.writeheader()
         writer.writerows(self._rows)
         write_text(self.path, text.getvalue())
-
-
-@dataclass(frozen=True)
-class Tracking:
-    """The `logger` config group."""
-
-    kind: str = "wandb"
-    project: str = "openlm"
-    entity: str | None = None
-    name: str | None = None
-    group: str | None = None
-    tags: Sequence[str] = ()
-
-    def __post_init__(self) -> None:
-        check_choice("logger.kind", self.kind, ("wandb", "csv"))
-        if not isinstance(self.tags, list | tuple):
-            raise InputError(f"logger.tags must be a list, as [a,b], not {self.tags!r}")
 
 
 @contextmanager

@@ -14,7 +14,7 @@ from openlm.core.task import Task
 log = logging.getLogger(__name__)
 
 
-def check_related(task: Task[Any, Any], trained: Task[Any, Any]) -> None:
+def check_related(task: Task, trained: Task) -> None:
     if task.policy_family is not None and task.policy_family == trained.policy_family:
         if task.name != trained.name:
             log.info("The policy was trained on task=%s", trained.name)
@@ -22,7 +22,7 @@ def check_related(task: Task[Any, Any], trained: Task[Any, Any]) -> None:
         raise InputError(f"the ckpt is a policy for task={trained.name}, not task={task.name}")
 
 
-def as_trained(task: Any, trained: Task[Any, Any], overridden_keys: Collection[str] = ()) -> Any:
+def as_trained(task: Any, trained: Task, overridden_keys: Collection[str] = ()) -> Any:
     """The task with what the policy sees taken from its ckpt. Asking for another is refused."""
     check_related(task, trained)
     if not task.policy_fields:
@@ -36,9 +36,7 @@ def as_trained(task: Any, trained: Task[Any, Any], overridden_keys: Collection[s
     return dataclasses.replace(task, **fixed)
 
 
-def for_fine_tuning(
-    task: Any, trained: Task[Any, Any], overridden_keys: Collection[str] = ()
-) -> Any:
+def for_fine_tuning(task: Any, trained: Task, overridden_keys: Collection[str] = ()) -> Any:
     """As `as_trained`. Within a family a task that sees more keeps that: features nest."""
     check_related(task, trained)
     if task.policy_family is not None and task.network_shape[0] > trained.network_shape[0]:

@@ -22,13 +22,15 @@ from openlm.search.task import SearchTask
 
 
 class RuleSolver(Solver):
-    has_fast_paths = True
+    @property
+    def makes_rollouts(self) -> bool:
+        return True
 
     @abstractmethod
     def rule(self, problems: Problems, number: int) -> Rule:
         """For one of the batch's problems."""
 
-    def check(self, task: Task[Any, Any]) -> None:
+    def check(self, task: Task) -> None:
         super().check(task)
         if not isinstance(task, SearchTask):
             raise InputError(f"this solver is for the search tasks, not task={task.name}")

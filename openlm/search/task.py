@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
 import numpy as np
 import torch
@@ -12,12 +12,14 @@ from torch import Tensor
 
 from openlm.core import defaults
 from openlm.core.abilities import FastRollout, FileFormat, Record
-from openlm.core.errors import InputError, check_flag, check_int
+from openlm.core.errors import InputError
 from openlm.core.network import Policy
 from openlm.core.noise import Noise
 from openlm.core.observation import Episodes, Examples, Observation
 from openlm.core.overrides import defining_class
+from openlm.core.settings import Setting, check_settings
 from openlm.core.task import Task
+from openlm.core.usage import EXPLORING, NETWORK_RUNS, SEARCHING, is_null
 from openlm.networks.mlp import is_plain_mlp
 from openlm.search import engine, reference
 from openlm.search.feature_names import NUM_BASE_FEATURES, NUM_FEATURES
@@ -49,45 +51,88 @@ class Verdicts(defaults.Verdicts):
 class SearchTask(Task[Problems, State], FastRollout, FileFormat):
     """Define `name`, `instance`, `encode` and `violations`. An instance is any Python object."""
 
-    tries: int = 25
-    max_flips: int | None = 100_000  # steps of a try, stays included
-    train_flips: int | None = 400  # the same, in training
-    flips_per_variable: int = 200  # these two give the limit where the one above is None
-    train_flips_per_variable: int = 50
-    features: int = NUM_FEATURES
-    stay: bool = True
-    picks: int = 1
+    tries: Annotated[
+        int,
+        Setting(
+            "The searches of each test instance.", low=1, high=100_000, used_only_when=(SEARCHING,)
+        ),
+    ] = 25
+    max_flips: Annotated[
+        int | None,
+        Setting(
+            "The most steps of a try. A stay counts as a step.",
+            low=0,
+            high=MAX_FLIPS,
+            used_only_when=(SEARCHING,),
+        ),
+    ] = 100_000
+    train_flips: Annotated[
+        int | None,
+        Setting(
+            "The most steps of a search in training.",
+            low=1,
+            high=MAX_FLIPS,
+            used_only_when=(EXPLORING,),
+        ),
+    ] = 400
+    flips_per_variable: Annotated[
+        int,
+        Setting(
+            "The most steps of a try, for each variable.",
+            low=0,
+            high=MAX_FLIPS,
+            used_only_when=(SEARCHING, is_null("task.max_flips")),
+        ),
+    ] = 200
+    train_flips_per_variable: Annotated[
+        int,
+        Setting(
+            "The most steps of a search in training, for each variable.",
+            low=1,
+            high=MAX_FLIPS,
+            used_only_when=(EXPLORING, is_null("task.train_flips")),
+        ),
+    ] = 50
+    features: Annotated[
+        int,
+        Setting(
+            "How many features of a move the policy sees: 12 or 24.",
+            used_only_when=(NETWORK_RUNS,),
+            shapes_policy=True,
+        ),
+    ] = NUM_FEATURES
+    stay: Annotated[
+        bool,
+        Setting(
+            "Whether making no move is a choice.",
+            used_only_when=(NETWORK_RUNS,),
+            shapes_policy=True,
+        ),
+    ] = True
+    picks: Annotated[
+        int,
+        Setting(
+            "The violated nogoods whose moves a step chooses among.",
+            low=1,
+            high=64,
+            used_only_when=(NETWORK_RUNS,),
+            shapes_policy=True,
+        ),
+    ] = 1
 
     cools: ClassVar[bool] = False  # whether the policy sees how much of its limit has gone
-    policy_fields = ("features", "stay", "picks")
     policy_family = "search"
-    read_only_when: ClassVar = {
-        "task.train_flips": "exploring",
-        "task.train_flips_per_variable": "exploring",
-    }
-    overridden_by: ClassVar = {
-        "flips_per_variable": "max_flips",
-        "train_flips_per_variable": "train_flips",
-    }
     rates = ("flips",)
     steps_per_reward = 10
     samples_by_default = ignores_padding = True
 
     def __post_init__(self) -> None:
-        check_int("task.tries", self.tries, 1, 100_000)
-        for key, least in (("max_flips", 0), ("train_flips", 1)):
-            if getattr(self, key) is not None:
-                check_int(f"task.{key}", getattr(self, key), least, MAX_FLIPS)
-        check_int("task.flips_per_variable", self.flips_per_variable, 0, MAX_FLIPS)
-        check_int("task.train_flips_per_variable", self.train_flips_per_variable, 1, MAX_FLIPS)
-        check_flag("task.stay", self.stay)
-        check_int("task.picks", self.picks, 1, 64)
+        check_settings(self, "task")
         if self.features not in (NUM_BASE_FEATURES, NUM_FEATURES) or not isinstance(
             self.features, int
         ):
-            raise InputError(
-                f"task.features must be {NUM_BASE_FEATURES} or {NUM_FEATURES}, not {self.features!r}"
-            )
+            allowed = f"{NUM_BASE_FEATURES} or {NUM_FEATURES}"
+            raise InputError(f"task.features must be {allowed}, not {self.features!r}")
 
     @abstractmethod
     def instance(self, rng: np.random.Generator, length: int, density: float) -> Any:

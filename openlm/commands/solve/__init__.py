@@ -51,7 +51,7 @@ def main(args: Namespace) -> int:
             stop.set_deadline(float("inf"))
 
 
-def _answer(session: Session, kind: type[Task[Any, Any]], given: Input) -> int:
+def _answer(session: Session, kind: type[Task], given: Input) -> int:
     """A line for each instance, as in predictions.jsonl."""
     session.choose(
         kind,
@@ -74,7 +74,7 @@ def _answer(session: Session, kind: type[Task[Any, Any]], given: Input) -> int:
     return 0 if statuses["solved"] == len(instances) else 1
 
 
-def _named_task(name: str) -> type[Task[Any, Any]]:
+def _named_task(name: str) -> type[Task]:
     """A registered name, a class's path, or a module that defines a task of its own name."""
     if "." in name:
         kind = locate(name)
@@ -90,7 +90,7 @@ def _named_task(name: str) -> type[Task[Any, Any]]:
     return TASKS.find(name)
 
 
-def _task_for(given: Input, args: Namespace) -> type[Task[Any, Any]]:
+def _task_for(given: Input, args: Namespace) -> type[Task]:
     """By the content, or where that says too little, by the name."""
     tasks = [TASKS.find(name, built_in=True) for name in TASKS.built_in_names()]
     found = {kind for source in given.sources for kind in _readers(source, tasks)}

@@ -52,7 +52,7 @@ def answer(session: Session, kind: Any, given: Input) -> int:
 
 
 def _makes_flips(solver: Any) -> bool:
-    return "task.max_flips" not in solver.ignores
+    return bool(solver.takes_search_steps)
 
 
 def _remark(solved: Any, solver: Any) -> str:

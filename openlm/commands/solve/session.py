@@ -12,7 +12,7 @@ from typing import Any
 
 import torch
 
-from openlm.commands.defaults import compose, options
+from openlm.configuration.composer import compose, options
 from openlm.core import clock, stop
 from openlm.core.abilities import Picture, Record, defines
 from openlm.core.batch import Batch, Context
@@ -59,7 +59,7 @@ class Session:
         if args.picture is not None:
             check_choice("the suffix of --picture", _format(args.picture), _PICTURES)
 
-    def choose(self, kind: type[Task[Any, Any]], flags: Collection[str], **fields: Any) -> None:
+    def choose(self, kind: type[Task], flags: Collection[str], **fields: Any) -> None:
         """Build the task, the solver and its policy. `flags` are those that the task takes."""
         args = self.args
         for flag in _TASK_FLAGS:
@@ -82,7 +82,7 @@ class Session:
             if args.ckpt is not None:
                 log.warning("--ckpt changes nothing here: --solver %s runs no network", args.solver)
         self.solver.check(self.task)
-        if args.max_flips is not None and "task.max_flips" in self.solver.ignores:
+        if args.max_flips is not None and not self.solver.takes_search_steps:
             log.warning("--max-flips changes nothing here: --solver %s makes no flips", args.solver)
         if args.seed is not None and self.solver.uses_policy and not self.task.samples_by_default:
             log.warning("--seed changes nothing here: the policy is greedy")

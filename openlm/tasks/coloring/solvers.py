@@ -2,13 +2,13 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Annotated, Any
 
 import torch
 
 from openlm.core import clock
 from openlm.core.batch import Batch, Context
-from openlm.core.errors import check_int, check_number
+from openlm.core.settings import Setting, check_settings
 from openlm.core.solver import Solver
 from openlm.search.problems import Answers, Problems
 from openlm.search.rules import Kind, Rule
@@ -21,11 +21,18 @@ from openlm.tasks.graphs import adjacency
 class FMS(RuleSolver):
     """Focused Metropolis search: a move that adds d conflicts is taken with probability eta ^ d."""
 
-    eta: float | None = None  # None: by the number of colours, as tuned on random graphs
+    eta: Annotated[
+        float | None,
+        Setting(
+            "A loss of d is accepted with probability eta ^ d. null is a value tuned for "
+            "the number of colours.",
+            low=0,
+            high=1,
+        ),
+    ] = None
 
     def __post_init__(self) -> None:
-        if self.eta is not None:
-            check_number("solver.eta", self.eta, 0, 1)
+        check_settings(self, "solver")
 
     def rule(self, problems: Problems, number: int) -> Rule:
         tuned = 0.35 * math.pow(3 / max(3, problems.indexed.indexes[number].values), 0.9)
@@ -40,14 +47,20 @@ class TabuCol(Solver):
     up to `spread` - 1 more at random.
     """
 
-    tenure: float = 0.6
-    spread: int = 10
+    tenure: Annotated[
+        float,
+        Setting(
+            "A move is barred for this many steps for each vertex in conflict.", low=0, high=1000
+        ),
+    ] = 0.6
+    spread: Annotated[
+        int, Setting("Up to spread - 1 steps are added to that, at random.", low=1, high=2**30)
+    ] = 10
 
     task_name = "coloring"
 
     def __post_init__(self) -> None:
-        check_number("solver.tenure", self.tenure, 0, 1000)
-        check_int("solver.spread", self.spread, 1, 2**30)
+        check_settings(self, "solver")
 
     def solve(self, context: Context, batch: Batch) -> Answers:
         with clock.untimed():  # Numba is slow to import
@@ -70,7 +83,7 @@ class DSATUR(Solver):
     """Brélaz's greedy colouring, a vertex a step. With no colour free, it takes the least bad."""
 
     task_name = "coloring"
-    ignores = ("task.tries", "task.max_flips", "task.flips_per_variable")
+    takes_search_steps = False
 
     def solve(self, context: Context, batch: Batch) -> Answers:
         with clock.untimed():  # Numba is slow to import

@@ -3,14 +3,15 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
 from openlm.core.abilities import Picture, Record
-from openlm.core.errors import check_choice, check_int, check_number
+from openlm.core.settings import Setting
+from openlm.core.usage import GENERATING, GENERATING_TO_TRAIN
 from openlm.files import formats
 from openlm.files.graphs import EdgeList, adopt_graph, read_graph, simple_graph
 from openlm.files.sources import Source
@@ -19,6 +20,7 @@ from openlm.search.nogoods import MOST_VALUES
 from openlm.search.problems import Answers, Problems
 from openlm.tasks import graphs
 from openlm.tasks.coloring.bounds import clique_size
+from openlm.tasks.graphs import FAMILIES
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -37,27 +39,33 @@ class Coloring(SearchTask, Picture):
     tries: int = 4
     max_flips: int | None = 2_000_000
     train_flips: int | None = None
-    colors: int = 3
-    graphs: str = "uniform"
-    variety: float = 0.0  # the share of graphs that are of any family, with 4 to 20 colours
-    train_variety: float = 0.5  # the same, in training
+    colors: Annotated[int, Setting("The colours that are allowed.", low=1, high=MOST_VALUES)] = 3
+    graphs: Annotated[
+        str,
+        Setting("The family of generated graphs.", choices=FAMILIES, used_only_when=(GENERATING,)),
+    ] = "uniform"
+    variety: Annotated[
+        float,
+        Setting(
+            "The share of generated graphs that are of any family, with 4 to 20 colours.",
+            low=0,
+            high=1,
+            used_only_when=(GENERATING,),
+        ),
+    ] = 0.0
+    train_variety: Annotated[
+        float,
+        Setting(
+            "The same as variety, in training.",
+            low=0,
+            high=1,
+            used_only_when=(GENERATING_TO_TRAIN,),
+        ),
+    ] = 0.5
 
     name = "coloring"
     file_suffixes = (".col",)
     formats = (formats.COL, formats.GSET, formats.EDGE_LIST, formats.GR)
-    read_only_when: ClassVar = {
-        **SearchTask.read_only_when,
-        "task.graphs": "generating",
-        "task.variety": "generating",
-        "task.train_variety": "generating for training",
-    }
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        check_int("task.colors", self.colors, 1, MOST_VALUES)
-        check_choice("task.graphs", self.graphs, graphs.FAMILIES)
-        check_number("task.variety", self.variety, 0, 1)
-        check_number("task.train_variety", self.train_variety, 0, 1)
 
     def check_size(self, length: int, density: float, prefix: str) -> None:
         graphs.check_size(length, density, prefix)

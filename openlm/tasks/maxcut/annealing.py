@@ -2,14 +2,14 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from openlm.core.batch import Batch, Context
 from openlm.core.compiling import Kernel, random_uniform
-from openlm.core.errors import check_number
+from openlm.core.settings import Setting, check_settings
 from openlm.core.solver import Solver
 from openlm.search.problems import Answers
 from openlm.search.slices import run_each
@@ -25,14 +25,16 @@ class Annealing(Solver):
     It starts at `hot` / sqrt(d) and ends at `cold` / d ^ (1/4), for a mean degree of d.
     """
 
-    hot: float = 2.0
-    cold: float = 8.0
+    hot: Annotated[
+        float,
+        Setting("For a mean degree d, the inverse temperature starts at hot / d^(1/2).", low=1e-6),
+    ] = 2.0
+    cold: Annotated[float, Setting("It ends at cold / d^(1/4).", low=1e-6)] = 8.0
 
     task_name = "maxcut"
 
     def __post_init__(self) -> None:
-        check_number("solver.hot", self.hot, 1e-6)
-        check_number("solver.cold", self.cold, 1e-6)
+        check_settings(self, "solver")
 
     def solve(self, context: Context, batch: Batch) -> Answers:
         task: Any = context.task

@@ -2,20 +2,22 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
 from torch import Tensor
 
 from openlm.core.abilities import Picture, Record
-from openlm.core.errors import check_choice, check_number
+from openlm.core.settings import Setting
+from openlm.core.usage import GENERATING, GENERATING_TO_TRAIN
 from openlm.files import formats
 from openlm.files.graphs import EdgeList, adopt_graph, read_graph, simple_graph
 from openlm.files.sources import Source
 from openlm.search import Nogoods, SearchTask, task
 from openlm.search.problems import Answers, Problems
 from openlm.tasks import graphs
+from openlm.tasks.graphs import FAMILIES
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -37,26 +39,34 @@ class MaxCut(SearchTask, Picture):
     max_flips: int | None = None
     train_flips: int | None = None
     train_flips_per_variable: int = 100
-    graphs: str = "uniform"
-    variety: float = 0.0  # the share of graphs of any family and degree, some with weights of -1
-    train_variety: float = 0.9  # the same, in training
+    graphs: Annotated[
+        str,
+        Setting("The family of generated graphs.", choices=FAMILIES, used_only_when=(GENERATING,)),
+    ] = "uniform"
+    variety: Annotated[
+        float,
+        Setting(
+            "The share of generated graphs that are of any family and degree, some with "
+            "weights of -1.",
+            low=0,
+            high=1,
+            used_only_when=(GENERATING,),
+        ),
+    ] = 0.0
+    train_variety: Annotated[
+        float,
+        Setting(
+            "The same as variety, in training.",
+            low=0,
+            high=1,
+            used_only_when=(GENERATING_TO_TRAIN,),
+        ),
+    ] = 0.9
 
     name = "maxcut"
     headline = "best_cut"
     cools = True
     formats = (formats.GSET, formats.COL, formats.EDGE_LIST, formats.GR)
-    read_only_when: ClassVar = {
-        **SearchTask.read_only_when,
-        "task.graphs": "generating",
-        "task.variety": "generating",
-        "task.train_variety": "generating for training",
-    }
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        check_choice("task.graphs", self.graphs, graphs.FAMILIES)
-        check_number("task.variety", self.variety, 0, 1)
-        check_number("task.train_variety", self.train_variety, 0, 1)
 
     def check_size(self, length: int, density: float, prefix: str) -> None:
         graphs.check_size(length, density, prefix)

@@ -1,7 +1,7 @@
 """A mix of search tasks, for one policy across problems."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from openlm.core.building import check_keys
 from openlm.core.errors import InputError, check_number
 from openlm.core.overrides import REWARD_METHODS, STEP_METHODS, defining_class
+from openlm.core.settings import Setting
 from openlm.core.task import TASKS
 from openlm.search import Nogoods, SearchTask
 
@@ -32,12 +33,19 @@ class Instance:
 
 @dataclass(frozen=True)
 class Mix(SearchTask):
-    """Each instance is of one of `parts`, which conf/task/mix.yaml describes."""
+    """Each instance is of one of `parts`, whose limits are the mix's unless they set their own."""
 
     tries: int = 2
     max_flips: int | None = None
     train_flips: int | None = None
-    parts: dict[str, dict[str, Any]] = field(default_factory=dict)
+    parts: Annotated[
+        dict[str, dict[str, Any]],
+        Setting(
+            "Each part is a search task, by its name or its `task` key, with any of that "
+            "task's keys. It has `share` of the instances, and `scale` times data.length "
+            "variables."
+        ),
+    ] = field(default_factory=dict)
     training: bool = False  # set by `for_training`
 
     name = "mix"

@@ -2,13 +2,15 @@
 
 import statistics
 from dataclasses import dataclass, field
+from typing import Annotated
 
 import torch
 
 from openlm.core.batch import Batch, Context
-from openlm.core.errors import InputError, check_int
+from openlm.core.errors import InputError
 from openlm.core.network import Policy, takes
 from openlm.core.overrides import STEP_METHODS, overridden_after
+from openlm.core.settings import Setting, check_settings
 from openlm.core.solver import Solver
 from openlm.networks.mlp import frozen
 from openlm.rollout.loop import to_logits
@@ -63,11 +65,13 @@ class Frontier(OpenXORSolver):
 class Backtracking(OpenXORSolver):
     """Algorithm 3. A search that uses up `max_steps` gives up: it has shown nothing."""
 
-    max_steps: int = 10_000_000
+    max_steps: Annotated[
+        int, Setting("The nodes for one instance, before the search gives up.", low=1)
+    ] = 10_000_000
     nodes: list[int] = field(default_factory=list, init=False)
 
     def __post_init__(self) -> None:
-        check_int("solver.max_steps", self.max_steps, 1)
+        check_settings(self, "solver")
 
     def solve(self, context: Context, batch: Batch) -> Answers:
         instances = batch.instances

@@ -2,14 +2,14 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
 
 import torch
 from torch import Tensor
 
 from openlm.core.batch import Batch, Context
-from openlm.core.errors import check_flag, check_int
 from openlm.core.noise import Noise
+from openlm.core.settings import Setting, check_settings
 from openlm.tasks.openxor.baselines import OpenXORSolver, logits_function
 from openlm.tasks.openxor.instances import Answers, Instances
 
@@ -25,14 +25,15 @@ class Beam(OpenXORSolver):
     width of 2 an exact solver. If the beam dies out, the search gives up.
     """
 
-    width: int = 100
-    guided: bool = False
+    width: Annotated[int, Setting("The sequences that are kept.", low=1, high=2**14)] = 100
+    guided: Annotated[bool, Setting("Whether the policy at ckpt_path ranks them.")] = False
 
-    ignores = ("decoding", "rollout")
+    @property
+    def makes_rollouts(self) -> bool:
+        return False
 
     def __post_init__(self) -> None:
-        check_int("solver.width", self.width, 1, 2**14)
-        check_flag("solver.guided", self.guided)
+        check_settings(self, "solver")
 
     @property
     def uses_policy(self) -> bool:

@@ -1,15 +1,15 @@
 """The hybrid of section 8.2: the policy proposes, and the verifier says where to try again."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Annotated, Any
 
 import torch
 from torch import Tensor
 
 from openlm.core.batch import Batch, Context
-from openlm.core.errors import check_int, check_number
 from openlm.core.noise import Noise
 from openlm.core.observation import choose
+from openlm.core.settings import Setting, check_settings
 from openlm.rollout.loop import rollout
 from openlm.tasks.openxor.baselines import OpenXORSolver, logits_function
 from openlm.tasks.openxor.instances import Answers, Instances, previous
@@ -25,15 +25,16 @@ class Hybrid(OpenXORSolver):
     policy's. The exact solver is never asked.
     """
 
-    retries: int = 32
-    exploration: float = 0.25
+    retries: Annotated[int, Setting("The rounds of trying the faulty stretches again.", low=0)] = 32
+    exploration: Annotated[
+        float, Setting("The share of coin flips that each round adds.", low=0, high=1)
+    ] = 0.25
     _latest: Tensor = field(init=False, repr=False)
     _used: list[int] = field(default_factory=list, init=False)
     _solved_at_once: int = field(default=0, init=False)
 
     def __post_init__(self) -> None:
-        check_int("solver.retries", self.retries, 0)
-        check_number("solver.exploration", self.exploration, 0, 1)
+        check_settings(self, "solver")
 
     @property
     def uses_policy(self) -> bool:

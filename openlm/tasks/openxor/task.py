@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Annotated, Any
 
 import torch
 from torch import Tensor
@@ -19,12 +19,14 @@ from openlm.core.abilities import (
     Reply,
     Teacher,
 )
-from openlm.core.errors import InputError, check_choice, check_flag, check_int, check_number
+from openlm.core.errors import InputError, check_choice, check_int, check_number
 from openlm.core.network import Policy, takes
 from openlm.core.noise import Noise
 from openlm.core.observation import Episodes, Examples, Observation
 from openlm.core.overrides import STEP_METHODS, overridden_after
+from openlm.core.settings import Setting, check_settings
 from openlm.core.task import Task
+from openlm.core.usage import NETWORK_RUNS, TEACHING
 from openlm.cuda import paths
 from openlm.files import formats
 from openlm.files.sources import Source
@@ -70,32 +72,73 @@ class OpenXOR(
     Proof,
     Prompts,
 ):
-    window: int = 5
-    word_bits: int = 1
-    see_constraint: bool = True
-    see_position: bool = False
-    mask_window: bool = False
-    teacher: str = "reachable"
-    stop_at_violation: bool = False
+    window: Annotated[
+        int,
+        Setting(
+            "The words that the policy sees, from the current one on.",
+            low=1,
+            high=64,
+            used_only_when=(NETWORK_RUNS,),
+            shapes_policy=True,
+        ),
+    ] = 5
+    word_bits: Annotated[
+        int,
+        Setting(
+            "The bits in a word. 1 is the paper's problem.",
+            low=1,
+            high=MAX_WORD_BITS,
+            shapes_policy=True,
+        ),
+    ] = 1
+    see_constraint: Annotated[
+        bool,
+        Setting(
+            "Whether the policy sees the next constraint's value, and the operators left until it.",
+            used_only_when=(NETWORK_RUNS,),
+            shapes_policy=True,
+        ),
+    ] = True
+    see_position: Annotated[
+        bool,
+        Setting(
+            "Whether the policy sees position / n.",
+            used_only_when=(NETWORK_RUNS,),
+            shapes_policy=True,
+        ),
+    ] = False
+    mask_window: Annotated[
+        bool,
+        Setting(
+            "Whether the words past the next constraint are hidden.",
+            used_only_when=(NETWORK_RUNS,),
+            shapes_policy=True,
+        ),
+    ] = False
+    teacher: Annotated[
+        str,
+        Setting(
+            "reachable gives every operator that keeps the next constraint within reach. "
+            "backtracking is the paper's teacher, with one solution.",
+            choices=_TEACHERS,
+            used_only_when=(TEACHING,),
+        ),
+    ] = "reachable"
+    stop_at_violation: Annotated[
+        bool, Setting("Scores a rollout as if it ended at its first violated checkpoint.")
+    ] = False
 
     name = "openxor"
     headline = "exact_accuracy"
-    policy_fields = ("window", "word_bits", "see_constraint", "see_position", "mask_window")
     file_suffixes = (".jsonl", ".json", ".ndjson")
     formats = (formats.JSON,)
     failure_kinds = replies.FAILURES
-    read_only_when: ClassVar = {"task.teacher": "teaching"}
-    instance_fields = ("word_bits",)
     draws_for_wandb_only = True
     ignores_padding = True
     batches_at_once = 16
 
     def __post_init__(self) -> None:
-        check_int("task.window", self.window, 1, 64)
-        check_int("task.word_bits", self.word_bits, 1, MAX_WORD_BITS)
-        check_choice("task.teacher", self.teacher, _TEACHERS)
-        for flag in ("see_constraint", "see_position", "mask_window", "stop_at_violation"):
-            check_flag(f"task.{flag}", getattr(self, flag))
+        check_settings(self, "task")
         if self.mask_window and not self.see_constraint:
             raise InputError("task.mask_window shows where a constraint is: set see_constraint too")
 

@@ -6,14 +6,15 @@ import sys
 import tempfile
 from array import array
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 import torch
 
 from openlm.core import clock
 from openlm.core.batch import Batch, Context
-from openlm.core.errors import InputError, check_number, import_extra
+from openlm.core.errors import InputError, import_extra
+from openlm.core.settings import Setting, check_settings
 from openlm.core.solver import Solver
 from openlm.search.problems import Answers, Problems
 from openlm.search.slices import is_over
@@ -44,13 +45,13 @@ sys.stdout.buffer.write(answer.tobytes())
 class CaDiCaL(Solver):
     """It is deterministic, so all tries at a formula share one run. It makes no flips."""
 
-    time_limit: float = 60  # seconds for each formula
+    time_limit: Annotated[float, Setting("The seconds for each formula.", low=0)] = 60
 
     task_name = "sat"
-    ignores = ("task.tries", "task.max_flips", "task.flips_per_variable")
+    takes_search_steps = False
 
     def __post_init__(self) -> None:
-        check_number("solver.time_limit", self.time_limit, 0)
+        check_settings(self, "solver")
         import_extra("pysat.solvers", "sat", "solver=cadical")
 
     def solve(self, context: Context, batch: Batch) -> Answers:

@@ -1,8 +1,10 @@
 """The classic local searches, with their authors' settings."""
 
 from dataclasses import dataclass
+from typing import Annotated
 
-from openlm.core.errors import check_int, check_number
+from openlm.core.settings import Setting, check_settings
+from openlm.core.usage import is_null
 from openlm.search.problems import Problems
 from openlm.search.rules import Kind, Rule
 from openlm.search.solver import RuleSolver
@@ -16,10 +18,13 @@ class _SATRule(RuleSolver):
 
 @dataclass
 class WalkSAT(_SATRule):
-    noise: float = 0.567
+    noise: Annotated[
+        float,
+        Setting("The chance of a random move, where every move breaks something.", low=0, high=1),
+    ] = 0.567
 
     def __post_init__(self) -> None:
-        check_number("solver.noise", self.noise, 0, 1)
+        check_settings(self, "solver")
 
     def rule(self, problems: Problems, number: int) -> Rule:
         return Rule(Kind.WALKSAT, noise=self.noise)
@@ -29,19 +34,34 @@ class WalkSAT(_SATRule):
 class ProbSAT(_SATRule):
     """A variable's weight is (epsilon + break) ^ -exponent up to 3-SAT, and base ^ -break above.
 
-    A typed `epsilon` or `exponent` chooses the first rule for any formula, and a `base` the second.
+    A changed `epsilon` or `exponent` chooses the first rule for any formula, and a `base` the second.
     """
 
-    epsilon: float = 0.9
-    exponent: float = 2.06
-    base: float | None = None
+    epsilon: Annotated[
+        float,
+        Setting(
+            "A move's weight is (epsilon + breaks) ^ -exponent up to 3-SAT, and on any "
+            "formula if either is changed.",
+            low=0.01,
+            high=100,
+            used_only_when=(is_null("solver.base"),),
+        ),
+    ] = 0.9
+    exponent: Annotated[
+        float, Setting("See epsilon.", low=0, high=10, used_only_when=(is_null("solver.base"),))
+    ] = 2.06
+    base: Annotated[
+        float | None,
+        Setting(
+            "Otherwise a move's weight is base ^ -breaks. null is the authors' value for "
+            "the longest clause.",
+            low=1,
+            high=100,
+        ),
+    ] = None
 
     def __post_init__(self) -> None:
-        check_number("solver.epsilon", self.epsilon, 0.01, 100)
-        check_number("solver.exponent", self.exponent, 0, 10)
-        if self.base is not None:
-            check_number("solver.base", self.base, 1, 100)
-            self.ignores = ("solver.epsilon", "solver.exponent")  # type: ignore[misc]
+        check_settings(self, "solver")
 
     def rule(self, problems: Problems, number: int) -> Rule:
         longest = int(problems.sources[number].sizes.max(initial=0))
@@ -53,12 +73,16 @@ class ProbSAT(_SATRule):
 
 @dataclass
 class Novelty(_SATRule):
-    noise: float = 0.6
-    walk: float = 0.01
+    noise: Annotated[
+        float,
+        Setting(
+            "The chance of the second best move, where the best is the most recent.", low=0, high=1
+        ),
+    ] = 0.6
+    walk: Annotated[float, Setting("The chance of a random move.", low=0, high=1)] = 0.01
 
     def __post_init__(self) -> None:
-        check_number("solver.noise", self.noise, 0, 1)
-        check_number("solver.walk", self.walk, 0, 1)
+        check_settings(self, "solver")
 
     def rule(self, problems: Problems, number: int) -> Rule:
         return Rule(Kind.NOVELTY, noise=self.noise, walk=self.walk)
@@ -66,14 +90,15 @@ class Novelty(_SATRule):
 
 @dataclass
 class PAWS(_SATRule):
-    max_inc: int = 10  # raises of the clauses' weights between two decays
-    flat: float = 0.15  # the chance of a flip that changes nothing
-
-    ignores = ("cuda_paths",)
+    max_inc: Annotated[
+        int, Setting("The raises of the weights between two decays.", low=2, high=2**31)
+    ] = 10
+    flat: Annotated[float, Setting("The chance of a move that changes nothing.", low=0, high=1)] = (
+        0.15
+    )
 
     def __post_init__(self) -> None:
-        check_int("solver.max_inc", self.max_inc, 2, 2**31)
-        check_number("solver.flat", self.flat, 0, 1)
+        check_settings(self, "solver")
 
     def rule(self, problems: Problems, number: int) -> Rule:
         return Rule(Kind.PAWS, max_inc=self.max_inc, flat=self.flat)

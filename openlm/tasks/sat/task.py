@@ -2,14 +2,16 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from openlm.core import clock
 from openlm.core.abilities import Record
-from openlm.core.errors import InputError, check_choice, check_flag, check_int, check_number
+from openlm.core.errors import InputError, check_int, check_number
+from openlm.core.settings import Setting
+from openlm.core.usage import GENERATING, equals
 from openlm.files import formats
 from openlm.files.dimacs import MOST_LINKS
 from openlm.files.sources import Source
@@ -26,28 +28,34 @@ class SAT(SearchTask):
 
     features: int = NUM_BASE_FEATURES
     stay: bool = False
-    clause_size: int = 3
-    simplify: bool = False
-    formulas: str = "uniform"
+    clause_size: Annotated[
+        int,
+        Setting(
+            "The literals of a generated clause.",
+            low=2,
+            high=generator.LONGEST_CLAUSE,
+            used_only_when=(GENERATING, equals("task.formulas", "uniform")),
+        ),
+    ] = 3
+    simplify: Annotated[
+        bool, Setting("Whether unit propagation and pure literals come before the search.")
+    ] = False
+    formulas: Annotated[
+        str,
+        Setting(
+            "Random clauses, or the encodings of graphs to colour.",
+            choices=("uniform", "coloring"),
+            used_only_when=(GENERATING,),
+        ),
+    ] = "uniform"
 
     name = "sat"
     file_suffixes = (".cnf", ".dimacs")
     formats = (formats.CNF,)
-    read_only_when: ClassVar = {
-        **SearchTask.read_only_when,
-        "task.clause_size": "generating",
-        "task.formulas": "generating",
-    }
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        check_int("task.clause_size", self.clause_size, 2, generator.LONGEST_CLAUSE)
-        check_flag("task.simplify", self.simplify)
-        check_choice("task.formulas", self.formulas, ("uniform", "coloring"))
-
-    def unread_keys(self) -> dict[str, list[str]]:
-        keys = ["task.clause_size", "data.density", "data.test_density"]
-        return {"task.formulas is coloring": keys} if self.formulas == "coloring" else {}
+    @property
+    def uses_density(self) -> bool:
+        return self.formulas == "uniform"
 
     def check_size(self, length: int, density: float, prefix: str) -> None:
         check_int(f"{prefix}length (variables)", length, self.clause_size, generator.MOST_VARIABLES)

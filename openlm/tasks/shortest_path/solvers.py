@@ -12,7 +12,6 @@ class Dijkstra(Solver):
     """SciPy's, in one call for the whole batch."""
 
     task_name = "shortest_path"
-    ignores = ("task.iterations",)
 
     def solve(self, context: Context, batch: Batch) -> Tensor:
         return torch.from_numpy(dijkstra(batch.instances)[1])

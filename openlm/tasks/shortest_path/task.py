@@ -2,21 +2,23 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Annotated, Any
 
 import torch
 from torch import Tensor
 
 from openlm.core.abilities import FileFormat, Picture, Record, Teacher
-from openlm.core.errors import InputError, check_choice, check_int, check_number
+from openlm.core.errors import InputError, check_int, check_number
 from openlm.core.noise import Noise
+from openlm.core.settings import Setting, check_settings
 from openlm.core.task import Task
+from openlm.core.usage import GENERATING, GENERATING_TO_TRAIN, NETWORK_RUNS, READING, TEACHING
 from openlm.files import formats
 from openlm.files.graphs import EdgeList, adopt_graph, read_graph
 from openlm.files.sources import Source
 from openlm.tasks.graphs import MOST_DRAWN, named
 from openlm.tasks.shortest_path import graphs, verifier
-from openlm.tasks.shortest_path.graphs import Graphs
+from openlm.tasks.shortest_path.graphs import WEIGHTINGS, Graphs
 from openlm.tasks.shortest_path.operator import NONE, GraphObservation, RightArcs
 
 if TYPE_CHECKING:
@@ -33,47 +35,77 @@ class ShortestPath(Task[Graphs, Tensor], Teacher, FileFormat, Picture):
     The state is those predecessors, int64 [nodes].
     """
 
-    source: int | str | None = None  # in a file: a vertex's number or name. None: the first
-    graphs: str = "uniform"  # or grid
-    weights: str = "uniform"
-    train_weights: str = "near_ties"
-    iterations: int | None = None  # None: until nothing changes
-    train_iterations: int = 10
-    sharpening: float = 1e6  # how many times larger the logits' scale is when training ends
+    source: Annotated[
+        int | str | None,
+        Setting(
+            "The number or name of the vertex that paths start from. null is the first.",
+            used_only_when=(READING,),
+        ),
+    ] = None
+    graphs: Annotated[
+        str,
+        Setting(
+            "Random graphs, or grids of about sqrt(length) nodes a side.",
+            choices=("uniform", "grid"),
+            used_only_when=(GENERATING,),
+        ),
+    ] = "uniform"
+    weights: Annotated[
+        str,
+        Setting(
+            "The weights of generated arcs: uniform in (0, 1], all 1, or with many near ties.",
+            choices=WEIGHTINGS,
+            used_only_when=(GENERATING,),
+        ),
+    ] = "uniform"
+    train_weights: Annotated[
+        str,
+        Setting(
+            "The same as weights, in training.",
+            choices=WEIGHTINGS,
+            used_only_when=(GENERATING_TO_TRAIN,),
+        ),
+    ] = "near_ties"
+    iterations: Annotated[
+        int | None,
+        Setting(
+            "How often the network is applied. null is until nothing changes.",
+            low=1,
+            used_only_when=(NETWORK_RUNS,),
+        ),
+    ] = None
+    train_iterations: Annotated[
+        int,
+        Setting("How often the network is applied in training.", low=1, used_only_when=(TEACHING,)),
+    ] = 10
+    sharpening: Annotated[
+        float,
+        Setting(
+            "How many times larger the logits' scale is when training ends.",
+            low=1,
+            high=1e9,
+            used_only_when=(TEACHING,),
+        ),
+    ] = 1e6
 
     name = "shortest_path"
     headline = "node_accuracy"
     file_suffixes = (".gr",)
     formats = (formats.GR, formats.COL, formats.GSET, formats.EDGE_LIST)
-    read_only_when: ClassVar = {
-        "task.source": "reading",
-        "task.graphs": "generating",
-        "task.weights": "generating",
-        "task.train_weights": "generating for training",
-        "task.train_iterations": "teaching",
-        "task.sharpening": "teaching",
-        "decoding": "never",
-    }
     batch_budget = 2**19
     ignores_padding = True
     samples_operators = False
 
     def __post_init__(self) -> None:
-        check_choice("task.graphs", self.graphs, ("uniform", "grid"))
-        check_choice("task.weights", self.weights, graphs.WEIGHTINGS)
-        check_choice("task.train_weights", self.train_weights, graphs.WEIGHTINGS)
-        check_int("task.train_iterations", self.train_iterations, 1)
-        check_number("task.sharpening", self.sharpening, 1, 1e9)
-        if self.iterations is not None:
-            check_int("task.iterations", self.iterations, 1)
+        check_settings(self, "task")
 
     @property
     def network_shape(self) -> tuple[int, int]:
         return 1, 1
 
-    def unread_keys(self) -> dict[str, list[str]]:
-        keys = ["data.density", "data.test_density"]
-        return {"task.graphs is grid": keys} if self.graphs == "grid" else {}
+    @property
+    def uses_density(self) -> bool:
+        return self.graphs != "grid"
 
     def check_size(self, length: int, density: float, prefix: str) -> None:
         check_int(f"{prefix}length (nodes)", length, 2, 10_000_000)

@@ -8,7 +8,7 @@ from omegaconf import OmegaConf
 
 from openlm.core.errors import InputError, check_choice
 
-GROUPS = ("model", "objective", "data", "trainer", "logger", "task", "solver", "experiment")
+OPTION_GROUPS = ("model", "objective", "data", "trainer", "logger", "task", "solver", "experiment")
 
 
 def conf_folder() -> Path:
@@ -25,7 +25,7 @@ def compose(command: str, overrides: Mapping[str, Any]) -> dict[str, Any]:
     """As `openlm COMMAND key=value ...` would. With `task` None, that group is left empty."""
     chosen: dict[str, Any] = {}
     files = [_load(command, chosen)[0], _load("common", chosen)[0]]
-    typed = {key: value for key, value in overrides.items() if key in GROUPS}
+    typed = {key: value for key, value in overrides.items() if key in OPTION_GROUPS}
     for group in ("experiment", "task", "experiment"):  # they choose among the other groups
         if name := typed.get(group, chosen[group]):
             _option(group, name, chosen)

@@ -1,0 +1,1 @@
+"""From the keys of conf/ to the objects that they describe, for the commands and the API alike."""

@@ -1,0 +1,82 @@
+"""Writing docs/settings.md from the declarations: `python -m openlm.configuration.reference`."""
+
+import inspect
+import json
+from collections.abc import Iterator
+
+from data_modules import InstanceDataModule
+from openlm.configuration import keys
+from openlm.configuration.composer import compose, options
+from openlm.core.building import locate
+from openlm.core.settings import Declaration, declarations
+from openlm.learn.optimizer import Optimizer
+from openlm.networks.message_passing import MessagePassing
+from openlm.networks.mlp import MLP
+from openlm.runs.tracking import Tracking
+from openlm.search import SearchTask
+
+_INTRODUCTION = """# Settings
+
+This page lists every key. Give one on the command line as `task.window=3`, or from Python as
+`settings={"task.window": 3}`. A task's or an experiment's file in `conf/` may choose other defaults
+than these, and `python train.py task=sat --cfg job` prints the values that a run would use. A key
+that you give and that nothing reads gets a warning.
+
+The page is written by `python -m openlm.configuration.reference > docs/settings.md`."""
+
+
+def page() -> str:
+    sections = [_INTRODUCTION]
+    for title, prefix, kind, inherited in _sections():
+        own = {name: one for name, one in declarations(kind).items() if name not in inherited}
+        defaults = inspect.signature(kind).parameters
+        rows = [_row(prefix + name, defaults[name].default, one) for name, one in own.items()]
+        if rows:
+            header = "| key | meaning | default | allowed | read only when |\n" + "| --- " * 5 + "|"
+            sections.append("\n".join([f"## {title}", "", header, *rows]))
+    return "\n\n".join(sections) + "\n"
+
+
+def _sections() -> Iterator[tuple[str, str, type, set[str]]]:
+    """Each has a title, its keys' prefix, their class, and the names that an earlier one lists."""
+    common = set(declarations(keys.CommonKeys))
+    yield "Training and evaluating", "", keys.CommonKeys, set()
+    yield "Training only", "", keys.TrainKeys, common
+    yield "Evaluating only", "", keys.EvaluateKeys, common
+    yield "Data", "data.", InstanceDataModule, set()
+    yield "Trainer", "trainer.", keys.TrainerKeys, set()
+    yield "Optimiser", "optimizer.", Optimizer, set()
+    yield "Logger", "logger.", Tracking, set()
+    yield "model=mlp_8 to mlp_256", "model.", MLP, set()
+    yield "model=message_passing", "model.", MessagePassing, set()
+    yield "Every task on the search engine", "task.", SearchTask, set()
+    for group in ("task", "objective", "solver"):
+        names: dict[type, list[str]] = {}
+        for name in options(group):
+            kind = locate(compose("evaluate", {group: name})[group]["_target_"])
+            if isinstance(kind, type):
+                names.setdefault(kind, []).append(name)
+        for kind, own in names.items():
+            inherited = set(declarations(SearchTask)) if issubclass(kind, SearchTask) else set()
+            yield f"{group}={', '.join(own)}", f"{group}.", kind, inherited
+
+
+def _row(key: str, default: object, declared: Declaration) -> str:
+    setting = declared.setting
+    meaning = setting.help
+    if setting.shapes_policy:
+        meaning += " Evaluation takes it from the ckpt."
+    shown = json.dumps(default, default=lambda _: {}).strip('"')
+    when = ", and ".join(condition.when for condition in setting.used_only_when)
+    return f"| `{key}` | {meaning} | `{shown}` | {_allowed(declared)} | {when} |"
+
+
+def _allowed(declared: Declaration) -> str:
+    low, high = declared.setting.low, declared.setting.high
+    if low is None:
+        return ", ".join(declared.setting.choices)
+    return f"{low:,} or more" if high is None or high > 1e12 else f"{low:,} to {high:,}"
+
+
+if __name__ == "__main__":
+    print(page(), end="")
