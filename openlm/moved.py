@@ -22,6 +22,9 @@ MOVED = {
     "openlm.tasks.solver": ["openlm.core.solver"],
 }
 
+# Modules that released a class, and still export it though it is defined elsewhere.
+_STILL_EXPORTING = ("openlm.rollout", "openlm.tasks.openxor.baselines", "data_modules")
+
 # What was built in when format 1 was stored. A user may own any name that came later.
 OPTIONS_OF_FORMAT_1 = {
     "data": "default",
@@ -40,7 +43,7 @@ TASKS_OF_FORMAT_1 = OPTIONS_OF_FORMAT_1["task"].split()
 def present_path(path: str) -> str:
     """Where the class at a released path is defined now. Any other path is left unimported."""
     module, _, name = path.rpartition(".")
-    if module not in (*MOVED, "openlm.rollout", "data_modules"):
+    if module not in (*MOVED, *_STILL_EXPORTING):
         return path
     kind = getattr(importlib.import_module(module), name, None)
     return f"{kind.__module__}.{kind.__qualname__}" if isinstance(kind, type) else path

@@ -1,1 +1,1 @@
-_target_: openlm.tasks.openxor.baselines.Random
+_target_: openlm.rollout.random.Random

@@ -12,8 +12,7 @@ import torch
 
 from openlm.commands.job import Job, supervise
 from openlm.configuration.composer import compose, options
-from openlm.core import stop
-from openlm.core.abilities import FileFormat, Record, Teacher, defines
+from openlm.core.abilities import FileFormat, Record, Teacher, implements
 from openlm.core.building import check_keys, class_path
 from openlm.core.errors import InputError
 from openlm.core.network import Network, takes
@@ -22,7 +21,7 @@ from openlm.core.registry import is_built_in
 from openlm.core.solver import Solver
 from openlm.core.task import Task
 from openlm.evaluation.sets import GivenSet, InstanceSet, StoredSet
-from openlm.runs import ckpt, devices
+from openlm.runs import ckpt, devices, signals
 from openlm.runs.ckpt import TrainedPolicy
 from openlm.runs.folder import RunFolder
 
@@ -67,7 +66,9 @@ def train(
             raise InputError("give the length of the instances to train on")
         remembers = isinstance(network, Network) and takes(network, "memory")
         defaults["objective"] = (
-            "imitation" if defines(task, Teacher.demonstrate) and not remembers else "reinforce"
+            "imitation"
+            if implements(type(task), Teacher, "demonstrate") and not remembers
+            else "reinforce"
         )
         defaults |= {
             "data.test_length": "${data.length}",
@@ -87,7 +88,7 @@ def train(
         module = training.module
         return TrainedPolicy(module.context.task, module.policy.cpu().eval().requires_grad_(False))
 
-    with stop.borrowing_signals(), torch.random.fork_rng(devices=[]):
+    with signals.borrowed(), torch.random.fork_rng(devices=[]):
         policy: TrainedPolicy = supervise(job, run)
     return policy
 
@@ -180,7 +181,7 @@ def _evaluate(
 def _instance_set(task: Any, instances: Any, seed: int) -> InstanceSet:
     if isinstance(instances, torch.Tensor) or dataclasses.is_dataclass(instances):
         found: InstanceSet = GivenSet(task, instances, seed)
-    elif defines(task, FileFormat.adopt):
+    elif implements(type(task), FileFormat, "adopt"):
         adopted = map(task.adopt, instances if isinstance(instances, list | tuple) else [instances])
         found = StoredSet(
             task, (Record(str(n), one.size, one) for n, one in enumerate(adopted)), seed

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from openlm.core.abilities import Picture, defines
+from openlm.core.abilities import Picture, implements
 from openlm.files.atomic import replacing
 from openlm.runs.folder import RunFolder
 
@@ -12,7 +12,7 @@ def save_picture(
     folder: RunFolder, task: Any, examples: Iterable[tuple[Any, Any]], for_wandb: bool
 ) -> None:
     """Of the first of `examples`, which are instances and answers, that the task can draw."""
-    if not defines(task, Picture.draw) or (
+    if not implements(type(task), Picture, "draw") or (
         getattr(task, "draws_for_wandb_only", False) and not for_wandb
     ):
         return

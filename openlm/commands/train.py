@@ -15,7 +15,7 @@ from openlm.commands.picture import save_picture
 from openlm.commands.recipe import Settings, differences, recipe_of
 from openlm.configuration.unread import warn_of_unread
 from openlm.core import stop
-from openlm.core.abilities import Proof, defines
+from openlm.core.abilities import Proof, implements
 from openlm.core.errors import InputError, check_number
 from openlm.core.objective import Objective
 from openlm.core.task import Task
@@ -179,7 +179,9 @@ def _trainer(job: Job, saver: SaveAndStop, stopwatch: TimeToTarget | None) -> Tr
     callbacks: list[Any] = [Curves(saver.headline, saver.scale, show_bar), saver]
     if stopwatch is not None:
         callbacks.insert(1, stopwatch)  # before the saver, whose ckpt holds what it found
-    trainer = make_trainer(arguments, callbacks, bool(needs_an_end), job.folder and job.folder.path)
+    trainer = make_trainer(
+        arguments, callbacks, bool(needs_an_end), job.folder.path if job.folder else None
+    )
     ranks = getattr(trainer.strategy, "cluster_environment", None)
     starts_ranks = trainer.world_size > 1 and not (ranks and ranks.creates_processes_externally)
     if job.group is not None and starts_ranks:
@@ -224,7 +226,9 @@ def _publish(
 ) -> None:
     task: Any = module.context.task
     certified = (
-        task.certify(module.policy.eval(), module.device) if defines(task, Proof.certify) else None
+        task.certify(module.policy.eval(), module.device)
+        if implements(type(task), Proof, "certify")
+        else None
     )
     folder.update(certified=certified)
     write_json(folder.lengths_file, by_length)

@@ -1,116 +1,184 @@
 """What only some tasks have. A task gains an ability by inheriting its class."""
 
+import inspect
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar, cast
 
 import torch
 from torch import Tensor
 
+from openlm.core.defaults import InstancesT
 from openlm.core.errors import InputError
 from openlm.core.network import Policy
 from openlm.core.noise import Noise
 from openlm.core.observation import Episodes, LossTerm
+from openlm.core.overrides import defining_class
+from openlm.core.registry import is_built_in
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+AbilityT = TypeVar("AbilityT")
 
-def defines(task: object, method: Callable[..., Any]) -> bool:
-    """Whether the task has its own version of an ability's method, such as `Picture.draw`."""
-    return getattr(type(task), method.__name__, method) is not method
+
+def ability_of(task: object, ability: type[AbilityT], method: str) -> AbilityT | None:
+    """The task, typed as the ability, if it has its own version of that ability's method.
+
+    A user's helper that merely shares the name, such as a `draw(self, noise)`, does not count.
+    """
+    return cast(AbilityT, task) if implements(type(task), ability, method) else None
+
+
+def implements(kind: type, ability: type, method: str) -> bool:
+    """As `ability_of`, for a class of tasks."""
+    owner = defining_class(kind, method)
+    if owner is None or owner is ability:
+        return False
+    users_classes = (base for base in kind.__mro__ if not is_built_in(base))
+    if is_built_in(owner) or any(ability in base.__bases__ for base in users_classes):
+        return True
+    # The user's class did not ask for the ability, so the method itself must show the intent.
+    if not inspect.isfunction(vars(owner)[method]):
+        return False
+    own = inspect.signature(vars(owner)[method])
+    expected = list(inspect.signature(getattr(ability, method)).parameters)
+    if not issubclass(kind, ability):
+        return list(own.parameters) == expected
+    try:  # it came with a base class, such as `openlm.tasks.Task`
+        own.bind(*expected)
+    except TypeError:
+        return False
+    return True
 
 
 @dataclass(frozen=True)
 class Record:
-    """One instance read from a file."""
+    """One instance that was read from a file.
+
+    Attributes:
+        id: What predictions and messages call the instance.
+        size: Its share of memory, in the unit of `Task.size`.
+        data: Any object that can be pickled. The task's `collate` turns these into a batch.
+        kind: Records of different kinds never share a batch.
+    """
 
     id: str | int
-    size: int  # as `Task.size`
+    size: int
     data: Any
-    kind: int = 0  # records of different kinds never share a batch
+    kind: int = 0
 
 
-class Teacher:
-    def demonstrate(self, instances: Any) -> LossTerm:
-        """A teacher's choices, for `objective=imitation`: usually `Examples`."""
+class Teacher(Generic[InstancesT]):
+    """The ability to say which operators are right, which `objective=imitation` needs."""
+
+    def demonstrate(self, instances: InstancesT) -> LossTerm:
+        """The teacher's choices on a batch of `instances`, usually as `Examples`."""
         raise NotImplementedError
 
 
-class FileFormat:
-    """Define `collate`, and `read` or `parse`."""
+class FileFormat(Generic[InstancesT]):
+    """The ability to take a user's instances. Define `collate`, and `read` or `parse`."""
 
     file_suffixes: ClassVar[tuple[str, ...]] = ()  # what to read in a folder
     formats: ClassVar[tuple[str, ...]] = ()  # from `openlm.files.formats`, to go by content
 
     def read(self, path: Path) -> Iterator[Record]:
-        """The instances of a plain file. Compression, archives and pipes are undone first."""
+        """The instances of the plain file at `path`. Compression and archives are undone first."""
         raise InputError(f"{type(self).__name__} has no file format, so it cannot read {path}")
 
     def parse(self, source: Any) -> Iterator[Record]:
-        """As `read`, but streamed from an `openlm.files.sources.Source`."""
+        """As `read`, but streamed from `source`, which is an `openlm.files.sources.Source`."""
         raise NotImplementedError
 
-    def adopt(self, value: Any) -> Any:
-        """The `data` of a record for another library's object, such as a NetworkX graph."""
+    def adopt(self, value: object) -> object:
+        """The `data` of a record for another library's `value`, such as a NetworkX graph."""
         raise InputError(f"{type(self).__name__} cannot take a {type(value).__name__}")
 
-    def collate(self, records: Sequence[Record], device: torch.device) -> Any:
+    def collate(self, records: Sequence[Record], device: torch.device) -> InstancesT:
+        """One batch on `device`, with a row for each of `records`."""
         raise NotImplementedError
 
     def check_fits_policy(self, record: Record) -> None:
-        """Refuse an instance that this task's policy cannot take."""
+        """Raise an `InputError` if this task's policy cannot take the `record`."""
         return
 
 
-class FastRollout:
-    """A faster path than the step loop, with the same operators and the same gradient."""
+class FastRollout(Generic[InstancesT]):
+    """A faster path than the step loop, with the same operators and the same gradient.
 
-    def rollout_path(self, requested: str, instances: Any, sample: bool) -> str:
-        """The path that `rollout=requested` takes: "step", or one that `fast_rollout` runs."""
+    It is not taken for a subclass that overrides one of the methods that it stands in for.
+    """
+
+    def rollout_path(self, requested: str, instances: InstancesT, sample: bool) -> str:
+        """Either "step", or the name of the path that `fast_rollout` takes.
+
+        `requested` is the `rollout` setting, and `sample` is false for greedy rollouts of the
+        `instances`.
+        """
         if requested not in ("auto", "step"):
             raise InputError(f"rollout must be auto or step for this task, not {requested}")
         return "step"
 
     def would_skip(self, policy: Policy) -> bool:
-        """Whether the fast path would compute this network without calling its `forward`."""
+        """Whether the fast path would compute the `policy` without calling its `forward`."""
         return False
 
-    def fast_rollout(self, policy: Policy, instances: Any, noise: Noise, sample: bool) -> Any:
-        """The step loop's answers, sooner."""
+    def fast_rollout(
+        self, policy: Policy, instances: InstancesT, noise: Noise, sample: bool
+    ) -> object:
+        """The answers that the step loop would give with this `policy` on these `instances`.
+
+        If `sample` is true, step t of a row is sampled with number t of that row's `noise`.
+        """
         raise NotImplementedError
 
-    def explore(self, policy: Policy, instances: Any, noise: Noise) -> Episodes | None:
-        """Sampled rollouts to learn from. None leaves them to the step loop."""
+    def explore(self, policy: Policy, instances: InstancesT, noise: Noise) -> Episodes | None:
+        """Rollouts of the `policy` on the `instances`, sampled with `noise`, to learn from.
+
+        None leaves them to the step loop.
+        """
         return None
 
     def score_population(
-        self, policies: Sequence[Policy], instances: Any, noise: Noise
+        self, policies: Sequence[Policy], instances: InstancesT, noise: Noise
     ) -> Tensor | None:
-        """float [policies, rows]: every policy's scores on the same noise. None: one at a time."""
+        """float [policies, rows]: the scores of all `policies` on the same `instances` and `noise`.
+
+        With None, they are scored one at a time.
+        """
         return None
 
 
-class FastPredictions:
+class FastPredictions(Generic[InstancesT]):
+    """The ability to write many predictions without making a dictionary for each."""
+
     def prediction_text(
-        self, ids: Sequence[str | int], instances: Any, answers: Any, verdicts: Any
-    ) -> Iterator[Any]:
-        """The bytes of `predictions` as JSON Lines with their ids, in pieces, sooner."""
+        self, ids: Sequence[str | int], instances: InstancesT, answers: Any, verdicts: Any
+    ) -> Iterator[bytes]:
+        """The lines of `predictions` with their ids, as pieces of a JSON Lines file."""
         raise NotImplementedError
 
 
-class Picture:
+class Picture(Generic[InstancesT]):
+    """The ability to draw an answer, for a run's folder, W&B and `openlm solve --picture`."""
+
     draws_for_wandb_only: ClassVar[bool] = False
 
-    def draw(self, instances: Any, answers: Any) -> "Figure | None":
-        """A picture of the first instance's answer."""
+    def draw(self, instances: InstancesT, answers: Any) -> "Figure | None":
+        """A picture of the first of the `instances` and `answers`, or None if it is too large."""
         return None
 
 
 class Proof:
+    """The ability to prove that a policy is always right."""
+
     def certify(self, policy: Policy, device: torch.device) -> bool | None:
-        """Whether the greedy policy solves every satisfiable instance. None: cannot be decided."""
+        """Whether the greedy `policy`, which is on `device`, solves every satisfiable instance.
+
+        None means that this cannot be decided.
+        """
         return None
 
 
@@ -123,15 +191,17 @@ class Reply:
     refused: bool = False  # in the server's own field for that
 
 
-class Prompts:
-    """For `solver=llm`."""
+class Prompts(Generic[InstancesT]):
+    """The ability to put instances to a language model, which `solver=llm` needs."""
 
     failure_kinds: ClassVar[tuple[str, ...]] = ()  # of replies that are no attempt
 
-    def prompter(self, template: Path | None) -> Callable[[Any], list[str]]:
+    def prompter(self, template: Path | None) -> Callable[[InstancesT], list[str]]:
         """What writes a batch's prompts, from the user's template if there is one."""
         raise NotImplementedError
 
-    def read_replies(self, instances: Any, given: Sequence[Reply | None]) -> tuple[Any, list[str]]:
+    def read_replies(
+        self, instances: InstancesT, given: Sequence[Reply | None]
+    ) -> tuple[object, list[str]]:
         """Answers for the verifier, and each reply's kind. None stands for one that never came."""
         raise NotImplementedError

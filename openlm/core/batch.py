@@ -2,30 +2,33 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Generic, overload
 
 import torch
 from torch import Tensor
 
+from openlm.core.defaults import InstancesT
 from openlm.core.network import Policy
 from openlm.core.noise import Noise
-from openlm.core.task import Task
+from openlm.core.task import Task, TaskT
 
 
 @dataclass(frozen=True)
-class Batch:
-    instances: Any
+class Batch(Generic[InstancesT]):
+    """Instances as the task has generated or collated them, with what belongs to each row."""
+
+    instances: InstancesT
     noise: Noise  # for whatever solves them; independent of what generated them
     ids: Sequence[str | int] = ()
     limits: Tensor | None = None  # int64 [rows]: the step limit that each row would have alone
 
-    def to(self, device: torch.device, **options: Any) -> "Batch":
+    def to(self, device: torch.device, **options: object) -> "Batch[InstancesT]":
         """Lightning calls this on every batch. Batches are made on their device, and never move."""
         if self.noise.keys.device.type != device.type:
             raise RuntimeError(f"this batch was made on {self.noise.keys.device}, not on {device}")
         return self
 
-    def repeat(self, task: Task, times: int) -> "Batch":
+    def repeat(self, task: Task, times: int) -> "Batch[InstancesT]":
         """Each instance in `times` rows side by side, with noise of their own, and one id."""
         if times == 1:
             return self
@@ -44,7 +47,13 @@ class NumberedIds(Sequence[str]):
     def __len__(self) -> int:
         return len(self.numbers)
 
-    def __getitem__(self, at: Any) -> Any:
+    @overload
+    def __getitem__(self, at: int) -> str: ...
+
+    @overload
+    def __getitem__(self, at: slice) -> "NumberedIds": ...
+
+    def __getitem__(self, at: int | slice) -> "str | NumberedIds":
         if isinstance(at, slice):
             return NumberedIds(self.numbers[at], self.size)
         return str(self.numbers[at] % self.size)
@@ -54,13 +63,13 @@ class NumberedIds(Sequence[str]):
 
 
 @dataclass(frozen=True)
-class Context:
+class Context(Generic[TaskT]):
     """What a run gives its solver or its objective besides the batch."""
 
-    task: Task
+    task: TaskT
     network: Policy | None = None
-    sample: bool = False
-    rollout: str = "auto"
+    sample: bool = False  # whether operators are sampled, or else chosen greedily
+    rollout: str = "auto"  # the setting of that name
     advance: Callable[[int], None] = lambda count: None  # slow solvers report instances done
     # In training, the share of it that is done, and the steps. Both are tensors without
     # dimensions, since a replayed graph would freeze a Python number.
@@ -69,6 +78,7 @@ class Context:
 
     @property
     def policy(self) -> Policy:
+        """The network, for a solver that needs one."""
         if self.network is None:
             raise RuntimeError("this solver was given no policy: set its uses_policy")
         return self.network

@@ -1,12 +1,11 @@
-"""What every task has a default for, in four small groups.
+"""What every task has a default for, in four small groups. docs/tasks.md lists them all.
 
 Users' tasks have members of their own, so a new one here needs a name that they would not choose.
 """
 
 import dataclasses
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar
 
 import torch
 from torch import Tensor
@@ -19,13 +18,13 @@ from openlm.core.settings import declarations
 if TYPE_CHECKING:
     from torchmetrics import Metric
 
+InstancesT = TypeVar("InstancesT")
+StateT = TypeVar("StateT")
 
-@dataclass(frozen=True)
-class Verdicts:
-    solved: Tensor  # bool [rows]
+Line = dict[str, object]  # one line of a JSON Lines file
 
 
-class Batching:
+class Batching(Generic[InstancesT]):
     """How instances are sized and put into batches."""
 
     batch_budget: ClassVar[int] = 2**22  # the total `size` of an evaluation batch on a CPU
@@ -40,43 +39,51 @@ class Batching:
         return True
 
     def check_size(self, length: int, density: float, prefix: str) -> None:
-        """Refuse what `generate` cannot make. `prefix` starts the two settings' names."""
+        """Raise an `InputError` if `generate` cannot take this `length` and `density`.
+
+        `prefix`, such as "data.test_", starts the two settings' names in the message.
+        """
         check_int(f"{prefix}length", length, 1)
 
     def size(self, length: int, density: float) -> int:
-        """One instance's share of memory, in any unit that suits `batch_budget`."""
+        """The share of `batch_budget` that one instance of this `length` and `density` takes."""
         return length
 
-    def select(self, instances: Any, rows: Tensor) -> Any:
-        if isinstance(instances, Tensor):
-            return instances[rows]
-        fields = {k: v[rows] for k, v in vars(instances).items() if isinstance(v, Tensor)}
-        return dataclasses.replace(instances, **fields)
+    def select(self, instances: InstancesT, rows: Tensor) -> InstancesT:
+        """A batch of those `instances` that int64 `rows` names. A row may be named twice."""
+        batch: Any = instances  # a tensor, or a dataclass of them
+        if isinstance(batch, Tensor):
+            return batch[rows]  # type: ignore[return-value]
+        fields = {k: v[rows] for k, v in vars(batch).items() if isinstance(v, Tensor)}
+        return dataclasses.replace(batch, **fields)
 
 
-class Rewards:
+class Rewards(Generic[InstancesT, StateT]):
     """What a policy learns from when it has no teacher."""
 
     steps_per_reward: ClassVar[int | None] = None  # see `reward`
-    samples_operators: ClassVar[bool] = True  # False: a step is no single draw from the logits
+    samples_operators: ClassVar[bool] = True  # false if a step is no single draw from the logits
 
-    def reward(self: Any, instances: Any, state: Any) -> Tensor:
-        """float [rows] for a final state, or [rows, rewards] to credit runs of steps apart.
+    def reward(self: Any, instances: InstancesT, state: StateT) -> Tensor:
+        """float [rows] for the final `state` of the `instances`. By default a solved row gets 1.
 
-        With `steps_per_reward`, reward r is the return from step r x `steps_per_reward` on, and
-        NaN for a row that had finished before that.
+        To credit runs of steps apart, return [rows, rewards]. With `steps_per_reward`, reward r is
+        the return from step r x `steps_per_reward` on, and NaN for a row that had finished by then.
         """
         return self.verify(instances, self.answers(instances, state)).solved.float()
 
-    def reward_index(self, instances: Any, steps: Tensor) -> Tensor:
-        """Which reward each of int64 `steps` [rows, any] earns; -1 for none."""
+    def reward_index(self, instances: InstancesT, steps: Tensor) -> Tensor:
+        """Which reward of the `instances` each of int64 `steps` [rows, any] earns; -1 for none."""
         return steps // self.steps_per_reward if self.steps_per_reward else torch.zeros_like(steps)
 
-    def rollout_score(self, instances: Any, state: Any) -> Tensor:
-        """float [rows]: how good a whole rollout was. Evolution ranks by it, and curves show it."""
+    def rollout_score(self, instances: InstancesT, state: StateT) -> Tensor:
+        """float [rows]: how good the whole rollout of the `instances` to this final `state` was.
+
+        Evolution ranks by it, and curves show it.
+        """
         return total_reward(self, self.reward(instances, state))
 
-    def for_training(self) -> Any:
+    def for_training(self) -> Self:
         """The task that training generates and explores, such as one with a lower step limit."""
         return self
 
@@ -86,7 +93,7 @@ def total_reward(task: Rewards, rewards: Tensor) -> Tensor:
     return rewards[:, 0] if task.steps_per_reward else rewards.sum(1)
 
 
-class Scoring:
+class Scoring(Generic[InstancesT]):
     """What evaluation reports."""
 
     headline: ClassVar[str] = "solved_rate"  # the metric of reports, sweepers and best.ckpt
@@ -106,15 +113,19 @@ class Scoring:
         return 1
 
     def metrics(self) -> dict[str, "Metric"]:
-        """Metrics by name. Each is updated with `Verdicts`, and is NaN when it saw nothing."""
+        """Metrics by name. Each is updated with `Verdicts`, and is NaN when it saw nothing.
+
+        If you override this, `solved_rate` is still reported beside your own.
+        """
         from openlm.core.metrics import SolvedRate  # torchmetrics is slow to import
 
         return {"solved_rate": SolvedRate()}
 
-    def predictions(self, instances: Any, answers: Any, verdicts: Any) -> Iterator[dict[str, Any]]:
-        """One line of predictions.jsonl, less its id, for each instance.
+    def predictions(self, instances: InstancesT, answers: Any, verdicts: Any) -> Iterator[Line]:
+        """One line of predictions.jsonl, less its id, for each of the `instances`.
 
-        It shows the instance's best try: a solved one, and of those the best by `headline`.
+        `answers` and `verdicts` have a row for each try. The line shows the instance's best try,
+        which is a solved one if there is any, and of those the best by `headline`.
         """
         solved = verdicts.solved.view(-1, self.attempts())
         rows = torch.arange(0, solved.numel(), self.attempts(), device=solved.device)
@@ -122,18 +133,17 @@ class Scoring:
             from openlm.core.metrics import best_attempts  # torchmetrics is slow to import
 
             rows = rows + best_attempts(metrics_of(self)[self.headline], verdicts, self.attempts())
-        if hasattr(answers, "tolist"):
-            every = answers.tolist()
-            given = [every[row] for row in rows.tolist()]
-        else:
-            fields = {
-                k: v[rows].tolist() for k, v in vars(answers).items() if isinstance(v, Tensor)
-            }
-            given = [
-                dict(zip(fields, row, strict=True)) for row in zip(*fields.values(), strict=True)
-            ]
-        for answer, won in zip(given, solved.any(1).tolist(), strict=True):
+        for answer, won in zip(_as_lists(answers, rows), solved.any(1).tolist(), strict=True):
             yield {"answer": answer, "status": "solved" if won else "wrong"}
+
+
+def _as_lists(answers: object, rows: Tensor) -> list[object]:
+    """Some rows of an array, or of a dataclass of tensors, as JSON can hold them."""
+    if hasattr(answers, "tolist"):
+        every = answers.tolist()
+        return [every[row] for row in rows.tolist()]
+    fields = {k: v[rows].tolist() for k, v in vars(answers).items() if isinstance(v, Tensor)}
+    return [dict(zip(fields, row, strict=True)) for row in zip(*fields.values(), strict=True)]
 
 
 def metrics_of(task: Scoring) -> dict[str, "Metric"]:

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 from torchmetrics import Metric
 
-from openlm.core.defaults import Verdicts
 from openlm.core.trees import map_tensors
+from openlm.core.verdicts import Verdicts
 
 _WORST = 1e300  # a finite cost, so that a solved try always comes before an unsolved one
 

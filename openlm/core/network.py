@@ -5,7 +5,7 @@ import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import torch
 from torch import Tensor, nn
@@ -64,12 +64,14 @@ class Network(nn.Module):
         return network
 
 
+NetworkT = TypeVar("NetworkT", bound=Network)
+
 NETWORKS: Registry[Network] = Registry("network", "openlm.networks")
 
 
 def build_network(
-    kind: type[Network], shape: tuple[int, int], settings: Mapping[str, Any], seed: int = 0
-) -> Network:
+    kind: type[NetworkT], shape: tuple[int, int], settings: Mapping[str, object], seed: int = 0
+) -> NetworkT:
     """A network whose weights follow from `seed` alone."""
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(digest(seed, "weights"))

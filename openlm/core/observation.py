@@ -1,5 +1,6 @@
 """What the policy sees, how it chooses, and what it learns from."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Protocol
@@ -8,6 +9,7 @@ import torch
 from torch import Tensor
 
 from openlm.core.network import Edges, Output, Policy, run
+from openlm.core.noise import Noise
 
 
 def choose(logits: Tensor, uniform: Tensor | None) -> Tensor:
@@ -48,8 +50,25 @@ class Observation:
         return choose(output.logits, uniform), output.memory
 
 
+class RandomChoice(ABC):
+    """An observation that decides in a way of its own, and says how `solver=random` would."""
+
+    @abstractmethod
+    def choose_at_random(self, noise: Noise) -> Tensor: ...
+
+
 class LossTerm(Protocol):
+    """Something to learn from, which becomes a loss once it is given the policy."""
+
     def loss(self, policy: Policy) -> Tensor: ...
+
+
+class Scheduled(ABC):
+    """A loss term that changes as training goes on."""
+
+    @abstractmethod
+    def at(self, progress: Tensor) -> LossTerm:
+        """The term when this share of the training is done."""
 
 
 @dataclass(frozen=True)

@@ -4,14 +4,18 @@ from abc import ABC, abstractmethod
 from typing import Any, ClassVar
 
 from openlm.core.batch import Batch, Context
+from openlm.core.defaults import Line
 from openlm.core.errors import InputError
 from openlm.core.task import Task
 
 
 class Solver(ABC):
-    """Its constructor's arguments are its `solver.*` keys. Only `solve` is required."""
+    """Whatever answers instances: a policy, a hand-made baseline, or a search that uses both.
 
-    task_name: ClassVar[str | None] = None  # None: any task
+    Its constructor's arguments are its `solver.*` keys. Only `solve` is required.
+    """
+
+    task_name: ClassVar[str | None] = None  # it is for this task and its subclasses; None: any
     takes_search_steps: ClassVar[bool] = True  # false if a search task's limits mean nothing to it
 
     @property
@@ -30,19 +34,20 @@ class Solver(ABC):
         return type(self).__name__.lower()
 
     def check(self, task: Task) -> None:
-        """Refuse a task that it cannot solve."""
-        if self.task_name not in (None, task.name):
+        """Raise an `InputError` if it cannot solve the `task`."""
+        names = [vars(base).get("name") for base in type(task).__mro__]
+        if self.task_name is not None and self.task_name not in names:
             raise InputError(f"this solver is for task={self.task_name}, not task={task.name}")
 
     @abstractmethod
-    def solve(self, context: Context, batch: Batch) -> Any:
-        """Answers for the task's verifier."""
+    def solve(self, context: Context, batch: Batch) -> object:
+        """Answers to `batch.instances`, in the form that the verifier of `context.task` takes."""
 
     def account(self, verdicts: Any) -> None:
-        """Called with the verdicts on the batch just solved."""
+        """This is called with the `verdicts` on the batch just solved, to keep figures of them."""
         return
 
-    def notes(self) -> list[dict[str, Any]] | None:
+    def notes(self) -> list[Line] | None:
         """More fields for each line of predictions of the batch just solved."""
         return None
 

@@ -1,29 +1,36 @@
 """What every problem defines. It may also change `defaults.py` and add `abilities.py`'s parts."""
 
+import dataclasses
 from abc import ABC, abstractmethod
 from typing import Any, ClassVar, Generic, TypeVar
 
 from torch import Tensor
 
-from openlm.core.defaults import Batching, PolicyReuse, Rewards, Scoring, Verdicts
+from openlm.core.defaults import Batching, InstancesT, PolicyReuse, Rewards, Scoring, StateT
 from openlm.core.noise import Noise
 from openlm.core.observation import Observation
 from openlm.core.registry import Registry
-
-InstancesT = TypeVar("InstancesT")
-StateT = TypeVar("StateT")
+from openlm.core.verdicts import Verdicts
 
 
-class Task(Batching, Rewards, Scoring, PolicyReuse, ABC, Generic[InstancesT, StateT]):
+class Task(
+    Batching[InstancesT],
+    Rewards[InstancesT, StateT],
+    Scoring[InstancesT],
+    PolicyReuse,
+    ABC,
+    Generic[InstancesT, StateT],
+):
     """A problem. Subclasses are frozen dataclasses whose fields are plain values.
 
-    Instances and states are batches: dataclasses of tensors with one row for each instance.
-    docs/tasks.md is the guide, and `openlm.check_task` tests an implementation.
+    Instances and states are batches: tensors, or dataclasses of them, with a row for each instance.
+    Only the members here are needed to begin with. docs/tasks.md is the guide, and
+    `openlm.check_task` tests an implementation.
     """
 
     name: ClassVar[str]  # what a ckpt calls the task
 
-    def __init_subclass__(cls, **kwargs: Any) -> None:
+    def __init_subclass__(cls, **kwargs: object) -> None:
         super().__init_subclass__(**kwargs)
         TASKS.add(cls)
 
@@ -34,32 +41,57 @@ class Task(Batching, Rewards, Scoring, PolicyReuse, ABC, Generic[InstancesT, Sta
 
     @abstractmethod
     def generate(self, noise: Noise, length: int, density: float) -> InstancesT:
-        """One instance for each row of `noise`, a pure function of that row."""
+        """One instance for each row of `noise`, which is a pure function of that row.
+
+        `length` and `density` are the settings of those names. The task decides what they mean.
+        """
 
     @abstractmethod
-    def start(self, instances: InstancesT, noise: Noise) -> StateT: ...
+    def start(self, instances: InstancesT, noise: Noise) -> StateT:
+        """The first state of the `instances`. Any randomness must come from `noise`."""
 
     @abstractmethod
-    def observe(self, instances: InstancesT, state: StateT) -> Observation: ...
+    def observe(self, instances: InstancesT, state: StateT) -> Observation:
+        """What the policy sees of the `instances` in this `state`."""
 
     @abstractmethod
     def apply(self, instances: InstancesT, state: StateT, operator: Tensor) -> StateT:
-        """The state after `operator`, int64 [rows]. It may reuse the old state's memory."""
+        """The state of the `instances` after `operator`, which is int64 [rows].
+
+        It may reuse the memory of the old `state`.
+        """
 
     def running(self, instances: InstancesT, state: StateT) -> Tensor | None:
-        """bool [rows]: the rows that `apply` still changes. None: all run to the step limit."""
+        """bool [rows]: those `instances` whose `state` `apply` still changes.
+
+        None means that all of them run to the step limit.
+        """
         return None
 
     @abstractmethod
     def step_limit(self, instances: InstancesT) -> int | Tensor:
-        """The most steps of a rollout: one number, or int64 [rows] where rows differ."""
+        """The most steps of a rollout: one number, or int64 [rows] if the `instances` differ."""
 
     @abstractmethod
-    def answers(self, instances: InstancesT, state: StateT) -> Any:
-        """What the verifier needs of a final state."""
+    def answers(self, instances: InstancesT, state: StateT) -> object:
+        """What the verifier needs of the final `state` of the `instances`."""
 
     @abstractmethod
-    def verify(self, instances: InstancesT, answers: Any) -> Verdicts: ...
+    def verify(self, instances: InstancesT, answers: Any) -> Verdicts:
+        """Judge the `answers` to the `instances`, whichever solver gave them."""
 
+
+TaskT = TypeVar("TaskT", bound=Task)
 
 TASKS: Registry[Task] = Registry("task", "openlm.tasks", ".task")
+
+
+def fields_of(task: Task | type[Task]) -> dict[str, object]:
+    """The names of a task's settings, each with its default."""
+    is_dataclass = dataclasses.is_dataclass(task)
+    return {one.name: one.default for one in dataclasses.fields(task)} if is_dataclass else {}  # type: ignore[arg-type]
+
+
+def with_fields(task: TaskT, **changes: object) -> TaskT:
+    """A copy of the task with other values for some of its settings."""
+    return dataclasses.replace(task, **changes) if changes else task  # type: ignore[type-var]

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 
 from openlm.core import clock, ranks, stop
-from openlm.core.abilities import FastPredictions, defines
+from openlm.core.abilities import FastPredictions, implements
 from openlm.core.batch import Batch, Context
 from openlm.core.defaults import metrics_of
 from openlm.core.errors import is_out_of_memory
@@ -17,7 +17,7 @@ from openlm.core.overrides import overridden_after
 from openlm.core.scale import MetricScale
 from openlm.core.solver import Solver
 from openlm.core.task import Task
-from openlm.evaluation.sets import InstanceSet
+from openlm.evaluation.sets import InstanceSet, batch_multiple
 from openlm.files.atomic import json_line
 
 Figures = dict[str, float | None]
@@ -42,7 +42,7 @@ class Result:
 
     def text(self) -> Iterator[Any]:
         """The lines as bytes, in pieces."""
-        is_fast = defines(self.task, FastPredictions.prediction_text)
+        is_fast = implements(type(self.task), FastPredictions, "prediction_text")
         if (
             self.notes
             or not is_fast

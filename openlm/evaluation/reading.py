@@ -1,13 +1,13 @@
 """A task's instances from a path: a file, a folder, an archive or standard input."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-from openlm.core.abilities import FileFormat, Record, defines
+from openlm.core.abilities import FileFormat, Record, ability_of, implements
 from openlm.core.errors import InputError
+from openlm.core.task import Task
 from openlm.files import formats
 from openlm.files.sources import Input, Source
 
@@ -16,35 +16,50 @@ log = logging.getLogger(__name__)
 _PACKED = (".gz", ".bz2", ".xz", ".lzma", ".zip", ".tar", ".tgz", ".npz", ".pt", ".pth", ".xlsx")
 
 
-def open_input(task: Any, path: str | Path) -> Input:
+def suffixes_of(task: Task | type[Task]) -> tuple[str, ...]:
+    return tuple(getattr(task, "file_suffixes", ()))
+
+
+def formats_of(task: Task | type[Task]) -> tuple[str, ...]:
+    """Those that the task reads. The first is its own, though other tasks may read it too."""
+    return tuple(getattr(task, "formats", ()))
+
+
+def open_input(task: Task | type[Task] | None, path: str | Path) -> Input:
     """A task that lists a suffix such as .gz or .npz, and reads paths, unpacks those itself."""
-    suffixes = tuple(getattr(task, "file_suffixes", ())) if defines(task, FileFormat.read) else ()
-    own = tuple(suffix for suffix in suffixes if suffix.endswith(_PACKED))
+    kind = task if task is None or isinstance(task, type) else type(task)
+    if kind is None or not implements(kind, FileFormat, "read"):
+        return Input(path)
+    own = tuple(suffix for suffix in suffixes_of(kind) if suffix.endswith(_PACKED))
     return Input(path, lambda name: name.lower().endswith(own))
 
 
-def read_records(task: Any, path: str | Path, for_policy: bool) -> Iterator[Record]:
+def read_records(task: Task, path: str | Path, for_policy: bool) -> Iterator[Record]:
     with open_input(task, path) as given:
         yield from records_of(task, given, for_policy)
 
 
 def records_of(
-    task: Any, given: Input, for_policy: bool, damaged: list[str] | None = None
+    task: Task, given: Input, for_policy: bool, damaged: list[str] | None = None
 ) -> Iterator[Record]:
     """A collection's files come in the natural order of their names. What is skipped is named.
 
-    A damaged one among the task's own files is refused, or added to `damaged` if that is given.
+    With `for_policy`, an instance that the task's policy cannot take is refused. A damaged one
+    among the task's own files is refused too, or added to `damaged` if that list is given.
     """
-    if not (defines(task, FileFormat.read) or defines(task, FileFormat.parse)):
+    if not any(implements(type(task), FileFormat, method) for method in ("read", "parse")):
         raise InputError(f"task={task.name} has no file format, so it cannot read {given.name}")
     skipped = list(given.skipped)
     count = 0
     owners: dict[str, str] = {}  # the file that each id of an archive came from
     for source in given.sources:
-        records: Any = _read(task, source, for_policy)
+        records: Iterable[Record] = _read(task, source, for_policy)
         if given.is_collection and not has_suffix(task, source):
             try:
-                records = list(records) if source.format in getattr(task, "formats", ()) else None
+                if source.format not in formats_of(task):
+                    skipped.append(source.id)
+                    continue
+                records = list(records)
             except InputError as error:
                 log.warning("Skipping %s", error)
                 continue
@@ -55,9 +70,7 @@ def records_of(
                 log.error("error: %s", error)
                 damaged.append(source.id)
                 continue
-        if records is None:
-            skipped.append(source.id)
-        for record in records or ():
+        for record in records:
             if source.in_archive and owners.setdefault(str(record.id), source.id) != source.id:
                 record = replace(record, id=f"{source.id}:{record.id}")
             count += 1
@@ -70,8 +83,8 @@ def records_of(
         log.warning("In %s, task=%s does not read: %s", given.name, task.name, names)
 
 
-def has_suffix(task: Any, source: Source) -> bool:
-    suffixes = tuple(getattr(task, "file_suffixes", ()))
+def has_suffix(task: Task | type[Task], source: Source) -> bool:
+    suffixes = suffixes_of(task)
     return source.id.lower().endswith(suffixes) or source.plain_name.lower().endswith(suffixes)
 
 
@@ -84,21 +97,22 @@ def check_format(
         source.refuse(1, f"this {verb} {source.format}, but {reader} reads {' or '.join(wanted)}")
 
 
-def _read(task: Any, source: Source, for_policy: bool) -> Iterator[Record]:
+def _read(task: Task, source: Source, for_policy: bool) -> Iterator[Record]:
+    checker = ability_of(task, FileFormat, "check_fits_policy") if for_policy else None
     for record in _parse(task, source):
-        if for_policy and defines(task, FileFormat.check_fits_policy):
+        if checker is not None:
             try:
-                task.check_fits_policy(record)
+                checker.check_fits_policy(record)
             except InputError as error:
                 raise InputError(f"{source.name}: {error}") from None
         yield record
 
 
-def _parse(task: Any, source: Source) -> Iterator[Record]:
-    if defines(task, FileFormat.read):
+def _parse(task: Task, source: Source) -> Iterator[Record]:
+    if (reader := ability_of(task, FileFormat, "read")) is not None:
         with source.as_file() as path:
-            yield from task.read(path)
-        return
-    if task.formats:
-        check_format(source, task.formats, f"task={task.name}", has_suffix(task, source))
-    yield from task.parse(source)
+            yield from reader.read(path)
+    elif (parser := ability_of(task, FileFormat, "parse")) is not None:
+        if formats_of(task):
+            check_format(source, formats_of(task), f"task={task.name}", has_suffix(task, source))
+        yield from parser.parse(source)

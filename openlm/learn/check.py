@@ -5,14 +5,13 @@ import json
 import logging
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import torch
 from torch import Tensor
 
-from openlm.core.abilities import FileFormat, defines
+from openlm.core.abilities import FileFormat, implements
 from openlm.core.batch import Batch, Context
-from openlm.core.defaults import metrics_of
+from openlm.core.defaults import Line, metrics_of
 from openlm.core.network import Network, build_network
 from openlm.core.registry import is_built_in
 from openlm.core.task import TASKS, Task
@@ -75,7 +74,7 @@ def check_task(
         _check_rows(
             task, network, stored, "a file's result must not depend on the padding of its batch"
         )
-    elif defines(task, FileFormat.collate) and not is_built_in(type(task)):
+    elif implements(type(task), FileFormat, "collate") and not is_built_in(type(task)):
         log.warning("check_task was given no path, so it has not checked the padding of files")
 
 
@@ -93,7 +92,7 @@ def _with_short_searches(task: SearchTask) -> SearchTask:
     )
 
 
-def _lines(context: Context, batch: Batch) -> list[dict[str, Any]]:
+def _lines(context: Context, batch: Batch) -> list[Line]:
     task = context.task
     batch = batch.repeat(task, task.attempts())
     answers = rollout(context, batch)
@@ -213,7 +212,7 @@ def _close(one: Tensor, other: Tensor) -> bool:
     )
 
 
-def _is_plain(value: Any) -> bool:
+def _is_plain(value: object) -> bool:
     try:
         json.dumps(value)
     except TypeError:

@@ -1,15 +1,15 @@
 """`objective=imitation`."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from torch import Tensor
 
-from openlm.core.abilities import Teacher, defines
+from openlm.core.abilities import Teacher, ability_of
 from openlm.core.batch import Batch, Context
 from openlm.core.errors import InputError
 from openlm.core.network import Network, takes
 from openlm.core.objective import Objective
+from openlm.core.observation import Scheduled
 from openlm.core.task import Task
 
 
@@ -20,8 +20,7 @@ class Imitation(Objective):
     uses_teacher = True
 
     def check(self, task: Task) -> None:
-        if not defines(task, Teacher.demonstrate):
-            raise InputError(f"task={task.name} has no teacher: use objective=reinforce")
+        _teacher_of(task)
 
     def setup(self, task: Task, network: Network) -> None:
         if takes(network, "memory") and task.samples_operators:
@@ -31,8 +30,17 @@ class Imitation(Objective):
             )
 
     def __call__(self, context: Context, batch: Batch) -> dict[str, Tensor]:
-        task: Any = context.task
-        term = task.demonstrate(batch.instances)
-        if hasattr(term, "at") and context.progress is not None:  # it changes as training goes on
+        term = _teacher_of(context.task).demonstrate(batch.instances)
+        if isinstance(term, Scheduled) and context.progress is not None:
             term = term.at(context.progress)
         return {"loss": term.loss(context.policy)}
+
+
+def _teacher_of(task: Task) -> Teacher:
+    teacher = ability_of(task, Teacher, "demonstrate")
+    if teacher is None:
+        raise InputError(
+            f"task={task.name} has no teacher: use objective=reinforce, or inherit "
+            "openlm.tasks.Teacher and define demonstrate"
+        )
+    return teacher

@@ -12,11 +12,12 @@ from queue import Empty, SimpleQueue
 from typing import Annotated, Any
 from urllib.parse import urlsplit
 
-from openlm.core.abilities import Prompts, Reply, defines
+from openlm.core.abilities import Prompts, Reply, ability_of
 from openlm.core.batch import Batch, Context
 from openlm.core.errors import InputError
 from openlm.core.settings import Setting, check_settings
 from openlm.core.solver import Solver
+from openlm.core.task import Task
 from openlm.llm.client import Client, RejectedError, TransportError
 
 log = logging.getLogger(__name__)
@@ -108,20 +109,21 @@ class LanguageModel(Solver):
             raise InputError(f"the variable {name} (solver.api_key_env) is not set to a key")
         return key
 
-    def check(self, task: Any) -> None:
-        if not defines(task, Prompts.prompter):
+    def check(self, task: Task) -> None:
+        prompts = ability_of(task, Prompts, "prompter")
+        if prompts is None:
             raise InputError(f"solver=llm needs a task with prompts, which task={task.name} is not")
-        self._failure_kinds = task.failure_kinds
-        self._write_prompts = task.prompter(self._template)
+        self._failure_kinds = prompts.failure_kinds
+        self._write_prompts = prompts.prompter(self._template)
+        self._read_replies = prompts.read_replies
 
     @property
     def label(self) -> str:
         return str(self.model)
 
-    def solve(self, context: Context, batch: Batch) -> Any:
-        task: Any = context.task
+    def solve(self, context: Context, batch: Batch) -> object:
         if not hasattr(self, "_write_prompts"):
-            self.check(task)
+            self.check(context.task)
         prompts = self._write_prompts(batch.instances)
         requests = list(map(self._request, prompts))
         files = list(map(self._file, requests))
@@ -130,7 +132,7 @@ class LanguageModel(Solver):
             self._read(*pair) if isinstance(pair[0], dict) else None
             for pair in zip(outcomes, prompts, strict=True)
         ]
-        answers, kinds = task.read_replies(batch.instances, replies)
+        answers, kinds = self._read_replies(batch.instances, replies)
         self._notes = list(map(self._note, outcomes, kinds, files))
         return answers
 
@@ -204,9 +206,11 @@ class LanguageModel(Solver):
                     halt.set()
                     done.put((row, error))
 
+        count = min(self.concurrency, todo.qsize())
+        workers = [threading.Thread(target=work, daemon=True) for _ in range(count)]
         try:
-            for _ in range(min(self.concurrency, todo.qsize())):
-                threading.Thread(target=work, daemon=True).start()
+            for worker in workers:
+                worker.start()
             while len(outcomes) < len(requests):
                 row, outcome = done.get()
                 if not isinstance(outcome, dict | TransportError | RejectedError):
@@ -220,6 +224,8 @@ class LanguageModel(Solver):
                 advance(1)
         finally:
             halt.set()
+        for worker in workers:
+            worker.join()
         return [outcomes[row] for row in range(len(requests))]
 
     def _refuse_if_all_are_rejected(self) -> None:

@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import torch
 from torch import Tensor
 
-from openlm.core.abilities import FastRollout, defines
+from openlm.core.abilities import FastRollout, ability_of
 from openlm.core.batch import Batch, Context
 from openlm.core.defaults import total_reward
 from openlm.core.network import Policy
@@ -36,15 +35,15 @@ def score_population(context: Context, policies: Sequence[Policy], batch: Batch)
     """float [policies, rows]: each policy's sampled rollouts, on the same noise, with no record."""
     task = context.task.for_training()
     context = replace(context, task=task, network=policies[0])
-    if defines(task, FastRollout.score_population) and _may_take(
-        context, batch, "score_population"
-    ):
-        scores = task.score_population(list(map(to_logits, policies)), batch.instances, batch.noise)
+    fast = ability_of(task, FastRollout, "score_population")
+    if fast is not None and _may_take(context, batch, "score_population"):
+        scores = fast.score_population(list(map(to_logits, policies)), batch.instances, batch.noise)
         if scores is not None:
             return scores
 
-    def score(policy: Policy) -> Any:
-        if episodes := _fast_episodes(replace(context, network=policy), batch):
+    def score(policy: Policy) -> Tensor:
+        episodes = _fast_episodes(replace(context, network=policy), batch)
+        if episodes is not None and episodes.scores is not None:
             return episodes.scores
         return task.rollout_score(batch.instances, step_loop(task, policy, batch, sample=True))
 
@@ -57,10 +56,10 @@ def _may_take(context: Context, batch: Batch, shortcut: str) -> bool:
 
 
 def _fast_episodes(context: Context, batch: Batch) -> Episodes | None:
-    task: Any = context.task
-    if not (defines(task, FastRollout.explore) and _may_take(context, batch, "explore")):
+    fast = ability_of(context.task, FastRollout, "explore")
+    if fast is None or not _may_take(context, batch, "explore"):
         return None
-    episodes = task.explore(to_logits(context.policy), batch.instances, batch.noise)
+    episodes = fast.explore(to_logits(context.policy), batch.instances, batch.noise)
     if episodes is None or episodes.scores is not None:
         return episodes
-    return replace(episodes, scores=total_reward(task, episodes.rewards))
+    return replace(episodes, scores=total_reward(context.task, episodes.rewards))

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from openlm.core.abilities import FastRollout, defines
+from openlm.core.abilities import FastRollout, ability_of, implements
 from openlm.core.batch import Batch, Context
 from openlm.core.network import Policy, run, takes
 from openlm.core.overrides import STEP_METHODS, overridden_after
@@ -76,9 +76,15 @@ def _has_rows_first(task: Task, batch: Batch) -> bool:
     return bool(found) and all(tensor.shape[:1] in ((), (1,)) for tensor in found)
 
 
+def _fast_paths_of(task: Task) -> FastRollout:
+    """Those of a task without the ability are the step loop alone."""
+    own = ability_of(task, FastRollout, "rollout_path")
+    return FastRollout() if own is None else own
+
+
 def choose_path(
     context: Context,
-    instances: Any,
+    instances: object,
     sample: bool,
     shortcut: str = "fast_rollout",
     replaced: Sequence[str] = STEP_METHODS,
@@ -87,10 +93,9 @@ def choose_path(
 
     `shortcut` is the method of `FastRollout` that would run, in place of the `replaced` methods.
     """
-    task: Any = context.task
-    policy = context.network
-    kind = task if defines(task, FastRollout.rollout_path) else FastRollout()
-    path = kind.rollout_path(context.rollout, instances, sample)
+    task, policy = context.task, context.network
+    fast = _fast_paths_of(task)
+    path = fast.rollout_path(context.rollout, instances, sample)
     if path == "step":
         return path
     if skipped := overridden_after(task, shortcut, replaced):
@@ -99,7 +104,7 @@ def choose_path(
         return path
     elif takes(policy, "memory") or takes(policy, "edges"):
         obstacle = "carries no memory or edges"
-    elif defines(task, FastRollout.would_skip) and task.would_skip(policy):
+    elif implements(type(task), FastRollout, "would_skip") and fast.would_skip(policy):
         obstacle = "would not run this network's forward"
     else:
         return path
@@ -107,7 +112,7 @@ def choose_path(
     return "step"
 
 
-def check_path(context: Context, example: Callable[[], Any]) -> None:
+def check_path(context: Context, example: Callable[[], object]) -> None:
     """Refuse a `rollout` setting that the task does not have, before any work is done."""
     if context.rollout != "auto":
         choose_path(context, example(), sample=True)
@@ -123,10 +128,12 @@ def to_logits(policy: Policy) -> Policy:
 @torch.no_grad()
 def rollout(context: Context, batch: Batch) -> Any:
     """The policy's answers, by the step loop or by the task's faster path."""
-    task: Any = context.task
+    task = context.task
     path = choose_path(context, batch.instances, context.sample)
     paths.say_once(f"Rollout: {path}, {'sampled' if context.sample else 'greedy'}")
     if path != "step":
         policy = to_logits(context.policy)
-        return task.fast_rollout(policy, batch.instances, batch.noise, context.sample)
+        return _fast_paths_of(task).fast_rollout(
+            policy, batch.instances, batch.noise, context.sample
+        )
     return task.answers(batch.instances, step_loop(task, context.policy, batch, context.sample))

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
@@ -22,7 +21,7 @@ from openlm.search import layout
 from openlm.search.feature_names import NUM_FEATURES
 from openlm.search.layout import BEST, STEPS, VIOLATED, KernelPolicy, SearchStates, Tape
 from openlm.search.nogoods import Nogoods, index
-from openlm.search.problems import Answers, IndexedProblems, Problems, SearchOptions
+from openlm.search.problems import EngineAnswers, IndexedProblems, Problems, SearchOptions
 from openlm.search.rules import Kind, Rule
 from openlm.search.slices import Rows, in_slices
 
@@ -35,14 +34,16 @@ _MOST_CHOICES = 2**24  # on a tape: several gigabytes, with the activations that
 Policies = Sequence[MLP] | Rule
 
 
-def search(problems: Problems, plan: SearchOptions, policies: Policies, noise: Noise) -> Answers:
+def search(
+    problems: Problems, plan: SearchOptions, policies: Policies, noise: Noise
+) -> EngineAnswers:
     """The reference's answers. Each of several networks takes an equal run of the rows."""
     return _search(problems, plan, policies, noise, None, None)[0]
 
 
 def search_and_record(
     problems: Problems, plan: SearchOptions, network: MLP, noise: Noise
-) -> tuple[Answers, Observation, Tensor]:
+) -> tuple[EngineAnswers, Observation, Tensor]:
     """Also every decision's observation and choice, row after row.
 
     The search runs twice, so that the tape is only as long as the steps that were made.
@@ -71,7 +72,7 @@ def _search(
     noise: Noise,
     on_gpu: bool | None,
     recorded: Tensor | None,
-) -> tuple[Answers, Tape]:
+) -> tuple[EngineAnswers, Tape]:
     """Unless `on_gpu` settles it, the last few searches of a GPU's wave finish on the CPU."""
     indexed = problems.indexed
     count = len(problems)
@@ -86,7 +87,7 @@ def _search(
     room = torch.cuda.mem_get_info(device)[0] // 2 if device.type == "cuda" else _CPU_WAVE
     at_once = (
         count
-        if problems.race
+        if problems.is_race
         else max(torch.get_num_threads(), room // layout.bytes_per_search(indexed))
     )
     values = []
@@ -109,7 +110,7 @@ def _search(
         del searches
     final = torch.cat(counters)
     assignments = problems.assignments(torch.cat(values))
-    return Answers(assignments, final[:, STEPS], final[:, BEST], final[:, VIOLATED]), tape
+    return EngineAnswers(assignments, final[:, STEPS], final[:, BEST], final[:, VIOLATED]), tape
 
 
 class _Wave:
@@ -138,7 +139,7 @@ class _Wave:
                 self.on_gpu
                 and self.may_leave
                 and 0 < len(rows) < _enough_for_gpu()
-                and not (solved and problems.race)
+                and not (solved and problems.is_race)
             ):
                 self._finish_on_cpu(problems, torch.from_numpy(rows).to(self.searches.value.device))
                 return rows[:0], solved
@@ -243,7 +244,7 @@ def _kernel_agrees(device: torch.device) -> bool:
     long = Nogoods(60, 2, (draws[0] * 60).astype(int).reshape(-1, 4), draws[1].reshape(-1, 4) < 0.5)
     indexed = IndexedProblems([index(mixed), index(long)])
     rows = torch.arange(8)
-    network: Any = build_network(
+    network = build_network(
         MLP, (NUM_FEATURES, 1), {"hidden_dim": 12, "depth": 1, "embedding_dim": None}
     )
     plan = SearchOptions(torch.full((8,), 70), 70 * (rows % 2), NUM_FEATURES, True, 2)
@@ -265,7 +266,7 @@ def _kernel_agrees(device: torch.device) -> bool:
         theirs = _search(problems, plan, policies, noise, False, None)[0]
         for row, problem in enumerate([mixed] * 4 + [long] * 4):
             holds = ours.assignment[row].numpy()[np.asarray(problem.variable)] == problem.value
-            if ours.best is None or holds.all(1).sum() != ours.best[row]:
+            if holds.all(1).sum() != ours.best[row]:
                 return False
         if ((ours.assignment == theirs.assignment).all(1) & (ours.last == theirs.last)).sum() < 6:
             return False

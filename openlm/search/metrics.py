@@ -1,13 +1,12 @@
 """Metrics of a local search."""
 
-from typing import Any
-
 import torch
 from torch import Tensor
 from torchmetrics import Metric
 from torchmetrics.utilities import dim_zero_cat
 
 from openlm.core.metrics import Count, Mean
+from openlm.search.tries import Verdicts
 
 
 class MedianFlips(Metric):
@@ -18,13 +17,13 @@ class MedianFlips(Metric):
     bounds = (0, None)
     medians: list[Tensor]
 
-    def __init__(self, tries: int, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
+    def __init__(self, tries: int) -> None:
+        super().__init__()
         self.tries = tries
         self.add_state("medians", [], dist_reduce_fx="cat")
         self.set_dtype(torch.float64)  # a rank with no problem sends an empty tensor of this type
 
-    def update(self, verdicts: Any) -> None:
+    def update(self, verdicts: Verdicts) -> None:
         flips = torch.where(verdicts.solved, verdicts.steps, verdicts.limits)
         self.medians.append(flips.view(-1, self.tries).double().quantile(0.5, dim=1))
 
@@ -33,7 +32,7 @@ class MedianFlips(Metric):
 
 
 class Flips(Count):
-    def measure(self, verdicts: Any) -> Tensor:
+    def measure(self, verdicts: Verdicts) -> Tensor:
         return verdicts.steps
 
 
@@ -43,5 +42,5 @@ class MeanUnsatisfied(Mean):
     higher_is_better = False
     bounds = (0, None)
 
-    def measure(self, verdicts: Any) -> Tensor:
+    def measure(self, verdicts: Verdicts) -> Tensor:
         return verdicts.violated

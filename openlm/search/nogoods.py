@@ -16,15 +16,21 @@ LONGEST = 2**20 - 1  # a longer nogood is cut to this, which only forbids more
 class Nogoods:
     """Sets of (variable, value) that must not all hold. Variables and values count from 0.
 
-    `variable` and `value` broadcast to [nogoods, length]. With `sizes`, they are flat instead.
+    Attributes:
+        variables: How many variables there are.
+        values: How many values each variable may take.
+        variable: The nogoods' variables. It broadcasts with `value` to [nogoods, length].
+        value: The value that each of those variables must not have together with the others.
+        sizes: The length of each nogood, if they differ. `variable` and `value` are then flat.
+        fixed: For each variable, a value that it must keep, or -1.
     """
 
     variables: int
-    values: int  # that each variable may take
+    values: int
     variable: ArrayLike
     value: ArrayLike
     sizes: ArrayLike | None = None
-    fixed: ArrayLike | None = None  # [variables]: a value that a variable must keep, or -1
+    fixed: ArrayLike | None = None
 
 
 @dataclass(frozen=True)
@@ -42,6 +48,11 @@ class Index:
     occurrences: NDArray[np.int32]  # the nogoods that hold each literal, literal after literal
     occurrence_counts: NDArray[np.int32]
     refuted: bool  # a nogood was empty, so no assignment is a solution
+
+    @property
+    def variables(self) -> int:
+        """Of the problem, whether they occur or not."""
+        return len(self.background)
 
     @property
     def bits(self) -> int:

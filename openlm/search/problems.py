@@ -1,34 +1,41 @@
 """A batch of problems. No list is padded, and rows that search one problem share its lists."""
 
-import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from openlm.core.budget import Budget
 from openlm.core.noise import Noise
-from openlm.search.nogoods import Index
+from openlm.search.nogoods import Index, Nogoods, index
 
 MAX_FLIPS = 2**36 - 1  # a kernel packs a step's number into 36 bits
 FIRST_NOGOOD, NOGOODS, FIRST_LITERAL, VARIABLES, VALUES, BITS, PERIOD = range(7)
 
 
-class Arrays(NamedTuple):
+InstanceT = TypeVar("InstanceT")
+ArrayT = TypeVar("ArrayT")  # a tensor, or for the CPU kernel a NumPy array
+Values = NDArray[np.int16]  # [..., variables]: a value for each variable
+
+
+class Arrays(NamedTuple, Generic[ArrayT]):
     """The problems' indexes, end to end."""
 
-    table: Any  # int64 [problems, 7], with the columns above
-    nogood_starts: Any  # these four are int32
-    literals: Any
-    occurrence_starts: Any
-    occurrences: Any
+    table: ArrayT  # int64 [problems, 7], with the columns above
+    nogood_starts: ArrayT  # these four are int32
+    literals: ArrayT
+    occurrence_starts: ArrayT
+    occurrences: ArrayT
 
 
 class IndexedProblems:
+    """The indexes of a batch's distinct problems, and the largest of their sizes."""
+
     def __init__(self, indexes: Sequence[Index]) -> None:
         self.indexes = indexes
         if sum(len(one.literals) + len(one.occurrence_counts) for one in indexes) >= 2**31:
@@ -38,15 +45,15 @@ class IndexedProblems:
         self.most_literals = max(2, *(len(one.occurrence_counts) for one in indexes))
         self.most_moves = max(int(one.sizes.max(initial=1)) * (one.values - 1) for one in indexes)
         self.most_occurrences = max(int(one.occurrence_counts.max(initial=1)) for one in indexes)
-        self._copies: dict[torch.device, Arrays] = {}
+        self._copies: dict[torch.device, Arrays[Tensor]] = {}
 
-    def on(self, device: torch.device) -> Arrays:
+    def on(self, device: torch.device) -> Arrays[Tensor]:
         if device not in self._copies:
             self._copies[device] = Arrays(*(torch.from_numpy(x).to(device) for x in self._arrays))
         return self._copies[device]
 
     @cached_property
-    def _arrays(self) -> Arrays:
+    def _arrays(self) -> Arrays[NDArray[np.integer]]:
         def joined(name: str) -> NDArray[np.int32]:
             # The last entry is spare, so that no array is empty.
             return np.concatenate(
@@ -92,17 +99,39 @@ class IndexedProblems:
 
 @dataclass(frozen=True)
 class Problems:
-    problem: Tensor  # int64 [rows]
+    """A batch of a search task. Several rows may search one problem."""
+
+    problem: Tensor  # int64 [rows]: each row's place in `sources`
     sources: tuple[Any, ...]  # the instances as they were read or generated, for the verifier
     indexed: IndexedProblems
-    deadline: float = math.inf  # on `openlm.core.clock`; searches end with their best so far
-    race: bool = False  # whether the first solution, or a stop signal, ends all searches so
+    # If there is a budget, the rows race. All searches stop once one finds a solution or the budget
+    # is spent, and each returns its best assignment.
+    budget: Budget | None = None
+
+    @classmethod
+    def of(
+        cls,
+        instances: Sequence[InstanceT],
+        encode: Callable[[InstanceT], Nogoods],
+        device: torch.device,
+    ) -> "Problems":
+        """A row for each instance."""
+        indexed = IndexedProblems([index(encode(instance)) for instance in instances])
+        return cls(torch.arange(len(instances), device=device), tuple(instances), indexed)
 
     def __len__(self) -> int:
         return len(self.problem)
 
-    def __getitem__(self, rows: Any) -> "Problems":
+    def __getitem__(self, rows: Tensor | slice) -> "Problems":
         return replace(self, problem=self.problem[rows].view(-1))
+
+    @property
+    def is_race(self) -> bool:
+        return self.budget is not None
+
+    @property
+    def must_stop(self) -> bool:
+        return self.budget is not None and self.budget.is_spent
 
     @property
     def device(self) -> torch.device:
@@ -112,7 +141,7 @@ class Problems:
     def refuted(self) -> Tensor:
         return self.by_row([one.refuted for one in self.indexed.indexes])
 
-    def by_row(self, per_problem: Sequence[Any]) -> Tensor:
+    def by_row(self, per_problem: Sequence[int]) -> Tensor:
         return torch.tensor(per_problem, device=self.device)[self.problem]
 
     def groups(self) -> Iterator[tuple[int, NDArray[np.int64]]]:
@@ -130,7 +159,7 @@ class Problems:
         return (high.mul_(own[:, VALUES, None]) >> 32).short() * inside
 
     def blank_assignments(self) -> NDArray[np.int16]:
-        widest = max(len(one.background) for one in self.indexed.indexes)
+        widest = max(one.variables for one in self.indexed.indexes)
         return np.zeros((len(self), widest), np.int16)
 
     def assignments(self, values: Tensor) -> Tensor:
@@ -163,11 +192,24 @@ class SearchOptions:
 
 @dataclass(frozen=True)
 class Answers:
-    """All are on the CPU, with rows first."""
+    """What a solver of a search task returns. All are on the CPU, with a row for each try.
 
-    assignment: Tensor  # int16 [rows, variables]: the best that each search met
-    steps: Tensor  # int64
-    best: Tensor | None = None  # int64: its violated nogoods, by the search's own count
-    last: Tensor | None = None  # int64: those of the search's last assignment
-    seconds: Tensor | None = None  # where each row was timed by itself
-    proved_unsolvable: Tensor | None = None  # bool, from a complete solver
+    Attributes:
+        assignment: int16 [rows, variables], the best values that each search met.
+        steps: int64, the steps that each search made.
+        seconds: Each row's time, if the rows were timed one by one.
+        proved_unsolvable: bool, from a solver that can prove that there is no solution.
+    """
+
+    assignment: Tensor
+    steps: Tensor
+    seconds: Tensor | None = field(default=None, kw_only=True)
+    proved_unsolvable: Tensor | None = field(default=None, kw_only=True)
+
+
+@dataclass(frozen=True)
+class EngineAnswers(Answers):
+    """With the engine's own counts of violated nogoods, which are int64 [rows]."""
+
+    best: Tensor  # of `assignment`
+    last: Tensor  # of the search's last assignment

@@ -18,7 +18,7 @@ from openlm.search.problems import (
     NOGOODS,
     PERIOD,
     VALUES,
-    Answers,
+    EngineAnswers,
     Problems,
     SearchOptions,
 )
@@ -161,9 +161,9 @@ def examine(problems: Problems, picks: int, stay: bool, state: State) -> Moves:
 
 def step(problems: Problems, picks: int, stay: bool, state: State, slot: Tensor) -> State:
     """Make each running row's choice `slot`, in place, and pick its next nogoods."""
-    running = state.running
-    steps = state.steps + running
-    clock = state.clock + running * (TICK // state.violated.clamp(min=1))
+    goes_on = state.running
+    steps = state.steps + goes_on
+    clock = state.clock + goes_on * (TICK // state.violated.clamp(min=1))
     old, new = (literals.gather(1, slot[:, None]) for literals in (state.old, state.new))
     moves = old >= 0
     variable = variables_of(state, old)
@@ -191,7 +191,7 @@ def step(problems: Problems, picks: int, stay: bool, state: State, slot: Tensor)
     _, nogood, real = _occurrences(problems, state, new, problems.indexed.most_occurrences)
     state.missing.scatter_add_(1, nogood, -real.int())
 
-    halves = (running & (steps % state.table[:, PERIOD] == 0))[:, None]
+    halves = (goes_on & (steps % state.table[:, PERIOD] == 0))[:, None]
     if not on_host(halves) or halves.any():
         state.repairs.bitwise_right_shift_(halves.int())
         state.move_counts.bitwise_right_shift_(halves.long())
@@ -200,8 +200,14 @@ def step(problems: Problems, picks: int, stay: bool, state: State, slot: Tensor)
     return replace(state, best=torch.minimum(state.best, state.violated), best_value=best_value)
 
 
-def answers(problems: Problems, state: State) -> Answers:
-    return Answers(
+def running(problems: Problems, state: State) -> Tensor:
+    """bool [rows]: the searches that go on. One solution ends a race."""
+    going = state.running & (not problems.must_stop)
+    return going & (state.violated > 0).all() if problems.is_race else going
+
+
+def answers(problems: Problems, state: State) -> EngineAnswers:
+    return EngineAnswers(
         problems.assignments(state.best_value),
         state.steps.cpu(),
         state.best.cpu(),

@@ -1,8 +1,9 @@
-"""Running searches a slice at a time, so that signals and deadlines are heeded.
+"""Running searches a slice at a time, so that a signal or a budget can stop them.
 
 A search's moves do not depend on where the slices end.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Protocol
 
@@ -10,7 +11,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from openlm.core import clock, stop
+from openlm.core import clock
 from openlm.core.threads import in_parallel
 from openlm.search.problems import Answers, Problems
 
@@ -20,10 +21,6 @@ _FIRST_STEPS = 2**18  # of all rows together
 Rows = NDArray[np.int64]
 
 
-def is_over(problems: Problems) -> bool:
-    return clock.now() >= problems.deadline or (problems.race and bool(stop.requested()))
-
-
 def in_slices(problems: Problems, advance: Callable[[Rows, int], tuple[Rows, bool]]) -> None:
     """`advance(rows, until)` returns the rows that go on, and whether any is solved."""
     rows = np.arange(len(problems))
@@ -31,15 +28,16 @@ def in_slices(problems: Problems, advance: Callable[[Rows, int], tuple[Rows, boo
     # At worst a step visits every nogood.
     length = 1 + min(_FIRST_STEPS, 2**26 // problems.indexed.most_nogoods) // len(rows)
     while True:
-        until += 0 if is_over(problems) else length
+        until += 0 if problems.must_stop else length
         started = clock.now()
         before = len(rows)
         rows, solved = advance(rows, until)
-        if not len(rows) or (problems.race and solved) or is_over(problems):
+        if not len(rows) or (problems.is_race and solved) or problems.must_stop:
             return
-        wanted = min(_SECONDS, max(0.01, problems.deadline - clock.now()))
+        seconds_left = math.inf if problems.budget is None else problems.budget.seconds_left
+        wanted = min(_SECONDS, max(0.01, seconds_left))
         growth = wanted / max(clock.now() - started, 1e-6) * before / len(rows)
-        length = max(1, int(length * min(2 if problems.race else 8, growth)))
+        length = max(1, int(length * min(2 if problems.is_race else 8, growth)))
 
 
 class OneSearch(Protocol):

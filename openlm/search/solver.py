@@ -1,8 +1,9 @@
 """The hand-made rules as solvers. They run in the policy's loop, with a rule in its place."""
 
 from abc import abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import cast
 
 import torch
 from torch import Tensor
@@ -15,9 +16,10 @@ from openlm.core.task import Task
 from openlm.cuda import paths
 from openlm.rollout.loop import choose_path, step_loop
 from openlm.search import engine, reference
-from openlm.search.problems import Answers, Problems
+from openlm.search.problems import EngineAnswers, Problems
 from openlm.search.reference import Moves, State
 from openlm.search.rules import Kind, Rule
+from openlm.search.settings import search_options
 from openlm.search.task import SearchTask
 
 
@@ -35,7 +37,7 @@ class RuleSolver(Solver):
         if not isinstance(task, SearchTask):
             raise InputError(f"this solver is for the search tasks, not task={task.name}")
 
-    def solve(self, context: Context, batch: Batch) -> Answers:
+    def solve(self, context: Context[SearchTask], batch: Batch[Problems]) -> EngineAnswers:
         problems = batch.instances
         rules = [self.rule(problems, number) for number in range(len(problems.sources))]
         parts = []
@@ -46,7 +48,7 @@ class RuleSolver(Solver):
                 parts.append(_run(context, Batch(problems[rows], batch.noise.select(rows)), rule))
                 order.append(rows.cpu())
         back = torch.cat(order).argsort()
-        return Answers(
+        return EngineAnswers(
             *(
                 torch.cat([getattr(x, key) for x in parts])[back]
                 for key in ("assignment", "steps", "best", "last")
@@ -54,8 +56,8 @@ class RuleSolver(Solver):
         )
 
 
-def _run(context: Context, batch: Batch, rule: Rule) -> Answers:
-    task: Any = replace(context.task, stay=rule.stays, picks=1)  # type: ignore[type-var]
+def _run(context: Context[SearchTask], batch: Batch[Problems], rule: Rule) -> EngineAnswers:
+    task = replace(context.task, stay=rule.stays, picks=1)
     problems = batch.instances
     replaced = [name for name in STEP_METHODS if name != "observe"]  # a rule observes nothing
     path = choose_path(replace(context, task=task, network=None), problems, True, replaced=replaced)
@@ -65,9 +67,9 @@ def _run(context: Context, batch: Batch, rule: Rule) -> Answers:
         )
     paths.say_once(f"Rollout: {path}, sampled")
     if path != "step":
-        return engine.search(problems, task.plan(problems), rule, batch.noise)
+        return engine.search(problems, search_options(task, problems), rule, batch.noise)
     table = rule.table(problems.indexed.most_occurrences + 1).to(problems.device)
-    by_rule: Any = _ByRule(task, rule)
+    by_rule = cast(SearchTask, _ByRule(task, rule))
     return task.answers(problems, step_loop(by_rule, lambda: table, batch, sample=True))
 
 
@@ -78,7 +80,7 @@ class _ByRule:
     task: SearchTask
     rule: Rule
 
-    def __getattr__(self, name: str) -> Any:
+    def __getattr__(self, name: str) -> object:
         return getattr(self.task, name)
 
     def observe(self, problems: Problems, state: State) -> "_Choice":
@@ -90,5 +92,7 @@ class _Choice:
     rule: Rule
     moves: Moves
 
-    def decide(self, table: Any, memory: None, uniform: Tensor) -> tuple[Tensor, None]:
+    def decide(
+        self, table: Callable[[], Tensor], memory: None, uniform: Tensor
+    ) -> tuple[Tensor, None]:
         return self.rule.choose(self.moves, table(), uniform), None

@@ -4,10 +4,10 @@ from typing import Any, ClassVar
 
 from openlm.core import task
 from openlm.core.abilities import FastRollout, FileFormat, Picture, Proof, Record, Teacher
-from openlm.core.defaults import Verdicts
 from openlm.core.network import Edges
 from openlm.core.observation import Episodes, Examples, Observation
 from openlm.core.task import InstancesT, StateT
+from openlm.core.verdicts import Verdicts
 
 __all__ = [
     "Edges",

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from openlm.core.batch import Batch
 from openlm.evaluation.sets import CPU
 from openlm.search import Nogoods, SearchTask
+from openlm.search.problems import Problems
 from openlm.search.rules import Rule
 from openlm.search.solver import RuleSolver
 from tests.helpers import noise_for
@@ -70,4 +71,4 @@ def odd_problems(draw):
 
 def batch_of(task, instances, device=CPU):
     noise = noise_for(len(instances), device=device)
-    return Batch(task.batch_of(instances, device), noise, list(range(len(instances))))
+    return Batch(Problems.of(instances, task.encode, device), noise, list(range(len(instances))))

@@ -10,8 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from openlm import InputError
-from openlm.core import clock
 from openlm.core.batch import Context
+from openlm.core.budget import Budget
 from openlm.cuda import paths
 from openlm.rollout import PolicySolver, explore
 from openlm.search import Nogoods, engine, nogoods, reference, slices
@@ -182,7 +182,7 @@ def test_waves_and_a_move_from_the_gpu_to_the_cpu_change_nothing(monkeypatch, ca
 def test_a_deadline_ends_searches_with_their_best_so_far(rollout, ticking_clock):
     task = Raw(max_flips=2**35)
     batch = batch_of(task, [(1, 2, [[(0, 0)], [(0, 1)]], None)])
-    batch = replace(batch, instances=replace(batch.instances, deadline=clock.now() + 0.3))
+    batch = replace(batch, instances=replace(batch.instances, budget=Budget(seconds=0.3)))
     answers = PolicySolver().solve(
         Context(task, lively_network(task, depth=1), True, rollout), batch
     )
@@ -259,7 +259,7 @@ def test_the_classic_rules():
     novelty = Rule(Kind.NOVELTY, noise=0.6, walk=0)
     assert chances(novelty, (1, 2, 3), (1, 3, 1), last_move=(9, 5, 1)) == [0, 1, 0, 0]
     assert chances(novelty, (0, 2, 1), last_move=(9, 5, 1)) == [0.4, 0, 0.6, 0]
-    assert chances(replace(novelty, second=0.3), (1, 1, 1), last_move=(9, 2, 5)) == [
+    assert chances(replace(novelty, walk=0.3), (1, 1, 1), last_move=(9, 2, 5)) == [
         0.1,
         0.8,
         0.1,

@@ -11,7 +11,6 @@ from importlib.util import find_spec
 from typing import Any
 
 from openlm.commands.solve.session import Session
-from openlm.core import stop
 from openlm.core.building import locate
 from openlm.core.errors import InputError, is_out_of_memory
 from openlm.core.registry import is_built_in
@@ -47,8 +46,6 @@ def main(args: Namespace) -> int:
                     "out of memory: this instance is too large for this machine"
                 ) from error
             raise
-        finally:
-            stop.set_deadline(float("inf"))
 
 
 def _answer(session: Session, kind: type[Task], given: Input) -> int:

@@ -14,8 +14,9 @@ import torch
 
 from openlm.configuration.composer import compose, options
 from openlm.core import clock, stop
-from openlm.core.abilities import Picture, Record, defines
+from openlm.core.abilities import Picture, Record, implements
 from openlm.core.batch import Batch, Context
+from openlm.core.budget import Budget
 from openlm.core.building import build, locate
 from openlm.core.errors import InputError, check_choice, check_int, check_number
 from openlm.core.noise import Noise
@@ -107,9 +108,12 @@ class Session:
         if seconds is None:
             seconds = default_seconds if self.args.max_flips is None else math.inf
         self.deadline = self.started + seconds
-        stop.set_deadline(self.deadline)
         try:
-            with stop.deferring(), stop.interruptible():
+            with (
+                Budget(seconds, started=self.started).enforced(),
+                stop.deferring(),
+                stop.interruptible(),
+            ):
                 yield
         except (stop.OutOfTime, stop.Stopped):
             return  # the caller prints what it has, and then heeds any signal
@@ -121,7 +125,8 @@ class Session:
     def search(self, task: Any, record: Record, turn: int = 0) -> Result:
         """The task's tries race on one instance, until one solves it or the time is up."""
         problems = dataclasses.replace(
-            task.collate([record], self.device), deadline=self.deadline, race=True
+            task.collate([record], self.device),
+            budget=Budget(self.deadline - self.started, started=self.started),
         )
         noise = Noise.of(self.seed, "solve", torch.tensor([turn], device=self.device))
         return self.evaluation(task).add(Batch(problems, noise, [record.id]))
@@ -159,7 +164,7 @@ class Session:
         path = self.args.picture
         figure = (
             task.draw(solved.batch.instances, solved.answers)
-            if defines(task, Picture.draw)
+            if implements(type(task), Picture, "draw")
             else None
         )
         if figure is None:

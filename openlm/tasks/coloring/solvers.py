@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Annotated, Any
+from typing import Annotated
 
 import torch
 
@@ -10,8 +10,10 @@ from openlm.core import clock
 from openlm.core.batch import Batch, Context
 from openlm.core.settings import Setting, check_settings
 from openlm.core.solver import Solver
+from openlm.search import SearchTask
 from openlm.search.problems import Answers, Problems
 from openlm.search.rules import Kind, Rule
+from openlm.search.settings import allowed_steps
 from openlm.search.slices import run_each
 from openlm.search.solver import RuleSolver
 from openlm.tasks.graphs import adjacency
@@ -62,11 +64,11 @@ class TabuCol(Solver):
     def __post_init__(self) -> None:
         check_settings(self, "solver")
 
-    def solve(self, context: Context, batch: Batch) -> Answers:
+    def solve(self, context: Context[SearchTask], batch: Batch[Problems]) -> Answers:
         with clock.untimed():  # Numba is slow to import
             from openlm.tasks.coloring.kernels import TabuSearch
 
-        task: Any = context.task
+        task = context.task
         problems = batch.instances
         lists = [adjacency(one.graph) for one in problems.sources]
         rows = zip(problems.problem.tolist(), batch.noise.keys.tolist(), strict=True)
@@ -76,7 +78,7 @@ class TabuCol(Solver):
             )
             for n, key in rows
         ]
-        return run_each(problems, searches, task.limits(problems).tolist())
+        return run_each(problems, searches, allowed_steps(task, problems).tolist())
 
 
 class DSATUR(Solver):
@@ -85,7 +87,7 @@ class DSATUR(Solver):
     task_name = "coloring"
     takes_search_steps = False
 
-    def solve(self, context: Context, batch: Batch) -> Answers:
+    def solve(self, context: Context[SearchTask], batch: Batch[Problems]) -> Answers:
         with clock.untimed():  # Numba is slow to import
             from openlm.tasks.coloring.kernels import Saturation
 

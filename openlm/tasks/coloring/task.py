@@ -3,13 +3,14 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Self
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
 from openlm.core.abilities import Picture, Record
+from openlm.core.defaults import Line
 from openlm.core.settings import Setting
 from openlm.core.usage import GENERATING, GENERATING_TO_TRAIN
 from openlm.files import formats
@@ -17,7 +18,8 @@ from openlm.files.graphs import EdgeList, adopt_graph, read_graph, simple_graph
 from openlm.files.sources import Source
 from openlm.search import Nogoods, SearchTask
 from openlm.search.nogoods import MOST_VALUES
-from openlm.search.problems import Answers, Problems
+from openlm.search.problems import Answers, Problems, Values
+from openlm.search.tries import first_best_try
 from openlm.tasks import graphs
 from openlm.tasks.coloring.bounds import clique_size
 from openlm.tasks.graphs import FAMILIES
@@ -33,7 +35,7 @@ class Instance:
 
 
 @dataclass(frozen=True)
-class Coloring(SearchTask, Picture):
+class Coloring(SearchTask, Picture[Problems]):
     """A generated graph has `length` vertices, of mean degree `density`."""
 
     tries: int = 4
@@ -73,7 +75,7 @@ class Coloring(SearchTask, Picture):
     def size(self, length: int, density: float) -> int:
         return 1 + round(length * self.colors * (1 + density))
 
-    def for_training(self) -> Any:
+    def for_training(self) -> Self:
         return replace(super().for_training(), variety=self.train_variety)
 
     def instance(self, rng: np.random.Generator, length: int, density: float) -> Instance:
@@ -99,12 +101,12 @@ class Coloring(SearchTask, Picture):
             instance.graph.vertices, instance.colors, instance.graph.ends[:, None, :], colors
         )
 
-    def violations(self, instance: Instance, assignments: NDArray[np.int16]) -> NDArray[Any]:
+    def violations(self, instance: Instance, assignments: Values) -> NDArray[np.integer]:
         if assignments.size and not 0 <= assignments.min() <= assignments.max() < instance.colors:
             raise ValueError(f"an answer uses more than its {instance.colors} colours")
         return _conflicts(instance.graph, assignments).sum(-1)
 
-    def line(self, instance: Instance, values: NDArray[np.int16], violated: int) -> dict[str, Any]:
+    def line(self, instance: Instance, values: Values, violated: int) -> Line:
         return {
             "colors": values.tolist(),
             "conflicts": violated,
@@ -115,21 +117,21 @@ class Coloring(SearchTask, Picture):
         graph = simple_graph(read_graph(source), source.name, weighted=False)
         yield Record(source.id, graph.size * self.colors, graph)
 
-    def adopt(self, value: Any) -> EdgeList:
+    def adopt(self, value: object) -> EdgeList:
         return simple_graph(adopt_graph(value), "the graph", weighted=False)
 
     def collate(self, records: Sequence[Record], device: torch.device) -> Problems:
         # No graph needs more colours than it has vertices.
-        return self.batch_of(
-            [Instance(r.data, min(self.colors, max(1, r.data.vertices))) for r in records], device
-        )
+        instances = [Instance(r.data, min(self.colors, max(1, r.data.vertices))) for r in records]
+        return Problems.of(instances, self.encode, device)
 
     def draw(self, instances: Problems, answers: Answers) -> "Figure | None":
-        instance, values = self.first_answer(instances, answers)
+        problem, _, values = first_best_try(self.violations, self.tries, instances, answers)
+        instance = instances.sources[problem]
         conflicts = _conflicts(instance.graph, values)
         title = f"{len(set(values.tolist()))} colours, {conflicts.sum()} conflicts (red)"
         return graphs.draw_partition(instance.graph, values, conflicts, title)
 
 
-def _conflicts(graph: EdgeList, colors: NDArray[np.int16]) -> NDArray[np.bool_]:
+def _conflicts(graph: EdgeList, colors: Values) -> NDArray[np.bool_]:
     return np.equal(colors[..., graph.ends[:, 0]], colors[..., graph.ends[:, 1]])

@@ -11,7 +11,9 @@ from openlm.core.batch import Batch, Context
 from openlm.core.compiling import Kernel, random_uniform
 from openlm.core.settings import Setting, check_settings
 from openlm.core.solver import Solver
-from openlm.search.problems import Answers
+from openlm.search import SearchTask
+from openlm.search.problems import Answers, Problems
+from openlm.search.settings import allowed_steps
 from openlm.search.slices import run_each
 from openlm.tasks.graphs import adjacency
 
@@ -36,10 +38,10 @@ class Annealing(Solver):
     def __post_init__(self) -> None:
         check_settings(self, "solver")
 
-    def solve(self, context: Context, batch: Batch) -> Answers:
-        task: Any = context.task
+    def solve(self, context: Context[SearchTask], batch: Batch[Problems]) -> Answers:
+        task = context.task
         problems = batch.instances
-        limits = task.limits(batch.instances).tolist()
+        limits = allowed_steps(task, batch.instances).tolist()
         lists = list(map(adjacency, problems.sources))
         rows = zip(problems.problem.tolist(), batch.noise.keys.tolist(), limits, strict=True)
         searches = [_Search(self, key, limit, *lists[n]) for n, key, limit in rows]

@@ -1,10 +1,9 @@
 """The metrics of Max-Cut."""
 
-from typing import Any
-
 from torch import Tensor
 
 from openlm.core.metrics import Mean
+from openlm.tasks.maxcut.verdicts import Verdicts
 
 
 class BestCut(Mean):
@@ -12,16 +11,16 @@ class BestCut(Mean):
 
     label = "best cut"
 
-    def __init__(self, tries: int, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
+    def __init__(self, tries: int) -> None:
+        super().__init__()
         self.tries = tries
 
-    def measure(self, verdicts: Any) -> Tensor:
+    def measure(self, verdicts: Verdicts) -> Tensor:
         return verdicts.cut.view(-1, self.tries).amax(1)
 
 
 class MeanCut(Mean):
     label = "mean cut"
 
-    def measure(self, verdicts: Any) -> Tensor:
+    def measure(self, verdicts: Verdicts) -> Tensor:
         return verdicts.cut

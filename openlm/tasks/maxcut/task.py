@@ -2,22 +2,24 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from torch import Tensor
 
 from openlm.core.abilities import Picture, Record
+from openlm.core.defaults import Line
 from openlm.core.settings import Setting
 from openlm.core.usage import GENERATING, GENERATING_TO_TRAIN
 from openlm.files import formats
 from openlm.files.graphs import EdgeList, adopt_graph, read_graph, simple_graph
 from openlm.files.sources import Source
-from openlm.search import Nogoods, SearchTask, task
-from openlm.search.problems import Answers, Problems
+from openlm.search import Nogoods, SearchTask
+from openlm.search.problems import Answers, Problems, Values
+from openlm.search.tries import best_tries, first_best_try
 from openlm.tasks import graphs
 from openlm.tasks.graphs import FAMILIES
+from openlm.tasks.maxcut.verdicts import Verdicts
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -25,14 +27,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Verdicts(task.Verdicts):
-    """Few graphs let every edge have its way, so few tries are `solved`."""
-
-    cut: Tensor  # int64 [rows]: the weight of the edges between the sides
-
-
-@dataclass(frozen=True)
-class MaxCut(SearchTask, Picture):
+class MaxCut(SearchTask, Picture[Problems]):
     """A generated graph has `length` vertices, of mean degree `density`."""
 
     tries: int = 20
@@ -71,7 +66,7 @@ class MaxCut(SearchTask, Picture):
     def check_size(self, length: int, density: float, prefix: str) -> None:
         graphs.check_size(length, density, prefix)
 
-    def for_training(self) -> Any:
+    def for_training(self) -> Self:
         return replace(super().for_training(), variety=self.train_variety)
 
     def instance(self, rng: np.random.Generator, length: int, density: float) -> EdgeList:
@@ -90,7 +85,7 @@ class MaxCut(SearchTask, Picture):
         ] * np.array([0, 1], np.int8)
         return Nogoods(instance.vertices, 2, instance.ends[:, None, :], sides)
 
-    def violations(self, instance: EdgeList, assignments: NDArray[np.int16]) -> NDArray[Any]:
+    def violations(self, instance: EdgeList, assignments: Values) -> NDArray[np.integer]:
         return (_is_cut(instance, assignments) != (instance.weights > 0)).sum(-1)
 
     def verify(self, instances: Problems, answers: Answers) -> Verdicts:
@@ -108,9 +103,13 @@ class MaxCut(SearchTask, Picture):
         }
 
     def predictions(
-        self, instances: Problems, answers: Answers, verdicts: Any
-    ) -> Iterator[dict[str, Any]]:
-        for graph, row, sides in self.best_tries(instances, answers, verdicts):
+        self,
+        instances: Problems,
+        answers: Answers,
+        verdicts: Verdicts,  # type: ignore[override]
+    ) -> Iterator[Line]:
+        for problem, row, sides in best_tries(self.tries, instances, answers, verdicts):
+            graph = instances.sources[problem]
             status = "solved" if verdicts.solved[row] else "best_found"
             yield {
                 "sides": sides.tolist(),
@@ -123,17 +122,18 @@ class MaxCut(SearchTask, Picture):
         graph = simple_graph(read_graph(source, _check_weight), source.name, weighted=True)
         yield Record(source.id, 4 * graph.size, graph)
 
-    def adopt(self, value: Any) -> EdgeList:
+    def adopt(self, value: object) -> EdgeList:
         return simple_graph(adopt_graph(value, _check_weight), "the graph", weighted=True)
 
     def draw(self, instances: Problems, answers: Answers) -> "Figure | None":
-        graph, sides = self.first_answer(instances, answers)
+        problem, _, sides = first_best_try(self.violations, self.tries, instances, answers)
+        graph = instances.sources[problem]
         cut = _is_cut(graph, sides)
         title = f"A cut of {graph.weights[cut].sum():.0f}; the red edges lose weight"
         return graphs.draw_partition(graph, sides, cut != (graph.weights > 0), title)
 
 
-def _is_cut(graph: EdgeList, sides: NDArray[np.int16]) -> NDArray[np.bool_]:
+def _is_cut(graph: EdgeList, sides: Values) -> NDArray[np.bool_]:
     return np.not_equal(sides[..., graph.ends[:, 0]] > 0, sides[..., graph.ends[:, 1]] > 0)
 
 

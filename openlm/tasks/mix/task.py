@@ -1,17 +1,20 @@
 """A mix of search tasks, for one policy across problems."""
 
 from dataclasses import dataclass, field, replace
-from typing import Annotated, Any
+from typing import Annotated, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from openlm.core.building import check_keys
+from openlm.core.building import Settings, check_keys
+from openlm.core.defaults import Line
 from openlm.core.errors import InputError, check_number
 from openlm.core.overrides import REWARD_METHODS, STEP_METHODS, defining_class
 from openlm.core.settings import Setting
 from openlm.core.task import TASKS
 from openlm.search import Nogoods, SearchTask
+from openlm.search.problems import Values
+from openlm.search.settings import Mixture
 
 
 @dataclass(frozen=True)
@@ -28,18 +31,18 @@ class Part:
 @dataclass(frozen=True)
 class Instance:
     part: str
-    inner: Any
+    inner: object
 
 
 @dataclass(frozen=True)
-class Mix(SearchTask):
+class Mix(SearchTask, Mixture):
     """Each instance is of one of `parts`, whose limits are the mix's unless they set their own."""
 
     tries: int = 2
     max_flips: int | None = None
     train_flips: int | None = None
     parts: Annotated[
-        dict[str, dict[str, Any]],
+        dict[str, Settings],
         Setting(
             "Each part is a search task, by its name or its `task` key, with any of that "
             "task's keys. It has `share` of the instances, and `scale` times data.length "
@@ -65,7 +68,7 @@ class Mix(SearchTask):
             name: _part(name, inherited, given, self.training) for name, given in self.parts.items()
         }
 
-    def for_training(self) -> Any:
+    def for_training(self) -> Self:
         return replace(self, training=True)
 
     def check_size(self, length: int, density: float, prefix: str) -> None:
@@ -82,23 +85,23 @@ class Mix(SearchTask):
         name = list(parts)[rng.choice(len(parts), p=shares / shares.sum())]
         return Instance(name, parts[name].task.instance(rng, *parts[name].shape(length, density)))
 
-    def owner_of(self, instance: Instance) -> SearchTask:
+    def part_for(self, instance: Instance) -> SearchTask:
         return self._parts()[instance.part].task
 
     def encode(self, instance: Instance) -> Nogoods:
-        return self.owner_of(instance).encode(instance.inner)
+        return self.part_for(instance).encode(instance.inner)
 
-    def violations(self, instance: Instance, assignments: NDArray[np.int16]) -> NDArray[Any]:
-        return self.owner_of(instance).violations(instance.inner, assignments)
+    def violations(self, instance: Instance, assignments: Values) -> NDArray[np.integer]:
+        return self.part_for(instance).violations(instance.inner, assignments)
 
-    def line(self, instance: Instance, values: NDArray[np.int16], violated: int) -> dict[str, Any]:
+    def line(self, instance: Instance, values: Values, violated: int) -> Line:
         return {
             "part": instance.part,
-            **self.owner_of(instance).line(instance.inner, values, violated),
+            **self.part_for(instance).line(instance.inner, values, violated),
         }
 
 
-def _part(name: str, inherited: dict[str, Any], given: Any, training: bool) -> Part:
+def _part(name: str, inherited: Settings, given: object, training: bool) -> Part:
     if not isinstance(given, dict):
         raise InputError(f"task.parts.{name} must be a group of keys, not {given!r}")
     settings = inherited | given

@@ -14,6 +14,7 @@ from openlm.core.settings import Setting, check_settings
 from openlm.core.solver import Solver
 from openlm.networks.mlp import frozen
 from openlm.rollout.loop import to_logits
+from openlm.rollout.random import Random as Random  # released under this path
 from openlm.tasks.openxor.exact import solve_exactly
 from openlm.tasks.openxor.instances import Answers, previous
 from openlm.tasks.openxor.search import frontier_search
@@ -32,12 +33,6 @@ def logits_function(context: Context) -> Policy:
         raise InputError(f"this solver would skip the task's own {skipped[0]}: use solver=policy")
     network = to_logits(frozen(context.policy))
     return lambda features: network(features.flatten(0, -2)).unflatten(0, features.shape[:-1])
-
-
-class Random(OpenXORSolver):
-    def solve(self, context: Context, batch: Batch) -> Answers:
-        coins = batch.noise.uniform(batch.instances.width) >= 0.5
-        return Answers(batch.instances.trim(coins.view(torch.uint8)))
 
 
 class Greedy(OpenXORSolver):

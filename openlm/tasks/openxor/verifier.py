@@ -9,7 +9,7 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from openlm.core import defaults
+from openlm.core import verdicts
 from openlm.core.noise import Noise
 from openlm.cuda import paths
 from openlm.cuda.launch import CudaKernel
@@ -26,7 +26,7 @@ _LONGEST_FOR_A_WARP = 2**14
 
 
 @dataclass(frozen=True)
-class Verdicts(defaults.Verdicts):
+class Verdicts(verdicts.Verdicts):
     """All are [rows]."""
 
     attempted: Tensor  # bool

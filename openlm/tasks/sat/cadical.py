@@ -6,18 +6,21 @@ import sys
 import tempfile
 from array import array
 from dataclasses import dataclass
-from typing import Annotated, Any
+from subprocess import PIPE
+from typing import Annotated
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 
 from openlm.core import clock
 from openlm.core.batch import Batch, Context
+from openlm.core.budget import Budget
 from openlm.core.errors import InputError, import_extra
 from openlm.core.settings import Setting, check_settings
 from openlm.core.solver import Solver
+from openlm.search import SearchTask
 from openlm.search.problems import Answers, Problems
-from openlm.search.slices import is_over
 from openlm.tasks.sat.formulas import Formula
 
 # PySAT cannot interrupt CaDiCaL, so it runs in a process of its own. That gets the clauses, each
@@ -54,8 +57,8 @@ class CaDiCaL(Solver):
         check_settings(self, "solver")
         import_extra("pysat.solvers", "sat", "solver=cadical")
 
-    def solve(self, context: Context, batch: Batch) -> Answers:
-        task: Any = context.task
+    def solve(self, context: Context[SearchTask], batch: Batch[Problems]) -> Answers:
+        task = context.task
         problems = batch.instances
         assignment = batch.instances.blank_assignments()
         seconds = np.zeros(len(problems))
@@ -78,18 +81,17 @@ class CaDiCaL(Solver):
         )
 
     def _run(self, problems: Problems, numbers: bytes) -> "array[float] | None":
-        deadline = problems.deadline if problems.race else clock.now() + self.time_limit
-        alarm = math.ceil(min(max(0, deadline - clock.now()), 10**6)) + 5
+        budget = problems.budget or Budget(self.time_limit)
+        alarm = math.ceil(min(max(0, budget.seconds_left), 10**6)) + 5
         command = [sys.executable, "-P", "-c", _PROGRAM, str(alarm)]
-        pipes: Any = dict.fromkeys(("stdout", "stderr"), subprocess.PIPE)
         with tempfile.TemporaryFile() as clauses:
             clauses.write(numbers)
             clauses.seek(0)
             with subprocess.Popen(
-                command, stdin=clauses, **pipes, start_new_session=True
+                command, stdin=clauses, stdout=PIPE, stderr=PIPE, start_new_session=True
             ) as process:
                 try:
-                    while clock.now() < deadline and not is_over(problems):
+                    while budget.seconds_left > 0 and not problems.must_stop:
                         try:
                             out, err = process.communicate(timeout=0.05)
                         except subprocess.TimeoutExpired:
@@ -105,11 +107,12 @@ class CaDiCaL(Solver):
         return None
 
 
-def _numbers(formula: Formula, fixed: Any) -> bytes:
+def _numbers(formula: Formula, fixed: ArrayLike | None) -> bytes:
     """The clauses as read, and a unit clause for each value that `task.simplify` has fixed."""
     numbers = np.insert(formula.literals, np.cumsum(formula.sizes), 0)
     if fixed is not None:
-        known = np.flatnonzero(fixed >= 0)
-        units = np.stack([(known + 1) * (2 * fixed[known] - 1), np.zeros_like(known)], 1)
+        values = np.asarray(fixed)
+        known = np.flatnonzero(values >= 0)
+        units = np.stack([(known + 1) * (2 * values[known] - 1), np.zeros_like(known)], 1)
         numbers = np.append(numbers, units)
     return numbers.astype(np.int32).tobytes()

@@ -1,23 +1,21 @@
-"""The classic local searches, with their authors' settings."""
+"""SAT's classic local searches, with their authors' settings. They run on any search task."""
 
 from dataclasses import dataclass
 from typing import Annotated
 
+from openlm.core.errors import InputError
 from openlm.core.settings import Setting, check_settings
 from openlm.core.usage import is_null
 from openlm.search.problems import Problems
 from openlm.search.rules import Kind, Rule
 from openlm.search.solver import RuleSolver
+from openlm.tasks.sat.formulas import Formula
 
 _BASES = {4: 2.85, 5: 3.7, 6: 5.1, 7: 5.4}  # Balint and Schöning's, by the longest clause
 
 
-class _SATRule(RuleSolver):
-    task_name = "sat"
-
-
 @dataclass
-class WalkSAT(_SATRule):
+class WalkSAT(RuleSolver):
     noise: Annotated[
         float,
         Setting("The chance of a random move, where every move breaks something.", low=0, high=1),
@@ -31,10 +29,10 @@ class WalkSAT(_SATRule):
 
 
 @dataclass
-class ProbSAT(_SATRule):
+class ProbSAT(RuleSolver):
     """A variable's weight is (epsilon + break) ^ -exponent up to 3-SAT, and base ^ -break above.
 
-    A changed `epsilon` or `exponent` chooses the first rule for any formula, and a `base` the second.
+    Changing `epsilon` or `exponent` chooses the first for any formula, and a `base` the second.
     """
 
     epsilon: Annotated[
@@ -64,7 +62,10 @@ class ProbSAT(_SATRule):
         check_settings(self, "solver")
 
     def rule(self, problems: Problems, number: int) -> Rule:
-        longest = int(problems.sources[number].sizes.max(initial=0))
+        instance = problems.sources[number]
+        # A formula's clauses count as they were read, before any simplification.
+        clauses = instance if isinstance(instance, Formula) else problems.indexed.indexes[number]
+        longest = int(clauses.sizes.max(initial=0))
         tuned = (self.epsilon, self.exponent) != (ProbSAT.epsilon, ProbSAT.exponent)
         if self.base is None and (longest <= 3 or tuned):
             return Rule(Kind.POLYNOMIAL, epsilon=self.epsilon, exponent=self.exponent)
@@ -72,7 +73,7 @@ class ProbSAT(_SATRule):
 
 
 @dataclass
-class Novelty(_SATRule):
+class Novelty(RuleSolver):
     noise: Annotated[
         float,
         Setting(
@@ -89,7 +90,7 @@ class Novelty(_SATRule):
 
 
 @dataclass
-class PAWS(_SATRule):
+class PAWS(RuleSolver):
     max_inc: Annotated[
         int, Setting("The raises of the weights between two decays.", low=2, high=2**31)
     ] = 10
@@ -101,4 +102,6 @@ class PAWS(_SATRule):
         check_settings(self, "solver")
 
     def rule(self, problems: Problems, number: int) -> Rule:
+        if (values := problems.indexed.indexes[number].values) > 2:
+            raise InputError(f"PAWS flips variables of two values, but these have {values}")
         return Rule(Kind.PAWS, max_inc=self.max_inc, flat=self.flat)

@@ -2,14 +2,17 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 from numpy.typing import NDArray
 
 from openlm.core import clock
 from openlm.core.abilities import Record
+from openlm.core.defaults import Line
 from openlm.core.errors import InputError, check_int, check_number
+from openlm.core.noise import Noise
+from openlm.core.overrides import defining_class
 from openlm.core.settings import Setting
 from openlm.core.usage import GENERATING, equals
 from openlm.files import formats
@@ -18,6 +21,7 @@ from openlm.files.sources import Source
 from openlm.search import Nogoods, SearchTask
 from openlm.search.feature_names import NUM_BASE_FEATURES
 from openlm.search.nogoods import MOST_LITERALS
+from openlm.search.problems import Problems, Values
 from openlm.tasks.sat import dimacs, generator, structured
 from openlm.tasks.sat.formulas import Formula, as_literals
 
@@ -72,13 +76,19 @@ class SAT(SearchTask):
             return 100 * length
         return 1 + length + (self.clause_size + 1) * round(length * density)
 
-    def instance_for(self, key: int, length: int, density: float) -> Formula:
+    def generate(self, noise: Noise, length: int, density: float) -> Problems:
+        if defining_class(type(self), "instance") is not SAT:
+            return super().generate(noise, length, density)
+        formulas = [self._formula(key, length, density) for key in noise.keys.tolist()]
+        return Problems.of(formulas, self.encode, noise.keys.device)
+
+    def instance(self, rng: np.random.Generator, length: int, density: float) -> Formula:
+        return self._formula(int(rng.integers(2**63)), length, density)
+
+    def _formula(self, key: int, length: int, density: float) -> Formula:
         if self.formulas == "coloring":
             return structured.coloring_formula(np.random.default_rng(key % 2**64), length)
         return generator.random_formula(key, length, round(length * density), self.clause_size)
-
-    def instance(self, rng: np.random.Generator, length: int, density: float) -> Formula:
-        return self.instance_for(int(rng.integers(2**63)), length, density)
 
     def encode(self, instance: Formula) -> Nogoods:
         if not self.simplify:
@@ -88,10 +98,10 @@ class SAT(SearchTask):
 
         return simplified(instance.nogoods())
 
-    def violations(self, instance: Formula, assignments: NDArray[np.int16]) -> NDArray[Any]:
+    def violations(self, instance: Formula, assignments: Values) -> NDArray[np.integer]:
         return instance.unsatisfied(assignments)
 
-    def line(self, instance: Formula, values: NDArray[np.int16], violated: int) -> dict[str, Any]:
+    def line(self, instance: Formula, values: Values, violated: int) -> Line:
         if not violated:
             return {"assignment": as_literals(values)}
         return {"assignment": None, "best_assignment": as_literals(values), "unsatisfied": violated}

@@ -9,7 +9,8 @@ from torch import Tensor
 
 from openlm.core.errors import InputError
 from openlm.core.network import Edges, Output, Policy, run, takes
-from openlm.core.observation import Observation
+from openlm.core.noise import Noise
+from openlm.core.observation import Observation, RandomChoice, Scheduled
 from openlm.core.trees import map_tensors, tensors
 from openlm.operators import iterate
 from openlm.tasks.shortest_path.graphs import Graphs
@@ -20,7 +21,7 @@ _BARRED = -1e29  # a logit below this marks an arc that cannot be chosen
 
 
 @dataclass(frozen=True)
-class GraphObservation(Observation):
+class GraphObservation(Observation, RandomChoice):
     """The whole batch. A node's feature is 1 for a source, and an arc's is its weight."""
 
     graphs: Any = None
@@ -70,6 +71,16 @@ class GraphObservation(Observation):
         return _predecessors(graphs, logits, changed_at).masked_fill(
             unsettled[graphs.owner], UNSETTLED
         ), None
+
+    def choose_at_random(self, noise: Noise) -> Tensor:
+        """int64 [nodes]: the tail of one of each node's incoming arcs."""
+        graphs = self.graphs
+        owner = graphs.owner[graphs.tails]
+        # An arc's number within its own graph, so that the batch has no say in the draw.
+        place = torch.arange(len(owner), device=owner.device) - torch.searchsorted(owner, owner)
+        logits = noise.select(owner).uniform_at(place)
+        logits = logits.masked_fill(graphs.tails == graphs.heads, 10 * _BARRED)
+        return _predecessors(graphs, logits, torch.zeros_like(graphs.owner))
 
     def _settle(self, policy: Policy) -> tuple[Any, Tensor]:
         """The fixed point, and the step at which each node last changed.
@@ -124,7 +135,7 @@ def _predecessors(graphs: Graphs, logits: Tensor, changed_at: Tensor) -> Tensor:
 
 
 @dataclass(frozen=True)
-class RightArcs:
+class RightArcs(Scheduled):
     """The loss is minus the log of the total probability of the arcs on a shortest path."""
 
     observation: GraphObservation

@@ -8,7 +8,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from openlm.core import clock, defaults
+from openlm.core import clock, verdicts
 from openlm.tasks.shortest_path.graphs import Graphs
 from openlm.tasks.shortest_path.operator import NONE, UNSETTLED
 
@@ -16,7 +16,7 @@ TOLERANCE = 1e-12  # of a distance, for the rounding of its sum
 
 
 @dataclass(frozen=True)
-class Verdicts(defaults.Verdicts):
+class Verdicts(verdicts.Verdicts):
     """All but the last are [graphs]."""
 
     judged: Tensor  # the nodes that have a predecessor, or were given one

@@ -15,8 +15,9 @@ from openlm.core.batch import Batch, Context
 from openlm.core.noise import Noise
 from openlm.evaluation.sets import CPU, GeneratedSet
 from openlm.search.metrics import MedianFlips
+from openlm.search.problems import Problems
 from openlm.search.rules import Kind, Rule
-from openlm.search.task import Verdicts
+from openlm.search.tries import Verdicts
 from openlm.tasks.sat.formulas import Formula
 from openlm.tasks.sat.generator import uniform_formula
 from openlm.tasks.sat.solvers import PAWS, ProbSAT
@@ -43,7 +44,7 @@ def false_clauses(clauses, values):
 @given(clause_lists | st.just([[1], []]), st.booleans())
 def test_a_search_solves_just_the_satisfiable_formulas(solver, clauses, simplify):
     task = SAT(max_flips=3000, simplify=simplify)
-    batch = Batch(task.batch_of([formula_of(clauses)], CPU), noise_for(1))
+    batch = Batch(Problems.of([formula_of(clauses)], task.encode, CPU), noise_for(1))
     answers = solver.solve(Context(task), batch)
     least = min(false_clauses(clauses, values) for values in itertools.product((0, 1), repeat=6))
     left = false_clauses(clauses, answers.assignment[0].tolist())
@@ -54,7 +55,7 @@ def test_a_search_solves_just_the_satisfiable_formulas(solver, clauses, simplify
 
 def test_simplifying_propagates_units_and_sets_pure_literals():
     clauses = [[1], [-1, 2], [-2, 3, 4], [-3, -4], [5, 3], [5, -3], [-1, 6, -6]]
-    (index,) = SAT(simplify=True).batch_of([formula_of(clauses)], CPU).indexed.indexes
+    (index,) = Problems.of([formula_of(clauses)], SAT(simplify=True).encode, CPU).indexed.indexes
     assert (index.names.tolist(), index.sizes.tolist()) == ([2, 3], [2, 2])
     assert index.background[[0, 1, 4]].tolist() == [1, 1, 1]
 
@@ -62,7 +63,7 @@ def test_simplifying_propagates_units_and_sets_pure_literals():
 @pytest.mark.parametrize(("size", "base"), [(4, 2.85), (5, 3.7), (6, 5.1), (7, 5.4), (9, 5.4)])
 def test_probsat_takes_its_authors_rule_for_the_clause_length(size, base):
     formulas = [uniform_formula(noise_for(1), 20, 5, k) for k in (3, size)]
-    problems = SAT().batch_of(formulas, CPU)
+    problems = Problems.of(formulas, SAT().encode, CPU)
     assert ProbSAT().rule(problems, 0) == Rule(Kind.POLYNOMIAL, epsilon=0.9, exponent=2.06)
     assert ProbSAT().rule(problems, 1) == Rule(Kind.EXPONENTIAL, base=base)
 
@@ -79,7 +80,7 @@ def test_generated_formulas_are_uniform_and_the_small_ones_satisfiable():
 
 def test_a_large_formula_is_generated_without_a_solver(monkeypatch):
     monkeypatch.setattr("pysat.solvers.Minisat22", None)
-    formula = SAT(clause_size=5).instance_for(1, 100_000, 3)
+    formula = SAT(clause_size=5)._formula(1, 100_000, 3)
     variables = np.sort(abs(formula.literals).reshape(-1, 5))
     assert (len(variables), variables.min(), variables.max()) == (300_000, 1, 100_000)
     assert np.diff(variables).all()
@@ -146,7 +147,7 @@ def test_a_short_training_beats_probsat_on_fresh_formulas():
 def test_a_structured_formula_is_satisfiable_and_within_its_size(variables):
     task = SAT(formulas="coloring")
     for key in range(12):
-        formula = task.instance_for(key, variables, 0)
+        formula = task._formula(key, variables, 0)
         assert variables - 16 < np.abs(formula.literals).max() == formula.variables <= variables
         with Cadical153(bootstrap_with=clauses_of(formula)) as solver:
             assert solver.solve()

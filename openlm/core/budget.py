@@ -1,0 +1,39 @@
+"""How long work may go on: seconds, steps, and whether a stop has been requested."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+
+from openlm.core import clock, stop
+
+
+@dataclass(frozen=True)
+class Budget:
+    """Loops poll `is_spent`, and end with the best that they have. None is no limit."""
+
+    seconds: float | None = None
+    steps: int | None = None  # of each search
+    started: float = field(default_factory=clock.now)
+
+    @property
+    def seconds_left(self) -> float:
+        return math.inf if self.seconds is None else self.started + self.seconds - clock.now()
+
+    @property
+    def is_spent(self) -> bool:
+        """True once the time is up, or a stop has been requested."""
+        return self.seconds_left <= 0 or bool(stop.requested())
+
+    def renewed(self) -> "Budget":
+        """The same budget, counted from now."""
+        return replace(self, started=clock.now())
+
+    @contextmanager
+    def enforced(self) -> Iterator[None]:
+        """If a command watches, an interruptible block that overruns raises `stop.OutOfTime`.
+
+        That covers work that never polls, such as reading a file or a user's own solver.
+        """
+        with stop.changed_state(seconds_left=lambda: self.seconds_left):
+            yield

@@ -1,0 +1,133 @@
+"""The settings of a search task, and the limits that follow from them."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Annotated, Any, ClassVar
+
+from torch import Tensor
+
+from openlm.core.errors import InputError
+from openlm.core.settings import Setting, check_settings
+from openlm.core.usage import EXPLORING, NETWORK_RUNS, SEARCHING, is_null
+from openlm.search.feature_names import NUM_BASE_FEATURES, NUM_FEATURES
+from openlm.search.problems import MAX_FLIPS, Problems, SearchOptions
+
+_IF_REFUTED = 100  # steps for each variable: no solution exists, but a good assignment is wanted
+
+
+@dataclass(frozen=True)
+class SearchSettings:
+    """The fields of every `SearchTask`."""
+
+    tries: Annotated[
+        int,
+        Setting(
+            "The searches of each test instance.", low=1, high=100_000, used_only_when=(SEARCHING,)
+        ),
+    ] = 25
+    max_flips: Annotated[
+        int | None,
+        Setting(
+            "The most steps of a try. A stay counts as a step.",
+            low=0,
+            high=MAX_FLIPS,
+            used_only_when=(SEARCHING,),
+        ),
+    ] = 100_000
+    train_flips: Annotated[
+        int | None,
+        Setting(
+            "The most steps of a search in training.",
+            low=1,
+            high=MAX_FLIPS,
+            used_only_when=(EXPLORING,),
+        ),
+    ] = 400
+    flips_per_variable: Annotated[
+        int,
+        Setting(
+            "The most steps of a try, for each variable.",
+            low=0,
+            high=MAX_FLIPS,
+            used_only_when=(SEARCHING, is_null("task.max_flips")),
+        ),
+    ] = 200
+    train_flips_per_variable: Annotated[
+        int,
+        Setting(
+            "The most steps of a search in training, for each variable.",
+            low=1,
+            high=MAX_FLIPS,
+            used_only_when=(EXPLORING, is_null("task.train_flips")),
+        ),
+    ] = 50
+    features: Annotated[
+        int,
+        Setting(
+            "How many features of a move the policy sees: 12 or 24.",
+            used_only_when=(NETWORK_RUNS,),
+            shapes_policy=True,
+        ),
+    ] = NUM_FEATURES
+    stay: Annotated[
+        bool,
+        Setting(
+            "Whether making no move is a choice.",
+            used_only_when=(NETWORK_RUNS,),
+            shapes_policy=True,
+        ),
+    ] = True
+    picks: Annotated[
+        int,
+        Setting(
+            "The violated nogoods whose moves a step chooses among.",
+            low=1,
+            high=64,
+            used_only_when=(NETWORK_RUNS,),
+            shapes_policy=True,
+        ),
+    ] = 1
+
+    cools: ClassVar[bool] = False  # whether the policy sees how much of its limit has gone
+
+    def __post_init__(self) -> None:
+        check_settings(self, "task")
+        if self.features not in (NUM_BASE_FEATURES, NUM_FEATURES) or not isinstance(
+            self.features, int
+        ):
+            allowed = f"{NUM_BASE_FEATURES} or {NUM_FEATURES}"
+            raise InputError(f"task.features must be {allowed}, not {self.features!r}")
+
+
+class Mixture(ABC):
+    """A search task whose instances belong to other tasks, and have those tasks' limits."""
+
+    @abstractmethod
+    def part_for(self, instance: Any) -> SearchSettings: ...
+
+
+def _settings_for(task: SearchSettings, instance: object) -> SearchSettings:
+    return task.part_for(instance) if isinstance(task, Mixture) else task
+
+
+def allowed_steps(task: SearchSettings, problems: Problems) -> Tensor:
+    """int64 [rows]: the steps that the settings allow each search."""
+    limits = []
+    for instance, index in zip(problems.sources, problems.indexed.indexes, strict=True):
+        own = _settings_for(task, instance)
+        by_size = min(MAX_FLIPS, own.flips_per_variable * index.variables)
+        limits.append(by_size if own.max_flips is None else own.max_flips)
+    return problems.by_row(limits)
+
+
+def search_options(task: SearchSettings, problems: Problems) -> SearchOptions:
+    """How the engine is to search this batch."""
+    enough = [
+        _IF_REFUTED * len(index.names) if index.refuted else MAX_FLIPS
+        for index in problems.indexed.indexes
+    ]
+    limits = allowed_steps(task, problems).minimum(problems.by_row(enough))
+    cools = problems.by_row([_settings_for(task, one).cools for one in problems.sources])
+    return SearchOptions(
+        limits, limits.masked_fill(~cools, 0), task.features, task.stay, task.picks
+    )
