@@ -9,6 +9,7 @@ from pathlib import Path
 
 from openlm.core import stop
 from openlm.core.errors import InputError, explain
+from openlm.runs import signals
 
 _HYDRA_COMMANDS = {
     "train": "train a policy and test it (takes Hydra overrides, as model=mlp_128)",
@@ -120,7 +121,7 @@ def _dispatch(argv: list[str]) -> int:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    stop.install()
+    signals.install()
     try:
         code = _dispatch(list(sys.argv[1:] if argv is None else argv))
         sys.stdout.flush()

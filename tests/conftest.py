@@ -15,7 +15,7 @@ import torch  # noqa: E402
 from hypothesis import settings  # noqa: E402
 
 from openlm import cli  # noqa: E402
-from openlm.core import clock  # noqa: E402
+from openlm.core import clock, stop  # noqa: E402
 from openlm.core.task import TASKS  # noqa: E402
 from openlm.tasks.openxor import cpu  # noqa: E402
 from tests.helpers import Result  # noqa: E402
@@ -62,6 +62,12 @@ def names_stay_with_their_tasks():
 def compiled_loops_start_unused(monkeypatch):
     """Otherwise the tests that ran earlier would decide which path a test takes."""
     monkeypatch.setattr(cpu, "_positions_so_far", 0)
+
+
+@pytest.fixture(autouse=True)
+def no_stop_is_requested(monkeypatch):
+    """A command that ran in this process may have been stopped by a signal."""
+    monkeypatch.setattr(stop, "state", stop.State())
 
 
 @pytest.fixture

@@ -18,8 +18,10 @@ def on_two_threads(monkeypatch):
     """Gives a function that runs work on two threads, and checks that the pool was given some."""
     monkeypatch.setattr(cpu, "WORTH_LOADING", 0)
     monkeypatch.setattr(rows, "_WORTH_THREADS", 0)
-    asked, pool = [], threads._pool
-    monkeypatch.setattr(threads, "_pool", lambda *key: asked.append(key) or pool(*key))
+    asked, pool = [], threads.ThreadPoolExecutor
+    monkeypatch.setattr(
+        threads, "ThreadPoolExecutor", lambda size: asked.append(size) or pool(size)
+    )
 
     def run(work):
         torch.set_num_threads(2)

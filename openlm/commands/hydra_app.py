@@ -22,6 +22,7 @@ from openlm.commands.sweep import Sweep, SweepStart
 from openlm.configuration.composer import conf_folder
 from openlm.core import stop
 from openlm.core.errors import InputError, explain, missing_extra
+from openlm.runs import signals
 from openlm.runs.console import notices, print_table
 from openlm.runs.folder import RunFolder
 
@@ -59,14 +60,14 @@ class _Application:
         sweep = self.sweep
         hydra_config = HydraConfig.get()
         if os.getpid() != self.pid:
-            stop.install()
+            signals.install()
 
         def report(status: str, message: str = "") -> None:
             if self._is_first_rank(cfg):
                 name = Path(hydra_config.runtime.output_dir).name
                 sweep.report(hydra_config.job.num, name, status, message)
 
-        stop.listen_to(sweep.relay)
+        signals.listen_to(sweep.relay)
         if stop.requested():
             report("not started")
             return None
@@ -139,7 +140,7 @@ class _Application:
         if not job.first_rank:
             logging.getLogger("openlm").setLevel(logging.WARNING)
         run = importlib.import_module(f"openlm.commands.{self.command}").run
-        with stop.saving_before_requeue():
+        with signals.saving_before_requeue():
             score: float | None = supervise(job, run)
         return score
 

@@ -21,9 +21,9 @@ from omegaconf import DictConfig, OmegaConf, read_write
 from omegaconf.errors import OmegaConfBaseException
 
 from openlm.commands.config import override_key
-from openlm.core import stop
 from openlm.core.errors import InputError
 from openlm.files.atomic import write_json
+from openlm.runs import signals
 from openlm.runs.folder import read_json
 
 _LONGEST_NAME = 160
@@ -115,7 +115,7 @@ class SweepStart(Callback):
         sweep.varied = [key for key in varies if varies[key]]
         sweep.path = Path(hydra.sweep.dir).absolute()
         sweep.ledger.mkdir(parents=True)
-        stop.relay_through(sweep.relay)
+        signals.relay_through(sweep.relay)
         if "direction" in hydra.sweeper and "hydra.sweeper.direction" not in map(
             override_key, hydra.overrides.hydra
         ):

@@ -1,17 +1,10 @@
 """Sharing rows among as many threads as torch uses, for kernels that release the GIL."""
 
-import os
 from collections import deque
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor, wait
-from functools import cache
+from concurrent.futures import ThreadPoolExecutor
 
 import torch
-
-
-@cache
-def _pool(threads: int, process: int) -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(threads)
 
 
 def in_parallel(work: Callable[[int, int], object], count: int, shares_per_thread: int = 1) -> None:
@@ -31,14 +24,14 @@ def in_parallel(work: Callable[[int, int], object], count: int, shares_per_threa
                 return
             work(*share)
 
-    # The caller works too, so a helper that is slow to wake delays nothing.
-    pool = _pool(threads - 1, os.getpid())
-    helpers = [pool.submit(take_shares) for _ in range(min(threads, shares) - 1)]
-    try:
-        take_shares()
-    finally:
-        waiting.clear()
-        started = [helper for helper in helpers if not helper.cancel()]
-        wait(started)
-    for helper in started:
+    # The caller works too, so a helper that is slow to start delays nothing. The helpers end with
+    # the call, which costs far less than a share does.
+    helper_count = min(threads, shares) - 1
+    with ThreadPoolExecutor(helper_count) as pool:
+        helpers = [pool.submit(take_shares) for _ in range(helper_count)]
+        try:
+            take_shares()
+        finally:
+            waiting.clear()
+    for helper in helpers:
         helper.result()

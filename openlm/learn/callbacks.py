@@ -3,16 +3,29 @@
 import logging
 import math
 from collections.abc import Mapping
-from typing import Any
+from typing import cast
 
 from lightning import Callback, LightningModule, Trainer
+from lightning.pytorch.utilities.types import STEP_OUTPUT
+from torch import Tensor
 
 from openlm.core import clock
+from openlm.core.batch import Batch
 from openlm.core.scale import MetricScale
+from openlm.evaluation.driver import Figures
 from openlm.evaluation.sets import LazyBatch
+from openlm.learn import lightning_internals as internals
 from openlm.runs.console import progress_bar
 
 log = logging.getLogger(__name__)
+
+StepFigures = Mapping[str, Tensor | float]  # what an objective returned
+
+
+def latest_figures(module: LightningModule) -> Figures:
+    """Those of the latest validation or test, which an `OpenLM` keeps."""
+    figures: Figures = vars(module)["figures"]
+    return figures
 
 
 class AfterEachStep(Callback):
@@ -22,13 +35,18 @@ class AfterEachStep(Callback):
         self._step = trainer.global_step
 
     def on_train_batch_end(
-        self, trainer: Trainer, pl_module: LightningModule, outputs: Any, batch: Any, batch_idx: int
+        self,
+        trainer: Trainer,
+        pl_module: LightningModule,
+        outputs: STEP_OUTPUT,
+        batch: object,
+        batch_idx: int,
     ) -> None:
         if trainer.global_step != self._step:
             self._step = trainer.global_step
-            self.after_step(trainer, outputs, batch)
+            self.after_step(trainer, cast(StepFigures, outputs), batch)
 
-    def after_step(self, trainer: Trainer, outputs: Mapping[str, Any], batch: Any) -> None:
+    def after_step(self, trainer: Trainer, outputs: StepFigures, batch: object) -> None:
         raise NotImplementedError
 
 
@@ -47,11 +65,11 @@ class Curves(AfterEachStep):
         self._bar.start()
         self._restart_clock()
 
-    def after_step(self, trainer: Trainer, outputs: Mapping[str, Any], batch: Any) -> None:
+    def after_step(self, trainer: Trainer, outputs: StepFigures, batch: object) -> None:
         self._bar.advance(self._row)
-        rows = len(batch.numbers if isinstance(batch, LazyBatch) else batch.noise.keys)
+        rows = len(batch.numbers if isinstance(batch, LazyBatch) else cast(Batch, batch).noise.keys)
         self._instances += rows * trainer.accumulate_grad_batches * trainer.world_size
-        due = self._step % trainer.log_every_n_steps == 0  # type: ignore[attr-defined]
+        due = self._step % internals.logging_interval(trainer) == 0
         if not due and self._step != trainer.max_steps:
             return
         figures = {f"train/{name}": float(_detached(value)) for name, value in outputs.items()}
@@ -63,19 +81,21 @@ class Curves(AfterEachStep):
         self._bar.update(self._row, note=f"{shown} {figures[f'train/{shown}']:.3g}")
         self._restart_clock()
 
-    def on_validation_end(self, trainer: Trainer, pl_module: Any) -> None:
+    def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         if trainer.sanity_checking or trainer.state.fn != "fit":
             return
-        figures = {f"val/{k}": value for k, value in pl_module.figures.items() if value is not None}
+        figures = {
+            f"val/{k}": value for k, value in latest_figures(pl_module).items() if value is not None
+        }
         self._log(trainer, figures)
-        score = self.scale.format(pl_module.figures[self.headline])
+        score = self.scale.format(latest_figures(pl_module)[self.headline])
         log.info("Step %d: validation %s %s", self._step, self.scale.label, score)
         self._restart_clock()
 
     def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self._bar.stop()
 
-    def on_exception(self, trainer: Trainer, *args: Any, **kwargs: Any) -> None:
+    def on_exception(self, trainer: Trainer, *args: object, **kwargs: object) -> None:
         if self._bar.live.is_started:
             self._bar.stop()
 
@@ -89,5 +109,5 @@ class Curves(AfterEachStep):
         self._instances = 0
 
 
-def _detached(value: Any) -> Any:
-    return value.detach() if hasattr(value, "detach") else value
+def _detached(value: Tensor | float) -> Tensor | float:
+    return value.detach() if isinstance(value, Tensor) else value

@@ -23,6 +23,7 @@ from openlm.core.task import Task
 from openlm.cuda import paths
 from openlm.evaluation.driver import Evaluation, Figures
 from openlm.evaluation.sets import LazyBatch
+from openlm.learn import lightning_internals as internals
 from openlm.learn.callbacks import Curves
 from openlm.learn.optimizer import Optimizer, clear_gradients, parts_of, refuse_strays
 from openlm.learn.replay import ReplayedStep
@@ -214,7 +215,7 @@ class OpenLM(LightningModule):
         try:
             with self.trainer.precision_plugin.val_step_context():
                 self.on_validation_epoch_start()
-                for batch in self.trainer.datamodule.val_dataloader():  # type: ignore[attr-defined]
+                for batch in internals.validation_batches(self.trainer):
                     self.validation_step(batch)
             return self._evaluation.compute()
         finally:
@@ -228,7 +229,7 @@ class OpenLM(LightningModule):
             f"{split}/{k}": float(value) for k, value in self.figures.items() if value is not None
         }
         # `Curves` writes these itself. Without it they go to the loggers, and `test` returns them.
-        ours = any(isinstance(one, Curves) for one in self.trainer.callbacks)  # type: ignore[attr-defined]
+        ours = internals.callbacks_of(self.trainer, Curves)
         self.log_dict(known, logger=False if ours else None, sync_dist=True, reduce_fx="max")
 
     on_test_epoch_start = on_validation_epoch_start

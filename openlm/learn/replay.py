@@ -12,6 +12,7 @@ from openlm.core import clock
 from openlm.cuda import paths
 from openlm.cuda.graph import Graph
 from openlm.evaluation.sets import GeneratedSet, LazyBatch
+from openlm.learn import lightning_internals as internals
 
 _WHAT = "The training step"
 _INNER_HOOKS = (
@@ -23,11 +24,11 @@ _INNER_HOOKS = (
 
 
 def known_obstacle(trainer: Trainer) -> str | None:
-    if trainer.world_size > 1 or trainer.strategy.launcher is not None:
+    if trainer.world_size > 1 or internals.has_launcher(trainer):
         return "there are several ranks"
     if trainer.accumulate_grad_batches > 1:
         return "gradients are accumulated"
-    for callback in trainer.callbacks:  # type: ignore[attr-defined]
+    for callback in internals.callbacks_of(trainer, Callback):
         if any(
             getattr(type(callback), hook) is not getattr(Callback, hook) for hook in _INNER_HOOKS
         ):

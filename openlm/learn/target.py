@@ -1,16 +1,15 @@
 """Measuring the steps and seconds that a run takes to reach its target on validation."""
 
 import logging
-from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 
 import torch
 from lightning import LightningModule, Trainer
-from torch import Tensor
 
 from openlm.core import clock
 from openlm.core.scale import MetricScale
-from openlm.learn.callbacks import AfterEachStep
+from openlm.learn import lightning_internals as internals
+from openlm.learn.callbacks import AfterEachStep, StepFigures
 from openlm.learn.module import OpenLM
 
 log = logging.getLogger(__name__)
@@ -70,15 +69,14 @@ class TimeToTarget(AfterEachStep):
     def on_fit_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self._saw_the_start |= trainer.ckpt_path is None
 
-    def after_step(self, trainer: Trainer, outputs: Mapping[str, Tensor], batch: object) -> None:
+    def after_step(self, trainer: Trainer, outputs: StepFigures, batch: object) -> None:
         if self._running_since is None:
             self._running_since = clock.now()
         step = trainer.global_step
         module = trainer.lightning_module
         if not (self._is_waiting and is_early_check(step) and isinstance(module, OpenLM)):
             return
-        batches = step * trainer.accumulate_grad_batches
-        if batches % (trainer.val_check_batch or 1) == 0 or step == trainer.max_steps:
+        if internals.validates_after(trainer, step) or step == trainer.max_steps:
             return  # a regular validation follows
         self._pause(module.device)
         with clock.untimed():

@@ -1,43 +1,32 @@
 """A Lightning Trainer from the `trainer` settings."""
 
-import logging
-import warnings
-from typing import Any
+from pathlib import Path
 
 from lightning import Callback, Trainer
+from lightning.pytorch.plugins import CheckpointIO, ClusterEnvironment
 from lightning.pytorch.plugins.environments import LightningEnvironment
-from lightning.pytorch.utilities import rank_zero_only
 from lightning.pytorch.utilities.exceptions import MisconfigurationException
 
+from openlm.core.building import Settings
 from openlm.core.errors import InputError, check_int
 from openlm.cuda import usability
+from openlm.learn import lightning_internals as internals
 from openlm.learn.saving import AtomicCheckpointIO
 from openlm.runs import devices
 
-_NOT_THE_USERS = (
-    ".*LeafSpec",  # Lightning's use of torch
-    "You're resuming from a checkpoint",  # the stream resumes
-    r"Found \d+ module\(s\) in eval mode",  # an objective's frozen copies
-)
-
 
 def make_trainer(
-    arguments: dict[str, Any], callbacks: list[Callback], needs_an_end: bool, root: Any
+    arguments: Settings, callbacks: list[Callback], needs_an_end: bool, root: Path | None
 ) -> Trainer:
     """`needs_an_end` says that something, such as a schedule, depends on the number of steps."""
-    for name in ("lightning.pytorch", "lightning.fabric"):
-        logging.getLogger(name).setLevel(logging.WARNING)
-    for message in _NOT_THE_USERS:
-        warnings.filterwarnings("ignore", message)
+    internals.quieten()
     _check(arguments, needs_an_end)
-    plugins: list[Any] = [AtomicCheckpointIO()]
+    plugins: list[CheckpointIO | ClusterEnvironment] = [AtomicCheckpointIO()]
     if not devices.may_have_ranks(arguments):  # then a scheduler's variables are not about this run
         plugins.append(LightningEnvironment())
-        rank_zero_only.rank = 0  # type: ignore[attr-defined]
-    given: dict[str, Any] = arguments | {
-        "accelerator": devices.accelerator(arguments["accelerator"])
-    }
-    own: dict[str, Any] = {
+        internals.act_as_first_rank()
+    given: Settings = arguments | {"accelerator": devices.accelerator(arguments["accelerator"])}
+    own: Settings = {
         "callbacks": [*callbacks, *given.pop("callbacks", [])],
         "plugins": plugins,
         "logger": False,
@@ -52,7 +41,7 @@ def make_trainer(
         trainer = Trainer(**given, **own)
     except (MisconfigurationException, RuntimeError, TypeError, ValueError) as error:
         raise InputError(f"trainer: {error}") from error
-    if "MultiProcessing" in type(trainer.strategy.launcher).__name__:
+    if internals.pickles_the_run(trainer):
         raise InputError(
             f"trainer.strategy={arguments['strategy']} is not supported, as a run cannot be "
             "pickled or forked: use trainer=ddp"
@@ -61,7 +50,7 @@ def make_trainer(
     return trainer
 
 
-def _check(arguments: dict[str, Any], needs_an_end: bool) -> None:
+def _check(arguments: Settings, needs_an_end: bool) -> None:
     endless = arguments["max_time"] is not None and not needs_an_end
     check_int("trainer.max_steps", arguments["max_steps"], -1 if endless else 0)
     if "max_epochs" in arguments:

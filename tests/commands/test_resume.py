@@ -14,7 +14,7 @@ import torch
 
 from openlm.core import stop
 from openlm.learn.callbacks import Curves
-from openlm.runs import ckpt
+from openlm.runs import ckpt, signals
 from openlm.runs.folder import read_curves
 from tests.helpers import (
     QUICK,
@@ -183,7 +183,7 @@ def test_a_job_that_slurm_requeues_saves_first_and_then_resumes(openlm, monkeypa
 
 
 def test_a_second_ctrl_c_does_not_wait(openlm):
-    stop.install()
+    signals.install()
     with stop.deferring():
         signal.raise_signal(signal.SIGINT)
         assert stop.requested() == signal.SIGINT
