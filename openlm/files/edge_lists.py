@@ -55,7 +55,7 @@ def read_edge_list(source: Source, edges: Edges) -> EdgeList:
 
 def _question_first_row(source: Source, graph: EdgeList, whole: list[int | None]) -> None:
     """An edge, a heading and a line of counts can look alike. The rest of the file may tell."""
-    line, cells = next(rows.read(source))
+    line, cells = next(rows.read(source.checked_lines()))
     first = rows.trimmed(cells)
     names = graph.names or ()
     if rows.columns_of(first):
@@ -80,9 +80,9 @@ def _question_first_row(source: Source, graph: EdgeList, whole: list[int | None]
 
 def _edge_rows(source: Source) -> Iterator[tuple[int, list[str]]]:
     """Each edge's cells in order: tail, head and any weight."""
-    if rows.has_unread_attributes(next(rows.lines(source), (1, ""))[1]):
+    if rows.has_unread_attributes(next(rows.content_lines(source.checked_lines()), (1, ""))[1]):
         log.warning("%s: of the edges' attributes, only 'weight' is read", source.name)
-    table = rows.read(source)
+    table = rows.read(source.checked_lines())
     line, first = next(table, (1, []))
     heading = rows.trimmed(first)
     order = rows.columns_of(heading)

@@ -60,7 +60,7 @@ def _read_dimacs(reader: DimacsReader, letter: str, edges: Edges) -> EdgeList:
 
 
 def _read_gset(source: Source, edges: Edges) -> EdgeList:
-    table = ((number, rows.trimmed(cells)) for number, cells in rows.read(source))
+    table = ((number, rows.trimmed(cells)) for number, cells in rows.read(source.checked_lines()))
     header_line, counts = next(table, (1, []))
     if len(counts) != 2 or not all(word.isdecimal() and len(word) < 20 for word in counts):
         source.refuse(header_line, "the first line must be the numbers of vertices and of edges")

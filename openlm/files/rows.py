@@ -2,12 +2,8 @@
 
 import csv
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from openlm.files.sources import Source
 
 _MARKS = ";\t,"
 _TAIL = r"(source|src|from|origin|tail|start)\w*|(node|vertex|id)[ _]?[1a]"
@@ -16,16 +12,16 @@ _WEIGHT = "weight|w|cost"
 _WEIGHT_ATTRIBUTE = r"""["']weight["']: *(?:np\.\w+\()?([^,})]+)"""
 
 
-def lines(source: "Source") -> Iterator[tuple[int, str]]:
+def content_lines(numbered: Iterable[tuple[int, str]]) -> Iterator[tuple[int, str]]:
     stripped = (
         (number, re.sub(r"\s#\s.*", "", raw).strip().strip("\x1a\ufeff"))
-        for number, raw in source.checked_lines()
+        for number, raw in numbered
     )
     return ((number, line) for number, line in stripped if line and line[0] not in "#%")
 
 
-def read(source: "Source") -> Iterator[tuple[int, list[str]]]:
-    rest = lines(source)
+def read(numbered: Iterable[tuple[int, str]]) -> Iterator[tuple[int, list[str]]]:
+    rest = content_lines(numbered)
     first = list(islice(rest, 20))
     separator = separator_of([line for _, line in first])
     for number, line in chain(first, rest):
