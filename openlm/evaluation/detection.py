@@ -1,0 +1,40 @@
+"""Telling from its content, or else from its name, which task a file is for."""
+
+from collections.abc import Collection
+
+from openlm.core.errors import InputError
+from openlm.core.task import TASKS, Task, fields_of
+from openlm.evaluation.reading import formats_of, has_suffix
+from openlm.files import formats
+from openlm.files.sources import Input, Source
+
+
+def task_for(given: Input, wanted_fields: Collection[str] = ()) -> type[Task]:
+    """The one built-in task that fits. One that has the `wanted_fields` and can read it wins."""
+    tasks = [TASKS.find(name, built_in=True) for name in TASKS.built_in_names()]
+    present = {source.format for source in given.sources}
+    found = {kind for source in given.sources for kind in _readers(source, tasks)}
+    if not found and formats.EDGE_LIST in present:
+        found = {kind for kind in tasks if formats.EDGE_LIST in formats_of(kind)}
+    for field in wanted_fields:
+        able = {
+            kind for kind in tasks if field in fields_of(kind) and present & {*formats_of(kind)}
+        }
+        found = able or found
+    if len(found) == 1:
+        return found.pop()
+    if found:
+        names = " or ".join(f"--task {name}" for name in sorted(kind.name for kind in found))
+        raise InputError(f"{given.name} could be for several tasks: add {names}")
+    if given.is_collection or not given.sources:
+        raise InputError(f"{given.name} has no files that a task reads")
+    source = given.only()
+    what = source.format or ("in no format that is known" if source.head.strip() else "empty")
+    raise InputError(f"{source.name}, line 1: this is {what}, which no task reads")
+
+
+def _readers(source: Source, tasks: list[type[Task]]) -> list[type[Task]]:
+    by_content = [kind for kind in tasks if source.format in formats_of(kind)[:1]]
+    if by_content or source.format not in (None, formats.EDGE_LIST):
+        return by_content
+    return [kind for kind in tasks if has_suffix(kind, source)]
