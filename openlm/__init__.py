@@ -10,8 +10,9 @@ from openlm import moved
 from openlm.core.errors import InputError
 
 if TYPE_CHECKING:
+    from openlm.api.evaluating import evaluate, predict
     from openlm.api.openxor import generate, load_policy, read_instances, solve, verify
-    from openlm.api.running import evaluate, predict, train
+    from openlm.api.training import train
     from openlm.core.metrics import Mean
     from openlm.core.network import Network, Output
     from openlm.core.noise import Noise
@@ -46,7 +47,8 @@ __all__ = [
 
 _HOMES = {
     "api.openxor": ("generate", "load_policy", "read_instances", "solve", "verify"),
-    "api.running": ("evaluate", "predict", "train"),
+    "api.evaluating": ("evaluate", "predict"),
+    "api.training": ("train",),
     "core.metrics": ("Mean",),
     "core.network": ("Network", "Output"),
     "core.noise": ("Noise",),

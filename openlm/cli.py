@@ -49,7 +49,12 @@ def _parser() -> argparse.ArgumentParser:
     )
     solve.add_argument("file", type=Path, metavar="FILE", help="- is standard input")
     solve.add_argument("--task", help="a name, or a class as mine.Task; by default the file tells")
-    solve.add_argument("--solver", default="policy", help="as evaluate's solver= (%(default)s)")
+    solve.add_argument(
+        "--solver", default="policy", help="a name, or a class as mine.Solver (%(default)s)"
+    )
+    solve.add_argument(
+        "--config-dir", type=Path, metavar="DIR", help="with your own solver/NAME.yaml"
+    )
     solve.add_argument("--ckpt", help="a path, latest, best or bundled (the default)")
     solve.add_argument("--seed", type=int, help="of a search (0)")
     solve.add_argument("--max-flips", type=int, metavar="N", help="for each search")

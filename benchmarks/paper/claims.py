@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from typing import cast
 
 import torch
 from torch import Tensor
@@ -13,6 +14,7 @@ from openlm.evaluation.sets import GeneratedSet
 from openlm.rollout.loop import rollout
 from openlm.tasks.openxor.baselines import Random, backtrack
 from openlm.tasks.openxor.exact import solve_exactly
+from openlm.tasks.openxor.instances import Answers
 from openlm.tasks.openxor.task import OpenXOR
 
 Rows = Iterator[tuple[str, str]]
@@ -37,7 +39,9 @@ def random_success() -> Rows:
     for checkpoints in (1, 3, 5):
         instances = GeneratedSet(OpenXOR(), 0, "test", 512, checkpoints / 512, 20_000)
         batch = instances.batch(range(len(instances)))
-        solved = openlm.verify(batch.instances, Random().solve(Context(OpenXOR()), batch).ops)
+        solved = openlm.verify(
+            batch.instances, cast(Answers, Random().solve(Context(OpenXOR()), batch)).ops
+        )
         bound = 100 * 2.0**-checkpoints
         yield (
             f"random, % solved, n=512, k={checkpoints}",

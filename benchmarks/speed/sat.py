@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -19,6 +19,7 @@ from openlm.core.batch import Batch, Context
 from openlm.core.solver import Solver
 from openlm.evaluation.sets import GeneratedSet
 from openlm.rollout import PolicySolver
+from openlm.search import Answers
 from openlm.search.nogoods import Index
 from openlm.tasks.sat.solvers import Novelty, ProbSAT
 
@@ -29,7 +30,7 @@ def bundled_search(device: torch.device, **changes: Any) -> Context:
 
 
 def flips_of(solver: Solver, context: Context, batch: Batch) -> int:
-    return int(solver.solve(context, batch).steps.sum())
+    return int(cast(Answers, solver.solve(context, batch)).steps.sum())
 
 
 def searches(bench: Bench) -> Iterator[Table]:

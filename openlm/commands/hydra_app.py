@@ -27,7 +27,7 @@ from openlm.runs.console import notices, print_table
 from openlm.runs.folder import RunFolder
 
 if TYPE_CHECKING:
-    from openlm.commands.job import Job
+    from openlm.configuration.job import Job
 
 log = logging.getLogger(__name__)
 
@@ -47,12 +47,12 @@ class _Application:
         try:
             self._run(job)
         except stop.Stopped:
-            if not job.first_rank:
+            if not job.run.first_rank:
                 return  # Lightning kills rank 0, mid-save, if another rank exits non-zero
-            if self.command == "train" and job.folder is not None:
+            if self.command == "train" and job.run.folder is not None:
                 source = job.settings["ckpt_path"] or "auto"
-                resume_from = job.folder.ckpt if job.folder.ckpt.exists() else source
-                self.say_how_to_resume("hydra.run.dir", job.folder.path, resume_from)
+                resume_from = job.run.folder.ckpt if job.run.folder.ckpt.exists() else source
+                self.say_how_to_resume("hydra.run.dir", job.run.folder.path, resume_from)
             raise
 
     def run_in_sweep(self, cfg: DictConfig) -> float | None:
@@ -75,7 +75,7 @@ class _Application:
         try:
             with stop.deferring(False), stop.interruptible(), sweep.gpu() as gpu:
                 job = self._job(cfg)
-                job.group = sweep.ledger.parent.name
+                job.run.sweep = sweep.ledger.parent.name
                 if gpu is not None and job.settings["trainer"]["devices"] == 1:
                     job.settings["trainer"]["devices"] = [gpu]
                 score = self._run(job)
@@ -89,7 +89,9 @@ class _Application:
             log.error("error: %s", explain(error))
             report("failed", explain(error))
             return None
-        report("finished" if job.begun else "skipped", "" if job.begun else "finished earlier")
+        report(
+            "finished" if job.run.begun else "skipped", "" if job.run.begun else "finished earlier"
+        )
         return score
 
     def say_how_to_resume(self, key: str, folder: Path, ckpt_path: Path | str) -> None:
@@ -116,32 +118,26 @@ class _Application:
         return not distributed or devices.is_first_rank()
 
     def _job(self, cfg: DictConfig) -> "Job":
-        from openlm.commands.job import Job
+        from openlm.configuration.job import Job
+        from openlm.experiment.run import Run
 
         folder = RunFolder(Path(HydraConfig.get().runtime.output_dir))
         config.check_added_keys(cfg, self.command)
         settings = config.resolve(cfg)
-        recorded = config.for_the_record(cfg)
-        return Job(
-            self.command,
-            folder,
-            settings,
-            recorded,
-            config.overridden_keys(),
-            first_rank=self._is_first_rank(cfg),
-        )
+        run = Run(self.command, folder, config.for_the_record(cfg))
+        run.first_rank = self._is_first_rank(cfg)
+        return Job(run, settings, config.overridden_keys())
 
     def _run(self, job: "Job") -> float | None:
-        from openlm.commands.job import supervise
         from openlm.runs.devices import keep_freed_memory
 
         keep_freed_memory()
         sys.argv = self.full_argv  # Lightning starts the other ranks from it
-        if not job.first_rank:
+        if not job.run.first_rank:
             logging.getLogger("openlm").setLevel(logging.WARNING)
         run = importlib.import_module(f"openlm.commands.{self.command}").run
         with signals.saving_before_requeue():
-            score: float | None = supervise(job, run)
+            score: float | None = job.carry_out(run)
         return score
 
 

@@ -92,7 +92,9 @@ def _direction(config: DictConfig) -> str | None:
     from openlm.core.task import Task
 
     try:
-        task = build(Task, {"task": OmegaConf.to_container(config.task, resolve=True)}, "task")
+        task: Task = build(
+            Task, {"task": OmegaConf.to_container(config.task, resolve=True)}, "task"
+        )
     except (InputError, OmegaConfBaseException):
         return None  # each job says what is wrong
     metric = metrics_of(task)[task.headline]

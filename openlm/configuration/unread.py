@@ -21,7 +21,7 @@ def warn_of_unread(
     settings: Settings,
     task: Task,
     method: Objective | Solver,
-    data: object,
+    data_class: type,
 ) -> None:
     """`method` is the objective of a training run, or the solver of an evaluation."""
     usage = _usage(settings, task, method)
@@ -29,7 +29,7 @@ def warn_of_unread(
         "": TOP_LEVEL["train" if usage.trains else "evaluate"],
         "task": type(task),
         "objective" if usage.trains else "solver": type(method),
-        "data": type(data),
+        "data": data_class,
         "trainer": TrainerKeys,
         "logger": Tracking,
     }

@@ -2,8 +2,8 @@
 
 import importlib
 import inspect
-from collections.abc import Collection, Mapping
-from typing import Any, TypeVar
+from collections.abc import Callable, Collection, Mapping
+from typing import Any, TypeVar, cast
 
 from openlm.core.errors import InputError
 
@@ -11,12 +11,12 @@ T = TypeVar("T")
 Settings = dict[str, Any]  # a configuration, or one of its groups, as nested plain values
 
 
-def locate(path: str) -> Any:
+def locate(path: str) -> object:
     """What a dotted path, such as a `_target_`, names. It must come from the user, not a ckpt."""
     module, _, name = path.rpartition(".")
     try:
         try:
-            home = importlib.import_module(module or name)
+            home: object = importlib.import_module(module or name)
         except ModuleNotFoundError as error:
             if error.name != module or "." not in module:
                 raise
@@ -31,8 +31,8 @@ def class_path(kind: type) -> str:
 
 
 def target_of(
-    base: type[T], settings: Mapping[str, Any], group: str, default: type | None = None
-) -> tuple[type[T], dict[str, Any]]:
+    base: type[T], settings: Settings, group: str, default: type | None = None
+) -> tuple[type[T], Settings]:
     """A group's `_target_`, which must be a `base`, and its other keys."""
     if not isinstance(settings[group], Mapping):
         raise InputError(f"{group} is a group of keys, and cannot be set to {settings[group]!r}")
@@ -48,7 +48,10 @@ def target_of(
 
 
 def check_keys(
-    kind: Any, arguments: Mapping[str, Any], group: str, given: Collection[str] | int = ()
+    kind: type[object],
+    arguments: Mapping[str, object],
+    group: str,
+    given: Collection[str] | int = (),
 ) -> None:
     """`given` are the constructor's arguments that are no settings: their names, or a count."""
     parameters = list(inspect.signature(kind.__init__).parameters.values())[1:]
@@ -72,7 +75,8 @@ def check_keys(
             raise InputError(f"{group}.{one.name} has no default: set it")
 
 
-def build(base: Any, settings: Mapping[str, Any], group: str, **extra: Any) -> Any:
-    target, arguments = target_of(base, settings, group)
+def build(base: Callable[..., T], settings: Settings, group: str, **extra: object) -> T:
+    """The group's object, which must be of the class `base`. `extra` are further arguments."""
+    target, arguments = target_of(cast(type[T], base), settings, group)
     check_keys(target, arguments, group, extra)
     return target(**arguments, **extra)

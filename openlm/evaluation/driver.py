@@ -3,17 +3,16 @@
 import math
 import warnings
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any
 
 import torch
 
 from openlm.core import clock, ranks, stop
-from openlm.core.abilities import FastPredictions, implements
+from openlm.core.abilities import FastPredictions, ability_of
 from openlm.core.batch import Batch, Context
 from openlm.core.defaults import metrics_of
 from openlm.core.errors import is_out_of_memory
 from openlm.core.overrides import overridden_after
+from openlm.core.result import Result
 from openlm.core.scale import MetricScale
 from openlm.core.solver import Solver
 from openlm.core.task import Task
@@ -23,34 +22,14 @@ from openlm.files.atomic import json_line
 Figures = dict[str, float | None]
 
 
-@dataclass(frozen=True)
-class Result:
-    """A batch with a row for each try, and what came of it."""
-
-    task: Any
-    batch: Batch
-    answers: Any
-    verdicts: Any
-    notes: list[dict[str, Any]] | None
-    seconds: float
-
-    def lines(self) -> Iterator[dict[str, Any]]:
-        lines = self.task.predictions(self.batch.instances, self.answers, self.verdicts)
-        notes = self.notes or [{}] * len(self.batch.ids)
-        for name, line, note in zip(self.batch.ids, lines, notes, strict=True):
-            yield {"id": name, **line, **note}
-
-    def text(self) -> Iterator[Any]:
-        """The lines as bytes, in pieces."""
-        is_fast = implements(type(self.task), FastPredictions, "prediction_text")
-        if (
-            self.notes
-            or not is_fast
-            or overridden_after(self.task, "prediction_text", ["predictions"])
-        ):
-            return map(json_line, self.lines())
-        parts = self.batch.ids, self.batch.instances, self.answers, self.verdicts
-        return self.task.prediction_text(*parts)
+def prediction_bytes(result: Result) -> Iterator[bytes]:
+    """The result's lines as JSON Lines, in pieces."""
+    writer = ability_of(result.task, FastPredictions, "prediction_text")
+    is_outdated = overridden_after(result.task, "prediction_text", ["predictions"])
+    if writer is None or is_outdated or result.notes:
+        return map(json_line, result.lines())
+    batch = result.batch
+    return writer.prediction_text(batch.ids, batch.instances, result.answers, result.verdicts)
 
 
 def scales(task: Task) -> dict[str, MetricScale]:
@@ -75,22 +54,23 @@ class Evaluation:
             yield from self._within_memory(instances, run)
 
     def _within_memory(self, instances: InstanceSet, numbers: range) -> Iterator[Result]:
-        solved = None
+        result = None
         try:
             with stop.interruptible():
-                solved = self._solve(instances.batch(numbers, self.device))
+                result = self._solve(instances.batch(numbers, self.device))
         except (MemoryError, RuntimeError) as error:
             if len(numbers) == 1 or not is_out_of_memory(error):
                 raise
-        if solved is not None:
-            yield self._count(solved)
+        if result is not None:
+            yield self._account(result)
             return
         for half in (numbers[: len(numbers) // 2], numbers[len(numbers) // 2 :]):
             yield from self._within_memory(instances, half)
 
     def add(self, batch: Batch) -> Result:
+        """Solve, verify and count one batch."""
         with stop.interruptible():
-            return self._count(self._solve(batch))
+            return self._account(self._solve(batch))
 
     @torch.no_grad()
     def _solve(self, batch: Batch) -> Result:
@@ -102,13 +82,17 @@ class Evaluation:
         verdicts = task.verify(batch.instances, answers)
         return Result(task, batch, answers, verdicts, self.solver.notes(), seconds)
 
-    def _count(self, solved: Result) -> Result:
-        self.instances += len(solved.batch.ids)
-        self.seconds += solved.seconds
+    def _account(self, result: Result) -> Result:
+        self.count(result)
+        self.solver.account(result.verdicts)
+        return result
+
+    def count(self, result: Result) -> None:
+        """Add a result to the figures."""
+        self.instances += len(result.batch.ids)
+        self.seconds += result.seconds
         for metric in self.metrics.values():
-            metric.update(solved.verdicts)
-        self.solver.account(solved.verdicts)
-        return solved
+            metric.update(result.verdicts)
 
     def compute(self) -> Figures:
         totals = torch.tensor(

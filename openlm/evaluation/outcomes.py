@@ -2,26 +2,31 @@
 
 from collections import defaultdict
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import NDArray
+from torch import Tensor
 
-from openlm.evaluation.driver import Result
+from openlm.core.result import Result
 from openlm.files.atomic import replacing
+
+if TYPE_CHECKING:
+    from torchmetrics import Metric
 
 
 class Outcomes:
     """`headline` has a value for each instance, and the other arrays one for each try."""
 
-    def __init__(self, headline: Any) -> None:
+    def __init__(self, headline: "Metric") -> None:
         self.headline = headline  # the metric
-        self._columns: dict[str, list[Any]] = defaultdict(list)
+        self._columns: dict[str, list[NDArray[np.generic]]] = defaultdict(list)
 
-    def add(self, solved: Result) -> None:
-        count = len(solved.batch.ids)
-        verdicts = solved.verdicts
-        if hasattr(self.headline, "weighted"):
-            totals, counts = self.headline.weighted(verdicts)
+    def add(self, result: Result) -> None:
+        count = len(result.batch.ids)
+        verdicts = result.verdicts
+        if (weighted := getattr(self.headline, "weighted", None)) is not None:
+            totals, counts = weighted(verdicts)
             if len(totals) % count == 0:
                 self._keep(
                     "headline", totals.view(count, -1).sum(1) / counts.reshape(count, -1).sum(1)
@@ -29,15 +34,15 @@ class Outcomes:
         if (steps := getattr(verdicts, "steps", None)) is not None:
             # Tries run side by side, so each is given its share of the batch's time.
             shares = (steps + 1).double() / (steps + 1).sum()
-            seconds = getattr(solved.answers, "seconds", None)
+            seconds = getattr(result.answers, "seconds", None)
             self._keep("solved", verdicts.solved)
             self._keep("steps", steps)
-            self._keep("seconds", solved.seconds * shares if seconds is None else seconds)
+            self._keep("seconds", result.seconds * shares if seconds is None else seconds)
 
-    def _keep(self, name: str, values: Any) -> None:
+    def _keep(self, name: str, values: Tensor) -> None:
         self._columns[name].append(values.cpu().numpy())
 
     def write(self, path: Path) -> None:
-        columns: Any = {name: np.concatenate(parts) for name, parts in self._columns.items()}
+        columns = {name: np.concatenate(parts) for name, parts in self._columns.items()}
         with replacing(path) as file:
-            np.savez_compressed(file, **columns)
+            np.savez_compressed(file, **columns)  # type: ignore[arg-type]

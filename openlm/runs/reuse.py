@@ -1,15 +1,13 @@
 """Using a trained policy again: on a task with other settings, or as the start of a new run."""
 
-import dataclasses
 import logging
 from collections.abc import Collection
-from typing import Any
 
 from torch.nn.functional import pad
 
 from openlm.core.errors import InputError
 from openlm.core.network import Network
-from openlm.core.task import Task
+from openlm.core.task import Task, fields_of, with_fields
 
 log = logging.getLogger(__name__)
 
@@ -22,21 +20,21 @@ def check_related(task: Task, trained: Task) -> None:
         raise InputError(f"the ckpt is a policy for task={trained.name}, not task={task.name}")
 
 
-def as_trained(task: Any, trained: Task, overridden_keys: Collection[str] = ()) -> Any:
+def as_trained(task: Task, trained: Task, overridden_keys: Collection[str] = ()) -> Task:
     """The task with what the policy sees taken from its ckpt. Asking for another is refused."""
     check_related(task, trained)
     if not task.policy_fields:
         return task
-    defaults = {field.name: field.default for field in dataclasses.fields(task)}
+    defaults = fields_of(task)
     fixed = {field: getattr(trained, field) for field in task.policy_fields}
     for field, value in fixed.items():
         wanted = getattr(task, field)
         if wanted != value and (f"task.{field}" in overridden_keys or wanted != defaults[field]):
             raise InputError(f"the policy was trained with task.{field}={value}, not {wanted}")
-    return dataclasses.replace(task, **fixed)
+    return with_fields(task, **fixed)
 
 
-def for_fine_tuning(task: Any, trained: Task, overridden_keys: Collection[str] = ()) -> Any:
+def for_fine_tuning(task: Task, trained: Task, overridden_keys: Collection[str] = ()) -> Task:
     """As `as_trained`. Within a family a task that sees more keeps that: features nest."""
     check_related(task, trained)
     if task.policy_family is not None and task.network_shape[0] > trained.network_shape[0]:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from openlm.core.abilities import FastRollout, FileFormat, Record
+from openlm.core.anytime import Anytime
 from openlm.core.defaults import Line
 from openlm.core.network import Policy
 from openlm.core.noise import Noise
@@ -22,6 +23,7 @@ from openlm.search import engine, learning, reference
 from openlm.search.features import features
 from openlm.search.nogoods import Nogoods
 from openlm.search.problems import Answers, EngineAnswers, Problems, Values
+from openlm.search.race import Race
 from openlm.search.reference import State
 from openlm.search.settings import SearchSettings, allowed_steps, search_options
 from openlm.search.tries import Verdicts, best_tries, count_violations
@@ -40,6 +42,7 @@ class SearchTask(
     fields are in docs/settings.md, and every other member here is one of `Task`, done for you.
     """
 
+    anytime_strategy: ClassVar[Anytime] = Race()
     policy_family = "search"
     rates = ("flips",)
     steps_per_reward: ClassVar[int] = 10

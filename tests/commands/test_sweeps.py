@@ -120,16 +120,16 @@ def test_failed_jobs_keep_their_errors_and_the_others_run(tmp_path):
 
 @pytest.mark.parametrize("error", [RuntimeError("a bug"), SystemExit(0)])
 def test_a_crash_or_an_exit_does_not_end_the_sweep(openlm, monkeypatch, error):
-    from openlm.commands import train
+    from openlm.experiment import fit
 
-    original = train._score
+    original = fit._validate_and_test
 
-    def score(trainer, module, data):
-        if module.recipe["seed"] == 0:
+    def score(training):
+        if training.module.recipe["seed"] == 0:
             raise error
-        return original(trainer, module, data)
+        return original(training)
 
-    monkeypatch.setattr(train, "_score", score)
+    monkeypatch.setattr(fit, "_validate_and_test", score)
     assert openlm("train", *SWEEP, *QUICK, "seed=0,1").code == 1
     assert statuses() == {"seed-0": "failed", "seed-1": "finished"}
     assert "Traceback" in Path("sweep/seed-0/error.txt").read_text()

@@ -213,7 +213,9 @@ def test_a_kernel_never_runs_a_stale_constant_of_another_folder(tmp_path):
 def test_many_tries_wait_their_turn_for_memory(monkeypatch):
     sizes, begin = [], layout.begin
     monkeypatch.setattr(
-        layout, "begin", lambda rows, *rest: sizes.append(len(rows)) or begin(rows, *rest)
+        layout,
+        "begin",
+        lambda rows, *rest, **named: sizes.append(len(rows)) or begin(rows, *rest, **named),
     )
     monkeypatch.setattr(engine, "_CPU_WAVE", 10**6)
     api.evaluate(SAT(max_flips=10), length=2000, density=4.2, count=1)
@@ -255,8 +257,15 @@ def test_wandbs_variables_are_used_and_a_resumed_offline_run_is_marked(openlm, m
 
 
 def test_no_shared_code_names_a_task():
-    shared = "core files cuda operators networks rollout runs evaluation learn llm report search"
-    for folder in shared.split():
-        for path in (ROOT / "openlm" / folder).rglob("*.py"):
-            named = r"openlm\.tasks\.|[\"'](openxor|sat|coloring|maxcut|shortest_path)[\"']"
+    """Only the commands and functions that were released for OpenXOR may."""
+    for_openxor = ["api/openxor", *(f"commands/{x}" for x in ("certify", "generate", "verify"))]
+    package, checked = ROOT / "openlm", set()
+    for path in package.glob("*/**/*.py"):
+        module = path.relative_to(package).with_suffix("").as_posix()
+        if not module.startswith("tasks/") and module not in for_openxor:
+            tasks = "openxor|sat|coloring|maxcut|mix|shortest_path"
+            named = rf"openlm\.tasks(\.[a-z]| import)|[\"']({tasks})[\"']"
             assert not re.search(named, path.read_text()), path
+            assert path.stem not in tasks.split("|"), path
+            checked.add(module.partition("/")[0])
+    assert checked >= {"api", "commands", "configuration", "experiment", "search"}

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from openlm.core.abilities import Picture, Record
 from openlm.core.defaults import Line
+from openlm.core.errors import InputError
 from openlm.core.settings import Setting
 from openlm.core.usage import GENERATING, GENERATING_TO_TRAIN
 from openlm.files import formats
@@ -22,16 +23,12 @@ from openlm.search.problems import Answers, Problems, Values
 from openlm.search.tries import first_best_try
 from openlm.tasks import graphs
 from openlm.tasks.coloring.bounds import clique_size
+from openlm.tasks.coloring.fewest import FewestColors
+from openlm.tasks.coloring.instance import Instance
 from openlm.tasks.graphs import FAMILIES
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-
-@dataclass(frozen=True)
-class Instance:
-    graph: EdgeList
-    colors: int
 
 
 @dataclass(frozen=True)
@@ -41,7 +38,14 @@ class Coloring(SearchTask, Picture[Problems]):
     tries: int = 4
     max_flips: int | None = 2_000_000
     train_flips: int | None = None
-    colors: Annotated[int, Setting("The colours that are allowed.", low=1, high=MOST_VALUES)] = 3
+    colors: Annotated[
+        int | None,
+        Setting(
+            "The colours that are allowed. With a time limit, null is as few as are found.",
+            low=1,
+            high=MOST_VALUES,
+        ),
+    ] = 3
     graphs: Annotated[
         str,
         Setting("The family of generated graphs.", choices=FAMILIES, used_only_when=(GENERATING,)),
@@ -66,6 +70,7 @@ class Coloring(SearchTask, Picture[Problems]):
     ] = 0.5
 
     name = "coloring"
+    anytime_strategy = FewestColors()
     file_suffixes = (".col",)
     formats = (formats.COL, formats.GSET, formats.EDGE_LIST, formats.GR)
 
@@ -73,14 +78,16 @@ class Coloring(SearchTask, Picture[Problems]):
         graphs.check_size(length, density, prefix)
 
     def size(self, length: int, density: float) -> int:
-        return 1 + round(length * self.colors * (1 + density))
+        return 1 + round(length * self._fixed_colors() * (1 + density))
 
     def for_training(self) -> Self:
         return replace(super().for_training(), variety=self.train_variety)
 
     def instance(self, rng: np.random.Generator, length: int, density: float) -> Instance:
         if rng.random() >= self.variety:
-            return Instance(graphs.random_graph(rng, self.graphs, length, density), self.colors)
+            return Instance(
+                graphs.random_graph(rng, self.graphs, length, density), self._fixed_colors()
+            )
         # A step with more colours costs more, so these graphs are smaller. Their degree is near
         # the most that so many colours can cope with.
         colors = round(4 * 5 ** rng.random())
@@ -115,15 +122,27 @@ class Coloring(SearchTask, Picture[Problems]):
 
     def parse(self, source: Source) -> Iterator[Record]:
         graph = simple_graph(read_graph(source), source.name, weighted=False)
-        yield Record(source.id, graph.size * self.colors, graph)
+        yield Record(source.id, graph.size * (self.colors or 1), graph)
 
     def adopt(self, value: object) -> EdgeList:
         return simple_graph(adopt_graph(value), "the graph", weighted=False)
 
     def collate(self, records: Sequence[Record], device: torch.device) -> Problems:
+        return Problems.of([self._as_instance(one.data) for one in records], self.encode, device)
+
+    def _as_instance(self, data: EdgeList | Instance) -> Instance:
+        if isinstance(data, Instance):  # a generated one has its own number of colours
+            return data
         # No graph needs more colours than it has vertices.
-        instances = [Instance(r.data, min(self.colors, max(1, r.data.vertices))) for r in records]
-        return Problems.of(instances, self.encode, device)
+        return Instance(data, min(self._fixed_colors(), max(1, data.vertices)))
+
+    def _fixed_colors(self) -> int:
+        if self.colors is None:
+            raise InputError(
+                "task.colors=null asks for the fewest colours within a limit: use openlm solve, or "
+                "give time_limit to openlm.predict or openlm.evaluate"
+            )
+        return self.colors
 
     def draw(self, instances: Problems, answers: Answers) -> "Figure | None":
         problem, _, values = first_best_try(self.violations, self.tries, instances, answers)

@@ -19,6 +19,7 @@ from openlm.search.problems import Answers, Problems, Values
 from openlm.search.tries import best_tries, first_best_try
 from openlm.tasks import graphs
 from openlm.tasks.graphs import FAMILIES
+from openlm.tasks.maxcut.best_cut import BestCutInTime
 from openlm.tasks.maxcut.verdicts import Verdicts
 
 if TYPE_CHECKING:
@@ -61,6 +62,7 @@ class MaxCut(SearchTask, Picture[Problems]):
     name = "maxcut"
     headline = "best_cut"
     cools = True
+    anytime_strategy = BestCutInTime()
     formats = (formats.GSET, formats.COL, formats.EDGE_LIST, formats.GR)
 
     def check_size(self, length: int, density: float, prefix: str) -> None:

@@ -23,6 +23,7 @@ from openlm.search.feature_names import NUM_BASE_FEATURES
 from openlm.search.nogoods import MOST_LITERALS
 from openlm.search.problems import Problems, Values
 from openlm.tasks.sat import dimacs, generator, structured
+from openlm.tasks.sat.competition import Competition
 from openlm.tasks.sat.formulas import Formula, as_literals
 
 
@@ -54,6 +55,7 @@ class SAT(SearchTask):
     ] = "uniform"
 
     name = "sat"
+    anytime_strategy = Competition()
     file_suffixes = (".cnf", ".dimacs")
     formats = (formats.CNF,)
 

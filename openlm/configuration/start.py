@@ -4,11 +4,11 @@ import inspect
 import logging
 import os
 from pathlib import Path
-from typing import Any
+from typing import cast
 
-from openlm.commands.job import Job
-from openlm.commands.recipe import differences, model_settings
-from openlm.core.building import check_keys, class_path, target_of
+from openlm.configuration.job import Job
+from openlm.configuration.recipe import differences, model_settings
+from openlm.core.building import Settings, check_keys, class_path, target_of
 from openlm.core.errors import InputError
 from openlm.core.network import Network, build_network, check_storable
 from openlm.core.task import Task
@@ -21,7 +21,9 @@ log = logging.getLogger(__name__)
 
 def resume_point(job: Job, task: Task) -> Path | None:
     choice = job.settings["ckpt_path"]
-    own = job.folder.ckpt if job.folder is not None and job.folder.ckpt.exists() else None
+    own = (
+        job.run.folder.ckpt if job.run.folder is not None and job.run.folder.ckpt.exists() else None
+    )
     path = None
     if own is not None and (choice == "auto" or int(os.environ.get("SLURM_RESTART_COUNT", 0)) > 0):
         path = own
@@ -34,51 +36,53 @@ def resume_point(job: Job, task: Task) -> Path | None:
             f"{path} holds a policy without its training state: it cannot be resumed, but a new "
             "run can start from it with init_from"
         )
-    if job.folder is not None and job.holds_results() and (own is None or path != own):
+    if job.run.folder is not None and job.run.holds_results() and (own is None or path != own):
         raise InputError(
-            f"{job.folder.path} holds a run already: choose another folder, or go on with that "
+            f"{job.run.folder.path} holds a run already: choose another folder, or go on with that "
             "run with ckpt_path=auto"
         )
     return path
 
 
-def resumed_step(path: Path | None, module: OpenLM) -> int:
-    if path is None:
-        return 0
+def step_of(path: Path | None) -> int:
+    return 0 if path is None else int(ckpt.read(path)["global_step"])
+
+
+def check_same_recipe(path: Path, module: OpenLM) -> None:
+    """A run can only be resumed with the settings that decided its weights so far."""
     contents = ckpt.read(path)
     built = {"task": module.context.task, "objective": module.objective, "model": module.policy}
     before = contents[ckpt.KEY]["recipe"]
     before = before | {"model": {"_target_": class_path(MLP)} | before.get("model", {})}
     if changed := differences(before, module.recipe, built | {"optimizer": module.optimizer}):
         raise InputError(f"cannot resume {path} with other settings: {'; '.join(changed)}")
-    return int(contents["global_step"])
 
 
-def task_and_network(job: Job, task: Task, resume_from: Path | None) -> tuple[Any, Network]:
-    """With `init_from`, the network and what it sees are the ckpt's, unless they are typed."""
+def task_and_network(job: Job, task: Task, resume_from: Path | None) -> tuple[Task, Network]:
+    """With `init_from`, the network and what it sees are the ckpt's, unless the user set them."""
     kind, arguments = target_of(Network, job.settings, "model", MLP)  # this imports a user's class
-    network = job.given.get("model")
-    source = job.given.get("init_from")
-    if isinstance(network, type):
-        kind = network
-        network = None
+    given = job.given.get("model")
+    if isinstance(given, type):
+        kind = given
+    network = given if isinstance(given, Network) else None
+    source = cast(ckpt.TrainedPolicy | None, job.given.get("init_from"))
     if network is None and kind is not MLP:
         _fit_depth(job, kind, arguments)
     if source is None and job.settings["init_from"] is not None:
         source = ckpt.load(resume_from or ckpt.locate(str(job.settings["init_from"]), task.name))
     if source is not None:
         task = reuse.for_fine_tuning(task, source.task, job.overridden_keys)
-        job.recorded["task"] |= {field: getattr(task, field) for field in task.policy_fields}
+        job.run.config["task"] |= {field: getattr(task, field) for field in task.policy_fields}
         if not any(key.partition(".")[0] in ("model", "mlp_depth") for key in job.overridden_keys):
             kind = type(source.network)
             arguments = source.network.settings
-            job.recorded["model"] = model_settings(source.network)
+            job.run.config["model"] = model_settings(source.network)
     if network is None:
         check_keys(kind, arguments, "model", given=2)
         network = build_network(kind, task.network_shape, arguments, job.settings["seed"])
     check_storable(network)
     if "model" in job.given:
-        job.recorded["model"] = model_settings(network)
+        job.run.config["model"] = model_settings(network)
     if source is not None and resume_from is None:
         reuse.copy_weights(
             source.network, network, task.network_shape[0] - source.task.network_shape[0]
@@ -86,12 +90,14 @@ def task_and_network(job: Job, task: Task, resume_from: Path | None) -> tuple[An
     return task, network
 
 
-def _fit_depth(job: Job, kind: type[Network], arguments: dict[str, Any]) -> None:
+def _fit_depth(job: Job, kind: type[Network], arguments: Settings) -> None:
     """A task or experiment that has `mlp_depth` sets `model.depth` to it, whatever the network."""
     depth = job.settings.get("mlp_depth")
     if depth is None or arguments.get("depth") != depth or "model.depth" in job.overridden_keys:
         return
     if "depth" in inspect.signature(kind.__init__).parameters:
-        log.warning("the task or experiment sets model.depth to %s: type it to change that", depth)
+        log.warning(
+            "the task or experiment sets model.depth to %s: set it yourself to change that", depth
+        )
     else:
-        del arguments["depth"], job.recorded["model"]["depth"]
+        del arguments["depth"], job.run.config["model"]["depth"]

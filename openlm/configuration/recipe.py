@@ -2,7 +2,6 @@
 
 import inspect
 from collections.abc import Mapping
-from typing import Any
 
 from openlm import moved
 from openlm.core.building import Settings, class_path
@@ -22,7 +21,7 @@ def recipe_of(recorded: Settings) -> Settings:
     return recipe
 
 
-def differences(before: Settings, now: Settings, built: Mapping[str, Any]) -> list[str]:
+def differences(before: Settings, now: Settings, built: Mapping[str, object]) -> list[str]:
     """`built` has the objects that groups became. A key that is missing means its default.
 
     Class paths are compared by what they stand for, and the old ones are never imported.
@@ -45,7 +44,7 @@ def differences(before: Settings, now: Settings, built: Mapping[str, Any]) -> li
     ]
 
 
-def model_settings(network: Network) -> dict[str, Any]:
+def model_settings(network: Network) -> Settings:
     return (
         {} if type(network) is MLP else {"_target_": class_path(type(network))}
     ) | network.settings

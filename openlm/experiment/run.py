@@ -1,0 +1,91 @@
+"""One run: it owns its folder while it lasts, and the folder says how it ended."""
+
+import logging
+import traceback
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
+from dataclasses import asdict, dataclass, field
+from typing import TYPE_CHECKING
+
+from openlm.core.building import Settings
+from openlm.core.errors import InputError, explain
+from openlm.core.stop import Stopped
+from openlm.core.task import Task
+from openlm.cuda import paths
+from openlm.evaluation.driver import scales
+from openlm.files.atomic import write_text
+from openlm.runs.folder import RunFolder
+from openlm.runs.tracking import Tracking
+
+if TYPE_CHECKING:
+    import wandb
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Run:
+    """The work calls `begin` once it may write to the folder."""
+
+    command: str  # "train" or "evaluate"
+    folder: RunFolder | None  # None: a call from Python that keeps nothing
+    config: Settings  # stored in the folder and sent to W&B, but never read here
+    tracking: Tracking = field(default_factory=lambda: Tracking("csv"))
+    first_rank: bool = True  # under DDP, only the first rank writes
+    sweep: str | None = None  # the name of the sweep that it is part of
+    begun: bool = False
+
+    def begin(self, task: Task, **facts: object) -> None:
+        """Record the configuration, the task and the `facts` in run.json."""
+        if self.folder is None:
+            return
+        if self.first_rank:
+            declared = {name: asdict(scale) for name, scale in scales(task).items()}
+            facts |= {"task": task.name, "headline": task.headline, "scales": declared}
+            self.folder.begin(self.command, self.config, group=self.sweep, **facts)
+            self.begun = True
+        log.info("Run folder: %s", self.folder.path)
+
+    def holds_results(self) -> bool:
+        return self.folder is not None and (
+            self.folder.ckpt.exists() or self.folder.metrics_file.exists()
+        )
+
+    def in_wandb(self) -> AbstractContextManager["wandb.Run | None"]:
+        """The W&B run, if this one is tracked there."""
+        if self.folder is None or not self.first_rank:
+            return nullcontext()
+        from openlm.runs.loggers import wandb_run  # it imports Lightning, which is slow
+
+        return wandb_run(self.tracking, self.folder, self.config, self.sweep)
+
+    @contextmanager
+    def supervised(self) -> Iterator[None]:
+        """Note how the block ends. A run that was refused leaves earlier results untouched."""
+        with ExitStack() as stack:
+            if self.first_rank and self.folder is not None:
+                stack.enter_context(self.folder.owned())
+            try:
+                yield
+            except Stopped:
+                self._note_end("stopped")
+                raise
+            except (Exception, SystemExit) as error:
+                with suppress(OSError, InputError):  # a full disk must not hide the first error
+                    self._note_failure(error)
+                raise
+            self._note_end("finished")
+
+    def _note_end(self, status: str) -> None:
+        if self.begun and self.folder is not None:
+            self.folder.update(paths=sorted(paths.current().ran), status=status)
+
+    def _note_failure(self, error: BaseException) -> None:
+        if self.folder is None or not self.first_rank or (not self.begun and self.holds_results()):
+            return
+        if not self.begun:
+            self.folder.begin(self.command, self.config, group=self.sweep)
+            self.begun = True
+        details = "" if isinstance(error, InputError) else traceback.format_exc()
+        write_text(self.folder.error_file, f"{explain(error)}\n{details}")
+        self._note_end("failed")

@@ -1,0 +1,115 @@
+"""Running a solver over a set of instances, with the task's own tries and limits."""
+
+import dataclasses
+import logging
+from contextlib import ExitStack
+
+from openlm.core import stop
+from openlm.core.defaults import Line
+from openlm.core.errors import InputError
+from openlm.evaluation.driver import Evaluation, Figures, prediction_bytes, scales
+from openlm.evaluation.outcomes import Outcomes
+from openlm.evaluation.sets import InstanceSet
+from openlm.experiment.picture import save_run_picture
+from openlm.experiment.run import Run
+from openlm.experiment.setup import Setup
+from openlm.files.atomic import replacing, write_json
+from openlm.runs import devices
+from openlm.runs.console import print_figures, progress_bar
+from openlm.runs.folder import RunFolder
+
+log = logging.getLogger(__name__)
+
+
+def score(setup: Setup, instances: InstanceSet) -> Figures:
+    """The figures of metrics.json."""
+    evaluation = setup.evaluation()
+    with setup.precision():
+        for _ in evaluation.run(instances):
+            pass
+    return as_test_figures(evaluation.compute())
+
+
+def predict(setup: Setup, instances: InstanceSet) -> list[Line]:
+    """The lines of predictions.jsonl."""
+    with setup.precision():
+        results = setup.evaluation(scored=False).run(instances)
+        return [line for result in results for line in result.lines()]
+
+
+def as_test_figures(figures: Figures) -> Figures:
+    return {f"test/{name}": value for name, value in figures.items()}
+
+
+def score_into_folder(
+    setup: Setup, instances: InstanceSet, run: Run, keep_predictions: bool, show_progress: bool
+) -> Figures:
+    """As `score`, and the run's folder also gets the answers, the outcomes and a picture."""
+    from openlm.runs.loggers import log_results  # it imports Lightning, which is slow
+
+    folder = run.folder
+    if folder is None:
+        raise ValueError("this run has no folder")
+    evaluation = setup.evaluation()
+    run.begin(setup.task, solver=setup.solver.label, device=devices.describe(setup.device))
+    with run.in_wandb() as tracked:
+        with setup.precision():
+            _write_answers(
+                folder, evaluation, instances, keep_predictions, show_progress, tracked is not None
+            )
+        figures = as_test_figures(evaluation.compute())
+        folder.update(test_set=instances.fingerprint())
+        write_json(folder.metrics_file, figures)
+        print_figures(figures, scales(setup.task))
+        if tracked is not None:
+            log_results(tracked, folder, figures)
+        if shortfall := setup.solver.shortfall():
+            raise InputError(shortfall)
+    return figures
+
+
+def _write_answers(
+    folder: RunFolder,
+    evaluation: Evaluation,
+    instances: InstanceSet,
+    keep_predictions: bool,
+    show_progress: bool,
+    for_wandb: bool,
+) -> None:
+    """Write predictions.jsonl. A stopped run leaves its answers so far under another name."""
+    task = evaluation.context.task
+    outcomes = Outcomes(evaluation.metrics[task.headline])
+    stopped = None
+    with ExitStack() as stack:
+        file = stack.enter_context(replacing(folder.predictions_file)) if keep_predictions else None
+        bar = stack.enter_context(progress_bar(show_progress))
+        row = bar.add_task("Solving", total=len(instances), note="")
+        whole_lines_end = 0
+
+        def advance(count: int) -> None:
+            bar.advance(row, count)
+            stop.raise_if_stopped()
+
+        evaluation.context = dataclasses.replace(evaluation.context, advance=advance)
+        try:
+            for number, result in enumerate(evaluation.run(instances)):
+                if file is not None:
+                    file.writelines(prediction_bytes(result))
+                    whole_lines_end = file.tell()
+                outcomes.add(result)
+                if number == 0:
+                    example = result.batch.instances, result.answers
+                    save_run_picture(folder, task, [example], for_wandb)
+                bar.update(row, completed=evaluation.instances)
+                stop.raise_if_stopped()
+        except stop.Stopped as error:
+            if file is None or not whole_lines_end or folder.predictions_file.exists():
+                raise
+            file.truncate(whole_lines_end)
+            stopped = error
+    if stopped is not None:
+        log.info("The answers so far: %s", folder.predictions_file.replace(folder.unfinished_file))
+        raise stopped
+    outcomes.write(folder.outcomes_file)
+    if file is not None:
+        log.info("Answers: %s", folder.predictions_file)

@@ -1,0 +1,128 @@
+"""Answering instances one at a time, each as well as a budget allows."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+import torch
+
+from openlm.core import clock, stop
+from openlm.core.abilities import Record
+from openlm.core.anytime import Anytime, anytime_of
+from openlm.core.batch import Batch
+from openlm.core.budget import Budget
+from openlm.core.defaults import Line
+from openlm.core.errors import InputError
+from openlm.core.noise import Noise
+from openlm.core.result import Result
+from openlm.core.solver import Solver
+from openlm.core.task import Task, with_fields
+from openlm.evaluation.driver import Evaluation, Figures
+from openlm.evaluation.sets import InstanceSet, StoredSet
+from openlm.experiment.score import as_test_figures
+from openlm.experiment.setup import Setup
+from openlm.runs import ckpt
+
+
+@dataclass(frozen=True)
+class Answer:
+    name: str | int | None  # None if the time ran out while the instance was being read
+    result: Result | None  # the best one; None if no search began
+    seconds: float
+
+
+def strategy_of(task: Task | type[Task]) -> Anytime:
+    strategy = anytime_of(task)
+    if strategy is None:
+        raise InputError(
+            f"task={task.name} answers in one pass, so it takes no time limit and no limit on flips"
+        )
+    return strategy
+
+
+def solve(setup: Setup, records: Iterable[Record], budget: Budget, seed: int) -> Iterator[Answer]:
+    """The best answer to each instance that the task's strategy finds. Each has the whole budget.
+
+    `records` is read within that budget too. A request to stop ends the present instance with its
+    best answer so far, and leaves out the rest.
+    """
+    strategy, unread = strategy_of(setup.task), iter(records)
+    is_first = True
+    while is_first or not stop.requested():
+        record = best = None
+        # Searches end by themselves. Other work is cut short, if a command watches over it.
+        with (
+            suppress(stop.OutOfTime, stop.Stopped),
+            budget.enforced(),
+            stop.deferring(),
+            stop.interruptible(),
+            setup.precision(),
+        ):
+            record = next(unread, None)
+            if record is None:
+                return
+            own = _with_best_bundled_policy(setup, strategy, record)
+            for result in strategy.improve(own.task, record, budget, _Runner(own, seed)):
+                best = result
+        if record is not None or is_first:
+            yield Answer(None if record is None else record.id, best, clock.now() - budget.started)
+        if record is None:
+            return
+        is_first = False
+        budget = budget.renewed()
+
+
+def score_answers(setup: Setup, answers: Iterable[Answer]) -> Figures:
+    """The figures of metrics.json, over each instance's best try. The time is all that it took."""
+    strategy = strategy_of(setup.task)
+    evaluation: Evaluation | None = None
+    lines: list[Line] = []
+    for answer in answers:
+        if answer.result is None:
+            raise InputError(f"the time ran out before a search of {answer.name} began")
+        best = strategy.best_try(answer.result)
+        evaluation = evaluation or replace(setup, task=best.task).evaluation()
+        evaluation.count(replace(best, seconds=answer.seconds))
+        lines += best.lines()
+    if evaluation is None:
+        raise InputError("there are no instances")
+    # A rate would set one try's work against the time of all.
+    rates = {f"{name}_per_second" for name in setup.task.rates}
+    figures = {name: value for name, value in evaluation.compute().items() if name not in rates}
+    return as_test_figures(figures | strategy.figures(lines))
+
+
+def records_in(instances: InstanceSet) -> list[Record]:
+    if isinstance(instances, StoredSet):
+        return [instances.record(number) for number in range(len(instances))]
+    strategy = strategy_of(instances.task)
+    return [record for batch in instances.batches() for record in strategy.records_in(batch)]
+
+
+def _with_best_bundled_policy(setup: Setup, strategy: Anytime, record: Record) -> Setup:
+    name = strategy.bundled_policy(record) if setup.policy_is_bundled else None
+    if name is None:
+        return setup
+    trained = ckpt.load(ckpt.locate("bundled", name))
+    seen_by_policy = {field: getattr(trained.task, field) for field in setup.task.policy_fields}
+    task = with_fields(setup.task, **seen_by_policy)
+    return replace(setup, task=task, network=trained.network.to(setup.device))
+
+
+@dataclass(frozen=True)
+class _Runner:
+    setup: Setup
+    seed: int
+
+    @property
+    def device(self) -> torch.device:
+        return self.setup.device
+
+    @property
+    def solver(self) -> Solver:
+        return self.setup.solver
+
+    def attempt(self, task: Task, instances: object, name: str | int, number: int = 0) -> Result:
+        noise = Noise.of(self.seed, "solve", torch.tensor([number], device=self.device))
+        evaluation = replace(self.setup, task=task).evaluation(scored=False)
+        return evaluation.add(Batch(instances, noise, [name]))
