@@ -8,7 +8,6 @@ import sys
 from collections.abc import Sequence
 from importlib.machinery import ModuleSpec
 from types import ModuleType
-from typing import Any
 
 # An old module, and the modules that hold its names now.
 MOVED = {
@@ -50,7 +49,7 @@ def present_path(path: str) -> str:
 
 
 class _OldModule(ModuleType):
-    def __getattr__(self, name: str) -> Any:
+    def __getattr__(self, name: str) -> object:
         homes = map(importlib.import_module, MOVED[self.__name__])
         if name == "__all__":
             return [key for home in homes for key in vars(home) if not key.startswith("_")]

@@ -41,7 +41,8 @@ class Study:
 
 def measure(policy: Any, instances: Any = None, **options: Any) -> dict[str, Any]:
     """`openlm.evaluate` on the CPU, with the figures under their short names."""
-    options = {"seed": TEST_SEED, "device": "cpu"} | options
+    options.setdefault("seed", TEST_SEED)
+    options.setdefault("device", "cpu")
     figures = openlm.evaluate(policy, instances, **options)
     return {key.removeprefix("test/"): value for key, value in figures.items()}
 

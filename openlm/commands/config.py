@@ -2,7 +2,7 @@
 
 import logging
 import re
-from typing import Any
+from typing import Any, cast
 
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig, OmegaConf
@@ -18,20 +18,20 @@ _MASK = "\ue000"  # a private-use character, which stands for "${" while the res
 
 
 def resolve(cfg: DictConfig) -> Settings:
-    settings: Any = OmegaConf.to_container(cfg, resolve=True, throw_on_missing=True)
-    return dict(settings)
+    return cast(Settings, OmegaConf.to_container(cfg, resolve=True, throw_on_missing=True))
 
 
 def for_the_record(cfg: DictConfig) -> Settings:
     """Resolved, except that text from environment variables stays unexpanded: it may be a key."""
 
-    def mask(value: Any) -> Any:
+    def mask(value: object) -> object:
         if isinstance(value, dict):
             return {key: mask(item) for key, item in value.items()}
         if isinstance(value, list):
             return [mask(item) for item in value]
-        from_environment = isinstance(value, str) and "oc.env" in value
-        return value.replace("${", _MASK) if from_environment else value
+        if isinstance(value, str) and "oc.env" in value:
+            return value.replace("${", _MASK)
+        return value
 
     def unmask(masked: Any, resolved: Any) -> Any:
         if isinstance(masked, dict):
@@ -43,7 +43,7 @@ def for_the_record(cfg: DictConfig) -> Settings:
             masked.replace(_MASK, "${") if isinstance(masked, str) and not is_number else resolved
         )
 
-    masked: Any = OmegaConf.create(mask(OmegaConf.to_container(cfg)))
+    masked = OmegaConf.create(cast(Settings, mask(OmegaConf.to_container(cfg))))
     OmegaConf.copy_cache(cfg, masked)
     return dict(unmask(resolve(masked), resolve(cfg)))
 
@@ -66,7 +66,7 @@ def refuse_secret(override: str) -> None:
 
 def check_added_keys(cfg: DictConfig, command: str) -> None:
     """A key of the user's own may label a run, but must not pass for a setting."""
-    as_written: Any = OmegaConf.to_container(cfg)
+    as_written = cast(Settings, OmegaConf.to_container(cfg))
     for key in sorted(as_written.keys() - GROUPS.keys() - declarations(TOP_LEVEL[command]).keys()):
         if re.search(rf"\$\{{{re.escape(key)}\b", str(as_written)):
             continue

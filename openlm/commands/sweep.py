@@ -13,7 +13,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.experimental.callback import Callback
@@ -59,7 +59,7 @@ class Sweep:
         outcome = {"number": number, "name": name, "status": status, "message": message}
         write_json(self.ledger / f"{number}.json", outcome)
 
-    def close(self) -> list[dict[str, Any]]:
+    def close(self) -> list[dict[str, str]]:
         """Every job's last report, in order."""
         outcomes = [read_json(file) for file in self.ledger.glob("*.json")]
         shutil.rmtree(self.ledger, ignore_errors=True)
@@ -108,7 +108,7 @@ class SweepStart(Callback):
 
     sweep: ClassVar[Sweep] = Sweep()
 
-    def on_multirun_start(self, config: DictConfig, **kwargs: Any) -> None:
+    def on_multirun_start(self, config: DictConfig, **kwargs: object) -> None:
         sweep = self.sweep
         hydra = config.hydra
         searched = [f"{key}={value}" for key, value in (hydra.sweeper.get("params") or {}).items()]

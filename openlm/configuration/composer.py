@@ -1,11 +1,13 @@
 """The settings of conf/, composed without Hydra, for `openlm solve` and the Python API."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import cast
 
-from omegaconf import OmegaConf
+from omegaconf import DictConfig, OmegaConf
 
+from openlm.core.building import Settings
 from openlm.core.errors import InputError, check_choice
 
 OPTION_GROUPS = ("model", "objective", "data", "trainer", "logger", "task", "solver", "experiment")
@@ -21,57 +23,61 @@ def options(group: str) -> list[str]:
     return sorted(path.stem for path in (conf_folder() / group).glob("*.yaml"))
 
 
-def compose(command: str, overrides: Mapping[str, Any]) -> dict[str, Any]:
+def compose(command: str, overrides: Mapping[str, object]) -> Settings:
     """As `openlm COMMAND key=value ...` would. With `task` None, that group is left empty."""
-    chosen: dict[str, Any] = {}
-    files = [_load(command, chosen)[0], _load("common", chosen)[0]]
-    typed = {key: value for key, value in overrides.items() if key in OPTION_GROUPS}
-    for group in ("experiment", "task", "experiment"):  # they choose among the other groups
-        if name := typed.get(group, chosen[group]):
-            _option(group, name, chosen)
-    for group, name in (chosen | typed).items():
-        if name is not None:
-            files.append(_option(group, name, {}))
-    settings: Any = OmegaConf.merge({"task": {}}, *files)
+    picked = {key: value for key, value in overrides.items() if key in OPTION_GROUPS}
+    main, common = _read(command), _read("common")
+    choices = main.choices | common.choices
+    # An experiment may choose the task, and either may choose among the other groups.
+    for group in ("experiment", "task", "experiment"):
+        if name := picked.get(group, choices[group]):
+            choices |= _option(group, name).choices
+    chosen = [
+        _option(group, name) for group, name in (choices | picked).items() if name is not None
+    ]
+    files = [one.contents for one in (main, common, *chosen)]
+    settings = cast(DictConfig, OmegaConf.merge({"task": {}}, *files))
     settings.pop("hydra")
     for key, value in overrides.items():
-        if key not in typed:
+        if key not in picked:
             if key.partition(".")[0] not in settings:
                 raise InputError(f"there is no setting {key}")
             OmegaConf.update(settings, key, _plain(value))
-    resolved: Any = OmegaConf.to_container(settings, resolve=True)
-    return dict(resolved)
+    return cast(Settings, OmegaConf.to_container(settings, resolve=True))
 
 
-def _plain(value: Any) -> Any:
-    return (
-        str(value)
-        if isinstance(value, Path)
-        else value.tolist()
-        if hasattr(value, "tolist")
-        else value
-    )
+def _plain(value: object) -> object:
+    """A path as text, and NumPy's or torch's values as Python's."""
+    if isinstance(value, Path):
+        return str(value)
+    return value.tolist() if hasattr(value, "tolist") else value
 
 
-def _option(group: str, name: str, chosen: dict[str, Any]) -> Any:
+@dataclass(frozen=True)
+class _File:
+    contents: DictConfig
+    choices: dict[str, object]  # the option of each group that its defaults list picks
+    is_global: bool  # whether its keys are at the top level, and not inside its group
+
+
+def _option(group: str, name: object) -> _File:
+    """A group's file, with its keys where they belong in the whole configuration."""
     check_choice(group, name, options(group))
-    contents, is_global = _load(f"{group}/{name}", chosen)
-    return contents if is_global else {group: contents}
+    file = _read(f"{group}/{name}")
+    return file if file.is_global else replace(file, contents=DictConfig({group: file.contents}))
 
 
-def _load(name: str, chosen: dict[str, Any]) -> tuple[Any, bool]:
-    """A file on top of those of its group that it names. The options it picks go into `chosen`."""
+def _read(name: str) -> _File:
+    """A file, on top of any files of its own group that its defaults list names."""
     text = (conf_folder() / f"{name}.yaml").read_text()
-    contents: Any = OmegaConf.create(text)
+    contents = cast(DictConfig, OmegaConf.create(text))
+    choices: dict[str, object] = {}
     for entry in contents.pop("defaults", []):
         if not isinstance(entry, str):
-            chosen |= {
-                key.removeprefix("override /"): value
-                for key, value in entry.items()
-                if "hydra" not in key
-            }
+            ours = {key: option for key, option in entry.items() if "hydra" not in key}
+            choices |= {key.removeprefix("override /"): option for key, option in ours.items()}
         elif entry != "_self_" and "/" in name:
-            contents = OmegaConf.merge(
-                _load(f"{name.partition('/')[0]}/{entry}", chosen)[0], contents
-            )
-    return contents, text.startswith("# @package _global_")
+            base = _read(f"{name.partition('/')[0]}/{entry}")
+            contents = cast(DictConfig, OmegaConf.merge(base.contents, contents))
+            choices |= base.choices
+    return _File(contents, choices, text.startswith("# @package _global_"))

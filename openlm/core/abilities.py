@@ -156,7 +156,7 @@ class FastPredictions(Generic[InstancesT]):
 
     def prediction_text(
         self, ids: Sequence[str | int], instances: InstancesT, answers: Any, verdicts: Any
-    ) -> Iterator[bytes]:
+    ) -> Iterator[bytes | memoryview]:
         """The lines of `predictions` with their ids, as pieces of a JSON Lines file."""
         raise NotImplementedError
 

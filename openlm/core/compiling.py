@@ -20,6 +20,10 @@ from openlm.core import clock
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "fastmath": {"contract", "nsz", "nnan"}}
 
 Bytes = NDArray[np.uint8]
+Indices = NDArray[np.uint32]
+Int32s = NDArray[np.int32]
+Ints = NDArray[np.int64]
+Floats = NDArray[np.float32]
 Intrinsic = tuple[Signature, Callable[..., ir.Value]]  # a signature, and what writes its LLVM code
 
 # Casts. An unsigned index needs no check for a negative one.
@@ -45,20 +49,20 @@ def _fingerprint() -> str:
 class Kernel:
     """A function that is compiled on first use, outside any timing, and that releases the GIL."""
 
-    def __init__(self, function: Callable[..., Any]) -> None:
+    def __init__(self, function: Callable[..., object]) -> None:
         function.__qualname__ += f"_{_fingerprint()}"
         try:
             self._compiled = njit(nogil=True, cache=True, **_OPTIONS)(function)
         except RuntimeError:  # no folder can be written, so it is compiled in every process
             self._compiled = njit(nogil=True, **_OPTIONS)(function)
 
-    def prepare(self, *arguments: Any) -> None:
+    def prepare(self, *arguments: object) -> None:
         """Compile for arguments of these types. Call it before threads share the kernel."""
         if not self._compiled.overloads:
             with clock.untimed():
                 self._compiled.compile(tuple(map(self._compiled.typeof_pyval, arguments)))
 
-    def __call__(self, *arguments: Any) -> Any:
+    def __call__(self, *arguments: object) -> Any:
         self.prepare(*arguments)
         return self._compiled(*arguments)
 
@@ -82,7 +86,7 @@ def count_ones(typing_context: object, word: types.Integer) -> Intrinsic:
 
 
 @inlined
-def random_word(key: Any, counter: int) -> Any:
+def random_word(key: int, counter: int) -> np.uint64:
     """`Noise.word_at`, as a uint64."""
     x = u64(key) + u64(counter + 1) * u64(0x9E3779B97F4A7C15)
     x = (x ^ (x >> u64(30))) * u64(0xBF58476D1CE4E5B9)
@@ -91,13 +95,13 @@ def random_word(key: Any, counter: int) -> Any:
 
 
 @inlined
-def random_uniform(key: Any, counter: int) -> Any:
+def random_uniform(key: int, counter: int) -> np.float32:
     """`Noise.uniform_at`."""
     return f32(i64(random_word(key, counter) >> u64(40))) * f32(2.0**-24)
 
 
 @inlined
-def random_below(key: Any, counter: int, bound: int) -> Any:
+def random_below(key: int, counter: int, bound: int) -> int:
     """`Noise.below_at`."""
     low = random_word(key, counter) & u64(0xFFFFFFFF)
     return i64(low * u64(bound) >> u64(32))

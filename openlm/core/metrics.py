@@ -27,7 +27,7 @@ class Mean(Metric):
     total: Tensor
     rows: Tensor
 
-    def __init__(self, **kwargs: Any) -> None:
+    def __init__(self, **kwargs: object) -> None:
         super().__init__(**kwargs)
         self.add_state("total", torch.zeros((), dtype=torch.float64), dist_reduce_fx="sum")
         self.add_state("rows", torch.zeros((), dtype=torch.int64), dist_reduce_fx="sum")
@@ -36,14 +36,14 @@ class Mean(Metric):
         """Each row's value, and optionally whether (or how many times) the row counts."""
         raise NotImplementedError
 
-    def weighted(self, verdicts: Any) -> tuple[Tensor, Tensor]:
+    def weighted(self, verdicts: Verdicts) -> tuple[Tensor, Tensor]:
         measured = self.measure(verdicts)
         if isinstance(measured, Tensor):
             measured = measured, torch.ones_like(measured, dtype=torch.bool)
         values, counts = measured
         return torch.where(counts > 0, values.double() * counts, 0), counts
 
-    def update(self, verdicts: Any) -> None:
+    def update(self, verdicts: Verdicts) -> None:
         totals, counts = self.weighted(verdicts)
         self.total += totals.sum()
         self.rows += counts.sum()
@@ -67,7 +67,7 @@ class Count(Mean):
 
 
 class SolvedRate(Share):
-    def measure(self, verdicts: Any) -> Tensor:
+    def measure(self, verdicts: Verdicts) -> Tensor:
         return verdicts.solved
 
 

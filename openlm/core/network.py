@@ -15,6 +15,7 @@ from openlm.core.noise import digest
 from openlm.core.registry import Registry
 
 Policy = Callable[..., Any]  # a network, or a function from features to logits
+Memory = Tensor | tuple[Tensor, ...] | None  # what a network carries to its next step, rows first
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class Output(NamedTuple):
     """What a network returns when it has more to give than logits."""
 
     logits: Tensor
-    memory: Any = None  # a tensor or a tuple of them, rows first, for the next step
+    memory: Memory = None
     value: Tensor | None = None  # [rows]: the reward to come, for `objective=ppo`
 
 
@@ -43,18 +44,18 @@ class Network(nn.Module):
     """
 
     name: ClassVar[str]  # what a ckpt calls the network
-    settings: dict[str, Any]  # the arguments after the first two, defaults included
+    settings: dict[str, object]  # the arguments after the first two, defaults included
 
-    def __init_subclass__(cls, **kwargs: Any) -> None:
+    def __init_subclass__(cls, **kwargs: object) -> None:
         super().__init_subclass__(**kwargs)
         NETWORKS.add(cls)
 
-    def __new__(cls, *args: Any, **kwargs: Any) -> "Network":
+    def __new__(cls, *args: object, **kwargs: object) -> "Network":
         network = super().__new__(cls)
         signature = inspect.signature(cls.__init__)
         given = signature.bind_partial(network, *args, **kwargs)
         given.apply_defaults()
-        settings: dict[str, Any] = {}
+        settings: dict[str, object] = {}
         for key in list(signature.parameters)[3:]:
             if signature.parameters[key].kind is inspect.Parameter.VAR_KEYWORD:
                 settings |= given.arguments[key]
@@ -96,11 +97,13 @@ def takes(policy: Policy, argument: str) -> bool:
 
 
 @cache
-def _arguments(forward: Any) -> frozenset[str]:
+def _arguments(forward: Callable[..., object]) -> frozenset[str]:
     return frozenset(inspect.signature(forward).parameters)
 
 
-def run(policy: Policy, features: Tensor, edges: Edges | None = None, memory: Any = None) -> Output:
+def run(
+    policy: Policy, features: Tensor, edges: Edges | None = None, memory: Memory = None
+) -> Output:
     extra = {"edges": edges, "memory": memory}
     result = policy(features, **{key: extra[key] for key in extra if takes(policy, key)})
     return result if isinstance(result, Output) else Output(result)

@@ -3,12 +3,12 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Protocol
 
 import torch
 from torch import Tensor
 
-from openlm.core.network import Edges, Output, Policy, run
+from openlm.core.network import Edges, Memory, Output, Policy, run
 from openlm.core.noise import Noise
 
 
@@ -34,7 +34,7 @@ class Observation:
     available: Tensor | None = None  # bool [rows, operators]; None when all are
     edges: Edges | None = None  # for a network that takes them
 
-    def evaluate(self, policy: Policy, memory: Any = None) -> Output:
+    def evaluate(self, policy: Policy, memory: Memory = None) -> Output:
         logits, memory, value = run(policy, self.features, self.edges, memory)
         logits = logits.flatten(1).float()
         if self.available is not None:
@@ -44,7 +44,9 @@ class Observation:
     def logits(self, policy: Policy) -> Tensor:
         return self.evaluate(policy).logits
 
-    def decide(self, policy: Policy, memory: Any, uniform: Tensor | None) -> tuple[Tensor, Any]:
+    def decide(
+        self, policy: Policy, memory: Memory, uniform: Tensor | None
+    ) -> tuple[Tensor, Memory]:
         """The operators, and the network's memory for the next step."""
         output = self.evaluate(policy, memory)
         return choose(output.logits, uniform), output.memory

@@ -2,7 +2,7 @@
 
 import importlib
 import pkgutil
-from typing import Any, Generic, TypeVar
+from typing import Generic, TypeVar
 
 from openlm.core.errors import InputError
 
@@ -23,9 +23,9 @@ class Registry(Generic[T]):
         self.noun, self.package, self.suffix = noun, package, suffix
         self._classes: dict[tuple[str, bool], type[T]] = {}
 
-    def add(self, kind: Any) -> None:
+    def add(self, kind: type[T]) -> None:
         if "name" in vars(kind):
-            self._classes[kind.name, is_built_in(kind)] = kind
+            self._classes[vars(kind)["name"], is_built_in(kind)] = kind
 
     def built_in_names(self) -> list[str]:
         modules = pkgutil.iter_modules(importlib.import_module(self.package).__path__)

@@ -1,7 +1,6 @@
 """How a metric is to be read: its label, range and direction."""
 
 from dataclasses import dataclass
-from typing import Any
 
 _NAMES_OF_SHARES = ("accuracy", "_rate", "failure/")
 
@@ -14,7 +13,7 @@ class MetricScale:
     higher_is_better: bool | None = True
 
     @classmethod
-    def of(cls, name: str, metric: Any = None) -> "MetricScale":
+    def of(cls, name: str, metric: object = None) -> "MetricScale":
         """What a metric declares. Without a declaration, a name such as x_rate marks a share."""
         guessed = (0, 1) if any(mark in name for mark in _NAMES_OF_SHARES) else (None, None)
         label = getattr(metric, "label", None) or name.replace("_", " ")
@@ -28,7 +27,7 @@ class MetricScale:
     def at_least_as_good(self, value: float, other: float) -> bool:
         return value <= other if self.higher_is_better is False else value >= other
 
-    def format(self, value: Any) -> str:
+    def format(self, value: object) -> str:
         if value is None:
             return "n/a"
         if isinstance(value, bool) or not isinstance(value, int | float):

@@ -8,7 +8,7 @@ from typing import Any
 from torch import Tensor
 
 
-def leaves(tree: Any) -> list[Any]:
+def leaves(tree: object) -> list[object]:
     if isinstance(tree, dict):
         return leaves(list(tree.values()))
     if isinstance(tree, list | tuple):
@@ -16,11 +16,11 @@ def leaves(tree: Any) -> list[Any]:
     return leaves(vars(tree)) if _is_record(tree) else [tree]
 
 
-def tensors(tree: Any) -> list[Tensor]:
+def tensors(tree: object) -> list[Tensor]:
     return [leaf for leaf in leaves(tree) if isinstance(leaf, Tensor)]
 
 
-def map_tensors(change: Callable[..., Any], tree: Any, *others: Any) -> Any:
+def map_tensors(change: Callable[..., object], tree: Any, *others: Any) -> Any:
     """`tree`, with `change` applied to each tensor and its counterparts in `others`."""
     if isinstance(tree, Tensor):
         return change(tree, *others)
@@ -36,5 +36,5 @@ def map_tensors(change: Callable[..., Any], tree: Any, *others: Any) -> Any:
     return changed
 
 
-def _is_record(value: Any) -> bool:
+def _is_record(value: object) -> bool:
     return is_dataclass(value) and not isinstance(value, type) and hasattr(value, "__dict__")

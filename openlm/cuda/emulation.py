@@ -9,16 +9,20 @@ import os
 import shutil
 import subprocess
 import tempfile
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 from torch import Tensor
+
+CValue = ctypes.c_void_p | ctypes.c_int64 | ctypes.c_float  # a kernel's argument
 
 _GUARD = b"\x7f" * 512  # on both sides of every tensor: absurd to read, and noticed when written
 
 
-def run(source: str, name: str, warps: int, arguments: list[Any], values: list[Any]) -> None:
+def run(
+    source: str, name: str, warps: int, arguments: Sequence[object], values: list[CValue]
+) -> None:
     library = _compiled(source, name, bool(os.environ.get("OPENLM_SANITIZE")))
     copies = {}
     values = list(values)

@@ -3,7 +3,6 @@
 import gc
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
 
 import torch
 from torch import Tensor
@@ -26,7 +25,7 @@ class Graph:
         self.obstacle: str | None = None  # why the work cannot be captured
         self._stream = torch.cuda.Stream(device) if device.type == "cuda" else None
         self._trace: tracing.Trace | None = None  # it keeps the work's inputs alive
-        self._graph: Any = None
+        self._graph: torch.cuda.CUDAGraph | tracing.Trace | None = None
         try:
             tracing.operation_watch()
         except ImportError:
@@ -77,12 +76,12 @@ class Graph:
         changed = _python_numbers(owners) - before if watch_numbers else None
         return trace, f"{min(changed)[0]} changes in Python" if changed else None
 
-    def run_aside(self, work: Callable[[], Any]) -> None:
+    def run_aside(self, work: Callable[[], object]) -> None:
         """Do the work plainly, on the stream that will capture it."""
         with self._own_stream():
             work()
 
-    def capture(self, work: Callable[[], Any]) -> None:
+    def capture(self, work: Callable[[], object]) -> None:
         if self._stream is None:
             with self._own_stream(), tracing.traced(self.device, keep_calls=True) as recording:
                 work()
@@ -104,6 +103,8 @@ class Graph:
         self.replay()  # a capture runs nothing
 
     def replay(self) -> None:
+        if self._graph is None:
+            raise RuntimeError("nothing has been captured")
         with torch.autocast(self.device.type, enabled=False):
             self._graph.replay()
 

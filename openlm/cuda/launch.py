@@ -2,6 +2,7 @@
 
 import ctypes
 import re
+from collections.abc import Callable
 from functools import cache, cached_property
 from pathlib import Path
 from types import ModuleType
@@ -12,6 +13,7 @@ from torch import Tensor
 
 from openlm.core.errors import import_extra
 from openlm.cuda import emulation, tracing
+from openlm.cuda.emulation import CValue
 
 _WARPS_PER_BLOCK = 4
 _PRELUDE = Path(__file__).with_name("prelude.cuh")
@@ -24,7 +26,7 @@ _POINTERS = {
     "float": torch.float32,
     "double": torch.float64,
 }
-_NUMBERS: dict[str, Any] = {"i64": ctypes.c_int64, "float": ctypes.c_float}
+_NUMBERS: dict[str, Callable[..., CValue]] = {"i64": ctypes.c_int64, "float": ctypes.c_float}
 
 
 class CudaKernel:
@@ -67,11 +69,11 @@ class CudaKernel:
         run()
         tracing.note_launch(self.name, ordered, run)
 
-    def _value(self, name: str, argument: Any, device: torch.device) -> Any:
+    def _value(self, name: str, argument: Tensor | float, device: torch.device) -> CValue:
         kind, is_pointer = self.parameters[name]
         if is_pointer != isinstance(argument, Tensor):
             raise TypeError(f"{self.name}: {name} must be a {'tensor' if is_pointer else 'number'}")
-        if not is_pointer:
+        if not isinstance(argument, Tensor):
             return _NUMBERS[kind](argument)
         if (argument.dtype, argument.device) != (
             _POINTERS[kind],
@@ -97,7 +99,7 @@ def compile_for(source: str, name: str, architecture: str) -> bytes:
 
 
 @cache
-def _loaded(source: str, name: str, index: int) -> Any:
+def _loaded(source: str, name: str, index: int) -> object:
     driver = _bindings("driver")
 
     torch.cuda.synchronize(index)  # makes torch's context current on this thread
@@ -106,7 +108,7 @@ def _loaded(source: str, name: str, index: int) -> Any:
         return _ok(driver.cuModuleGetFunction(_ok(driver.cuModuleLoadData(cubin)), name.encode()))
 
 
-def _launch(function: Any, device: torch.device, warps: int, values: list[Any]) -> None:
+def _launch(function: object, device: torch.device, warps: int, values: list[CValue]) -> None:
     driver = _bindings("driver")
 
     pointers = (ctypes.c_void_p * len(values))(*map(ctypes.addressof, values))

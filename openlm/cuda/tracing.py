@@ -1,14 +1,15 @@
 """Watching some work's operations: to see whether a graph can hold it, and to stand in for one."""
 
 import warnings
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import cache, partial
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch._ops import OpOverload
 from torch.overrides import TorchFunctionMode
 
 from openlm.core.trees import leaves, map_tensors, tensors
@@ -25,18 +26,18 @@ class Trace:
     obstacle: str | None = None  # the first thing that a capture would fail on, or get wrong
     stray: Tensor | None = None  # the CPU tensor that is the obstacle, if one is
     # Each operation, with its Python numbers and the addresses of its tensors from outside.
-    signature: list[tuple[Any, ...]] = field(default_factory=list)
-    calls: list[Callable[[], Any]] | None = None  # to run them again, if they are kept
+    signature: list[tuple[object, ...]] = field(default_factory=list)
+    calls: list[Callable[[], object]] | None = None  # to run them again, if they are kept
     _made: set[int] = field(default_factory=set)
     _inputs: list[Tensor] = field(default_factory=list)  # alive, so that no address is used again
     _numbers: list[Tensor] = field(default_factory=list)  # Python numbers that torch has wrapped
 
-    def add(self, name: str, arguments: Any, results: Any) -> None:
+    def add(self, name: str, arguments: object, results: object) -> None:
         self.signature.append((name, *map(self._describe, leaves(arguments))))
         given = set(map(_address, tensors(arguments)))
         self._made |= set(map(_address, tensors(results))) - given
 
-    def _describe(self, value: Any) -> Any:
+    def _describe(self, value: object) -> object:
         if not isinstance(value, Tensor):
             return repr(value) if isinstance(value, int | float) else None
         if _address(value) in self._made:
@@ -80,7 +81,7 @@ class Trace:
 _active: list[Trace] = []
 
 
-def note_launch(name: str, arguments: list[Any], launch: Callable[[], None]) -> None:
+def note_launch(name: str, arguments: Sequence[object], launch: Callable[[], None]) -> None:
     for trace in _active:
         trace.add(name, arguments, ())
         if trace.calls is not None:
@@ -123,8 +124,12 @@ class _HostWatch(TorchFunctionMode):
         self.trace = trace
 
     def __torch_function__(
-        self, function: Any, types: Any, args: Any = (), kwargs: Any = None
-    ) -> Any:
+        self,
+        function: Callable[..., object],
+        types: object,
+        args: Sequence[object] = (),
+        kwargs: dict[str, object] | None = None,
+    ) -> object:
         kwargs = kwargs or {}
         makes = function in (torch.tensor, torch.as_tensor) and kwargs.get("device") is not None
         if function in _READING_METHODS:
@@ -139,7 +144,7 @@ class _HostWatch(TorchFunctionMode):
 
 
 @cache
-def operation_watch() -> Any:
+def operation_watch() -> Callable[[Trace], AbstractContextManager[object]]:
     """The class is private to torch. Where it cannot be imported, nothing is replayed."""
     from torch.utils._python_dispatch import TorchDispatchMode
 
@@ -149,8 +154,12 @@ def operation_watch() -> Any:
             self.trace = trace
 
         def __torch_dispatch__(
-            self, operation: Any, types: Any, args: Any = (), kwargs: Any = None
-        ) -> Any:
+            self,
+            operation: OpOverload,
+            types: object,
+            args: Sequence[object] = (),
+            kwargs: dict[str, object] | None = None,
+        ) -> object:
             kwargs = kwargs or {}
             if torch.is_inference_mode_enabled():  # where composite operations arrive whole
                 with self:
@@ -168,7 +177,9 @@ def operation_watch() -> Any:
     return OperationWatch
 
 
-def _note(trace: Trace, operation: Any, args: Any, kwargs: Any, result: Any) -> None:
+def _note(
+    trace: Trace, operation: OpOverload, args: Any, kwargs: dict[str, object], result: Any
+) -> None:
     name = str(operation).split(".")[1]
     if name == "lift_fresh":  # a tensor made from Python's values
         if result.dim():
@@ -198,14 +209,16 @@ def _note(trace: Trace, operation: Any, args: Any, kwargs: Any, result: Any) -> 
         trace.calls.append(partial(_repeat, operation, *aliases))
 
 
-def _reads_back(name: str, operation: Any, args: Any) -> bool:
+def _reads_back(name: str, operation: OpOverload, args: Any) -> bool:
     if name in ("index", "index_put", "index_put_"):
         by_mask = any(index.dtype in (torch.bool, torch.uint8) for index in tensors(args[1]))
         return by_mask and (name == "index" or args[2].dim() > 0)
     return bool(_READING_TAGS & set(operation.tags))
 
 
-def _repeat(operation: Any, args: Any, kwargs: Any, kept: Any) -> None:
+def _repeat(
+    operation: OpOverload, args: Sequence[object], kwargs: dict[str, object], kept: object
+) -> None:
     for old, new in zip(tensors(kept), tensors(operation(*args, **kwargs)), strict=True):
         if old.data_ptr() != new.data_ptr():
             old.copy_(new)

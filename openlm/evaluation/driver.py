@@ -22,7 +22,7 @@ from openlm.files.atomic import json_line
 Figures = dict[str, float | None]
 
 
-def prediction_bytes(result: Result) -> Iterator[bytes]:
+def prediction_bytes(result: Result) -> Iterator[bytes | memoryview]:
     """The result's lines as JSON Lines, in pieces."""
     writer = ability_of(result.task, FastPredictions, "prediction_text")
     is_outdated = overridden_after(result.task, "prediction_text", ["predictions"])

@@ -6,15 +6,15 @@ import tempfile
 import weakref
 from abc import ABC, abstractmethod
 from array import array
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sized
 from functools import cached_property
-from typing import Any
+from typing import cast
 
 import torch
 from torch import Tensor
 
 from openlm.core import memory
-from openlm.core.abilities import Record
+from openlm.core.abilities import FileFormat, Record
 from openlm.core.batch import Batch, NumberedIds
 from openlm.core.noise import Noise
 from openlm.core.task import Task
@@ -134,7 +134,7 @@ class StoredSet(InstanceSet):
     """Records that are parsed once, so a bad line is refused before any work, and then spooled."""
 
     def __init__(
-        self, task: Any, records: Iterable[Record], seed: int = 0, split: str = "test"
+        self, task: Task, records: Iterable[Record], seed: int = 0, split: str = "test"
     ) -> None:
         self.task, self.seed, self.name = task, seed, split
         self._spool = tempfile.SpooledTemporaryFile(_KEPT_IN_MEMORY)  # noqa: SIM115
@@ -157,14 +157,16 @@ class StoredSet(InstanceSet):
         return record
 
     def batch(self, numbers: range, device: torch.device = CPU) -> Batch:
-        task: Any = self.task
+        task = self.task
         records = [self.record(number) for number in numbers]
         index = torch.arange(numbers.start, numbers.stop, device=device)
         noise = Noise.of(self.seed, f"solve {self.name}", index)
-        instances = task.collate(records, device)
+        instances = cast(FileFormat, task).collate(records, device)
         limits = None
         if not (task.ignores_padding or isinstance(task.step_limit(instances), Tensor)):
-            alone = [task.step_limit(task.collate([record], CPU)) for record in records]
+            alone = [
+                task.step_limit(cast(FileFormat, task).collate([record], CPU)) for record in records
+            ]
             limits = torch.tensor(alone, device=device)
         return Batch(instances, noise, [one.id for one in records], limits)
 
@@ -189,12 +191,13 @@ class StoredSet(InstanceSet):
 class GivenSet(InstanceSet):
     """One batch that a program has made itself."""
 
-    def __init__(self, task: Task, instances: Any, seed: int = 0) -> None:
+    def __init__(self, task: Task, instances: object, seed: int = 0) -> None:
         self.task, self.instances, self.seed = task, instances, seed
 
     def __len__(self) -> int:
-        sized = hasattr(self.instances, "__len__")
-        return len(self.instances if sized else tensors(self.instances)[0])
+        if isinstance(self.instances, Sized):
+            return len(self.instances)
+        return len(tensors(self.instances)[0])
 
     def batch(self, numbers: range, device: torch.device = CPU) -> Batch:
         index = torch.arange(numbers.start, numbers.stop, device=device)
@@ -219,7 +222,7 @@ class LazyBatch:
     def batch(self) -> Batch:
         return self.source.training_batch(self.numbers, self.device)
 
-    def __getattr__(self, name: str) -> Any:
+    def __getattr__(self, name: str) -> object:
         """To a Lightning callback it is a `Batch`."""
         if name not in ("instances", "noise", "ids", "limits", "repeat"):
             raise AttributeError(name)

@@ -4,7 +4,6 @@ import math
 from array import array
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,7 +21,7 @@ class EdgeList:
     vertices: int
     ends: NDArray[np.int32]  # [edges, 2]: tail and head
     weights: NDArray[np.float64]  # 1 where none was given
-    names: Sequence[Any] | None = None  # None: the numbers from 1
+    names: Sequence[object] | None = None  # None: the numbers from 1
     directed: bool = False
 
     @property
@@ -58,6 +57,8 @@ class Edges:
                 )
         self.add(line, int(words[0]) - 1, int(words[1]) - 1, *words[2:])
 
-    def graph(self, vertices: int, **more: Any) -> EdgeList:
+    def graph(
+        self, vertices: int, names: Sequence[object] | None = None, directed: bool = False
+    ) -> EdgeList:
         ends = np.array(self.ends, np.int32).reshape(-1, 2)
-        return EdgeList(vertices, ends, np.array(self.weights, np.float64), **more)
+        return EdgeList(vertices, ends, np.array(self.weights, np.float64), names, directed)

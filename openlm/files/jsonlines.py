@@ -5,7 +5,6 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
 from openlm.core.errors import InputError
 from openlm.files.sources import Source
@@ -14,15 +13,15 @@ _BLANK = " \t\r\n\ufeff\x1a"  # files that were joined have a BOM in the middle
 _GAP = re.compile(f"[{_BLANK},]*")
 
 
-class RepeatedKeys(dict[str, Any]):
+class RepeatedKeys(dict[str, object]):
     """A JSON object that names a key twice. `pairs` has all that it said."""
 
-    def __init__(self, pairs: list[tuple[str, Any]]) -> None:
+    def __init__(self, pairs: list[tuple[str, object]]) -> None:
         super().__init__(pairs)
         self.pairs = pairs
 
 
-def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _object(pairs: list[tuple[str, object]]) -> dict[str, object]:
     fields = dict(pairs)
     return fields if len(fields) == len(pairs) else RepeatedKeys(pairs)
 
@@ -41,7 +40,7 @@ def located(source: Source, line: int) -> Iterator[None]:
         source.refuse(line, "brackets nest too deeply")
 
 
-def read_objects(source: Source, what: str) -> Iterator[tuple[int, dict[str, Any]]]:
+def read_objects(source: Source, what: str) -> Iterator[tuple[int, dict[str, object]]]:
     """Each object with its line. Lines are streamed; any other layout is read whole."""
     empty = True
     for line, value in _values(source):
@@ -53,7 +52,7 @@ def read_objects(source: Source, what: str) -> Iterator[tuple[int, dict[str, Any
         source.refuse(1, f"the file is empty: it holds no {what}")
 
 
-def _values(source: Source) -> Iterator[tuple[int, Any]]:
+def _values(source: Source) -> Iterator[tuple[int, object]]:
     lines = source.checked_lines()
     for number, line in lines:
         if not (content := line.strip(_BLANK)):
@@ -73,7 +72,7 @@ def _values(source: Source) -> Iterator[tuple[int, Any]]:
         yield number, value
 
 
-def _free_form(source: Source, text: str, line: int) -> Iterator[tuple[int, Any]]:
+def _free_form(source: Source, text: str, line: int) -> Iterator[tuple[int, object]]:
     """Objects that span lines or share one, perhaps inside an array."""
     first_line = line
     at = 0

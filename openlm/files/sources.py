@@ -17,17 +17,20 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import IO, Any, NoReturn
+from typing import IO, Any, NoReturn, cast
 
 from openlm.core.errors import InputError
 from openlm.files import formats
+
+Opener = Callable[[ExitStack], IO[bytes]]  # what it opens is closed with the stack
+Decompressor = Callable[..., Any]  # as `gzip.open`
 
 MOST_BYTES = 2**34  # that one file may decompress to
 MOST_HELD = 2**28  # characters of decompressed text in one line, or in one JSON array
 _MOST_LAYERS = 4  # of compression and archives, one inside another
 _CHUNK = 2**20
 _HEAD = 2**16
-_DECOMPRESSORS: dict[bytes, Any] = {
+_DECOMPRESSORS: dict[bytes, Decompressor] = {
     b"\x1f\x8b": gzip.open,
     b"\xfd7zXZ": lzma.open,
     b"\x5d\0\0": lzma.open,
@@ -44,7 +47,7 @@ class Source:
 
     name: str  # for messages
     id: str  # its path within what was named
-    opener: Callable[[ExitStack], IO[bytes]]
+    opener: Opener
     path: Path | None = None  # the file that holds it, if it has one to itself
     layers: int = 0  # of compression and archives around it
     in_archive: bool = False
@@ -213,8 +216,8 @@ class Input(ExitStack):
             raise InputError(f"{source.name} is packed more than {_MOST_LAYERS} times over")
         for magic, decompress in _DECOMPRESSORS.items():
             if source.head.startswith(magic):
-                opener = partial(_nested, source.opener, decompress)
-                yield from self._unwrap(replace(source, opener=opener, layers=source.layers + 1))
+                unpack = partial(_nested, source.opener, decompress)
+                yield from self._unwrap(replace(source, opener=unpack, layers=source.layers + 1))
                 return
         members = self._members(source)
         if members is None:
@@ -229,7 +232,7 @@ class Input(ExitStack):
             inner = Source(f"{source.name}/{name}", name, opener, None, source.layers + 1, True)
             yield from self._member(inner)
 
-    def _members(self, source: Source) -> dict[str, Any] | None:
+    def _members(self, source: Source) -> dict[str, Opener | None] | None:
         """An archive's files by name, each with its opener, or None if it is only a link."""
         is_zip = source.head.startswith((b"PK\x03\x04", b"PK\x05\x06"))
         if not is_zip and source.head[257:262] != b"ustar":
@@ -263,22 +266,22 @@ def _reading(name: str) -> Iterator[None]:
         raise InputError(f"cannot read {name}: {cause}") from error
 
 
-def _file_opener(path: Path) -> Callable[[ExitStack], IO[bytes]]:
+def _file_opener(path: Path) -> Opener:
     return lambda stack: stack.enter_context(path.open("rb"))
 
 
-def _nested(outer: Callable[[ExitStack], IO[bytes]], decompress: Any, stack: ExitStack) -> Any:
+def _nested(outer: Opener, decompress: Decompressor, stack: ExitStack) -> IO[bytes]:
     return stack.enter_context(decompress(outer(stack)))
 
 
-def _zip_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo, stack: ExitStack) -> Any:
+def _zip_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo, stack: ExitStack) -> IO[bytes]:
     if member.flag_bits & 1:
         raise OSError(0, "it is protected by a password")
     return stack.enter_context(archive.open(member))
 
 
-def _tar_member(archive: Any, member: tarfile.TarInfo, stack: ExitStack) -> Any:
-    return stack.enter_context(archive.extractfile(member))
+def _tar_member(archive: tarfile.TarFile, member: tarfile.TarInfo, stack: ExitStack) -> IO[bytes]:
+    return stack.enter_context(cast(IO[bytes], archive.extractfile(member)))
 
 
 def _copy(stream: IO[bytes], file: IO[bytes], name: str) -> None:

@@ -2,14 +2,15 @@
 
 import copy
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated, cast
 
 import torch
-from torch import Tensor, distributed
+from torch import Tensor, distributed, nn
 from torch.nn.utils import parameters_to_vector, vector_to_parameters
 
 from openlm.core import ranks
 from openlm.core.batch import Batch, Context
+from openlm.core.network import Policy
 from openlm.core.objective import Objective
 from openlm.core.settings import Setting, check_settings
 from openlm.rollout.episodes import score_population
@@ -50,8 +51,8 @@ class Evolution(Objective):
         return {"loss": -scores.mean() - gain, "reward": scores.mean()}
 
 
-def _trained(network: Any) -> list[Tensor]:
-    return [weight for weight in network.parameters() if weight.requires_grad]
+def _trained(network: Policy) -> list[Tensor]:
+    return [weight for weight in cast(nn.Module, network).parameters() if weight.requires_grad]
 
 
 @torch.no_grad()
@@ -63,7 +64,7 @@ def _scores(context: Context, members: Tensor, batch: Batch) -> Tensor:
     )
     networks = []
     for weights in members[own]:
-        network: Any = copy.deepcopy(context.policy)
+        network = copy.deepcopy(cast(nn.Module, context.policy))
         vector_to_parameters(weights, _trained(network))
         networks.append(network.eval())
     scores = members.new_zeros(len(members), len(batch.noise.keys))

@@ -3,20 +3,20 @@
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
 from lightning import LightningModule
+from lightning.pytorch.core.optimizer import LightningOptimizer
 from lightning.pytorch.utilities.types import OptimizerLRSchedulerConfig
 from torch import Tensor
 
 from openlm import moved
 from openlm.core import ranks, stop
 from openlm.core.batch import Batch, Context
-from openlm.core.building import locate
+from openlm.core.building import Settings, locate
 from openlm.core.errors import InputError
-from openlm.core.network import Network
+from openlm.core.network import Network, Output
 from openlm.core.noise import digest
 from openlm.core.objective import Objective
 from openlm.core.task import Task
@@ -49,7 +49,7 @@ class OpenLM(LightningModule):
         seed: int = 0,
         sample: bool = False,
         rollout: str = "auto",
-        recipe: dict[str, Any] | None = None,
+        recipe: Settings | None = None,
     ) -> None:
         super().__init__()
         self.policy = network
@@ -73,7 +73,7 @@ class OpenLM(LightningModule):
     def load_from_checkpoint(  # type: ignore[override]
         cls,
         checkpoint_path: str | Path,
-        map_location: Any = None,
+        map_location: str | torch.device | None = None,
         *,
         objective: Objective | None = None,
     ) -> "OpenLM":
@@ -111,12 +111,16 @@ class OpenLM(LightningModule):
         else:
             super().__setattr__(name, value)  # type: ignore[arg-type]
 
-    def forward(self, features: Tensor, **more: Any) -> Any:
+    def forward(self, features: Tensor, **more: object) -> Tensor | Output:
         return self.policy(features, **more)
 
-    def configure_optimizers(self) -> OptimizerLRSchedulerConfig:
+    def _required_objective(self) -> Objective:
         if self.objective is None:
             raise InputError("this module has no objective: pass one to load_from_checkpoint")
+        return self.objective
+
+    def configure_optimizers(self) -> OptimizerLRSchedulerConfig:
+        self._required_objective()
         settings = self.optimizer
         steps = self.trainer.max_steps
         adamw = settings.build(self.parameters())
@@ -124,19 +128,16 @@ class OpenLM(LightningModule):
         return {"optimizer": adamw, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
 
     def on_train_start(self) -> None:
-        step = torch.zeros((), dtype=torch.int64)
-        progress = torch.zeros((), dtype=torch.float32)
-        self.context = replace(
-            self.context, step=step.to(self.device), progress=progress.to(self.device)
-        )
+        self._step = torch.zeros((), dtype=torch.int64, device=self.device)
+        self._progress = torch.zeros((), dtype=torch.float32, device=self.device)
+        self.context = replace(self.context, step=self._step, progress=self._progress)
         self._replay = ReplayedStep(self) if paths.wanted(self.device) else None
 
-    def on_train_batch_start(self, batch: Any, batch_idx: int) -> None:
-        context: Any = self.context
+    def on_train_batch_start(self, batch: object, batch_idx: int) -> None:
         step = self.global_step
         steps = self.trainer.max_steps
-        context.step.fill_(step)
-        context.progress.fill_(step / steps if steps > 0 else 0.0)
+        self._step.fill_(step)
+        self._progress.fill_(step / steps if steps > 0 else 0.0)
         self._batch_number = batch_idx
         self.seed_step()
         self._replaying = self._replay is not None and self._replay.accepts(batch)
@@ -156,7 +157,7 @@ class OpenLM(LightningModule):
         return figures
 
     def losses(self, make_batch: Callable[[], Batch]) -> dict[str, Tensor]:
-        objective: Any = self.objective
+        objective = self._required_objective()
         with stop.interruptible():
             figures: dict[str, Tensor] = objective(self.context, make_batch())
         if not self._looked_for_strays:
@@ -168,25 +169,33 @@ class OpenLM(LightningModule):
 
     # A replayed step has done all of the following by the time that Lightning asks.
 
-    def optimizer_zero_grad(self, epoch: int, batch_idx: int, optimizer: Any) -> None:
+    def optimizer_zero_grad(
+        self, epoch: int, batch_idx: int, optimizer: torch.optim.Optimizer
+    ) -> None:
         if not self._replaying:
             clear_gradients(optimizer)
 
-    def backward(self, loss: Tensor, *args: Any, **kwargs: Any) -> None:
+    def backward(self, loss: Tensor, *args: object, **kwargs: object) -> None:
         if not self._replaying:
             super().backward(loss, *args, **kwargs)
 
     def optimizer_step(
-        self, epoch: int, batch_idx: int, optimizer: Any, optimizer_closure: Any = None
+        self,
+        epoch: int,
+        batch_idx: int,
+        optimizer: torch.optim.Optimizer | LightningOptimizer,
+        optimizer_closure: Callable[[], float] | None = None,
     ) -> None:
-        if self._replaying:
+        if self._replaying and optimizer_closure is not None:
             optimizer_closure()
             return
         if self._replay is not None:  # as a graph's warm-up rounds it, wherever that falls in a run
             optimizer.param_groups[0]["lr"] = float(np.float32(optimizer.param_groups[0]["lr"]))
         optimizer.step(closure=optimizer_closure)
 
-    def configure_gradient_clipping(self, optimizer: Any, *args: Any, **kwargs: Any) -> None:
+    def configure_gradient_clipping(
+        self, optimizer: torch.optim.Optimizer, *args: object, **kwargs: object
+    ) -> None:
         self.clip()  # in mixed precision, Lightning's own refuses a fused optimiser
 
     def clip(self) -> None:
@@ -236,6 +245,6 @@ class OpenLM(LightningModule):
     test_step = validation_step
     on_test_epoch_end = on_validation_epoch_end
 
-    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+    def on_save_checkpoint(self, checkpoint: internals.Checkpoint) -> None:
         described = ckpt.describe(self.context.task, self.policy, self.recipe)
         checkpoint[ckpt.KEY] = described | {"sample": self.context.sample}

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated
 
 import torch
 from torch import Tensor, nn
@@ -63,7 +63,7 @@ def clear_gradients(optimizer: torch.optim.Optimizer) -> None:
             weight.grad = None
 
 
-def parts_of(objective: Any) -> nn.Module:
+def parts_of(objective: object) -> nn.Module:
     """The modules and parameters among the attributes of an objective that is no module itself."""
     holder = nn.Module()
     for name, value in () if isinstance(objective, nn.Module) else _trainable("", vars(objective)):
@@ -71,7 +71,7 @@ def parts_of(objective: Any) -> nn.Module:
     return holder
 
 
-def _trainable(name: str, value: Any) -> Iterator[tuple[str, Any]]:
+def _trainable(name: str, value: object) -> Iterator[tuple[str, object]]:
     if isinstance(value, nn.Module | nn.Parameter):
         yield name.lstrip("_").replace(".", "_") + "_", value  # so that it is no method's name
     elif isinstance(value, dict | list | tuple):
@@ -85,7 +85,7 @@ def refuse_strays(loss: Tensor, known: Iterable[Tensor]) -> None:
     visited = set()
     todo = [loss.grad_fn]
     while todo:
-        node: Any = todo.pop()
+        node = todo.pop()
         if node is None or node in visited:
             continue
         visited.add(node)

@@ -2,7 +2,7 @@
 
 import copy
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated, cast
 
 import torch
 from torch import Tensor, nn
@@ -86,7 +86,9 @@ class PPO(PolicyGradient):
 
     def __call__(self, context: Context, batch: Batch) -> dict[str, Tensor]:
         if context.step is None or int(context.step) % self.epochs == 0:
-            self._renew(context.policy, None if context.step is None else int(context.step))
+            self._renew(
+                cast(nn.Module, context.policy), None if context.step is None else int(context.step)
+            )
         key = int(batch.noise.keys[0])
         if key not in self._experience:
             self._experience[key] = self._collect(context.task, batch)
@@ -107,7 +109,7 @@ class PPO(PolicyGradient):
             "entropy": entropy.detach(),
         }
 
-    def _renew(self, policy: Any, step: int | None) -> None:
+    def _renew(self, policy: nn.Module, step: int | None) -> None:
         self.old_policy.load_state_dict(policy.state_dict())
         self.old_critic.load_state_dict(self.critic.state_dict())
         if step is None or step != self._renewed_at:

@@ -1,7 +1,7 @@
 """`objective=reinforce`."""
 
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated, cast
 
 from torch import Tensor
 
@@ -36,11 +36,11 @@ class Reinforce(PolicyGradient):
         check_settings(self, "objective")
 
     def __call__(self, context: Context, batch: Batch) -> dict[str, Tensor]:
-        episodes: Any = explore(context, batch.repeat(context.task, self.tries))
+        episodes = explore(context, batch.repeat(context.task, self.tries))
         rewards = episodes.rewards.unflatten(0, (-1, self.tries))
         reached = ~rewards.isnan()
         rewards = rewards.nan_to_num()
         others = (reached.sum(1, keepdim=True) - 1).clamp(min=1)
         advantages = (rewards - (rewards.sum(1, keepdim=True) - rewards) / others) * reached
         term = episodes.credit(advantages.flatten(0, 1) / len(episodes.rewards))
-        return {"loss": term.loss(context.policy), "reward": episodes.scores.mean()}
+        return {"loss": term.loss(context.policy), "reward": cast(Tensor, episodes.scores).mean()}

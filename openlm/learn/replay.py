@@ -51,7 +51,7 @@ class ReplayedStep:
         for state in self.adamw.state.values():
             state["step"] = state["step"].to(module.device, torch.float32)
 
-    def accepts(self, batch: Any) -> bool:
+    def accepts(self, batch: object) -> bool:
         if not (isinstance(batch, LazyBatch) and isinstance(batch.source, GeneratedSet)):
             self._obstacle = self._obstacle or "its batches are not generated on the device"
         if self._obstacle:
@@ -93,7 +93,7 @@ class ReplayedStep:
         changing = self._graph.outside_memory()  # weights, AdamW's state, an objective's own
         start = [memory.clone() for memory in changing]
 
-        def undone(work: Callable[[], Any]) -> Tensor:
+        def undone(work: Callable[[], object]) -> Tensor:
             try:
                 module.seed_step()
                 work()

@@ -79,7 +79,7 @@ class Client:
             if request.url.host == urlsplit(self._base_url).hostname:
                 request.headers["Authorization"] = f"Bearer {self._key or 'none'}"
 
-    def file_for(self, request: dict[str, Any], draw: list[int]) -> Path:
+    def file_for(self, request: dict[str, object], draw: list[int]) -> Path:
         """Where the reply is kept. `draw` tells equal requests apart."""
         identity = json.dumps([self._base_url, request, draw], sort_keys=True)
         return self._cache_dir / f"{hashlib.sha256(identity.encode()).hexdigest()}.json"
@@ -92,7 +92,7 @@ class Client:
             return None
         return saved if "content" in saved else None
 
-    def ask(self, request: dict[str, Any], file: Path, halt: threading.Event) -> dict[str, Any]:
+    def ask(self, request: dict[str, object], file: Path, halt: threading.Event) -> dict[str, Any]:
         """Raises `InputError` for a fault that every other request would meet too."""
         attempt = 0
         while True:
@@ -115,7 +115,7 @@ class Client:
         write_json(file, saved)
         return saved
 
-    def _once(self, request: dict[str, Any]) -> dict[str, Any]:
+    def _once(self, request: dict[str, object]) -> dict[str, Any]:
         fields = dict(request)
         try:
             response = self._client.chat.completions.with_raw_response.create(

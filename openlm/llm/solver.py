@@ -14,10 +14,12 @@ from urllib.parse import urlsplit
 
 from openlm.core.abilities import Prompts, Reply, ability_of
 from openlm.core.batch import Batch, Context
+from openlm.core.defaults import Line
 from openlm.core.errors import InputError
 from openlm.core.settings import Setting, check_settings
 from openlm.core.solver import Solver
 from openlm.core.task import Task
+from openlm.core.verdicts import Verdicts
 from openlm.llm.client import Client, RejectedError, TransportError
 
 log = logging.getLogger(__name__)
@@ -51,7 +53,7 @@ class LanguageModel(Solver):
     ] = "max_tokens"
     temperature: Annotated[float | None, Setting("null is the server's default.", low=0)] = None
     extra_body: Annotated[
-        dict[str, Any],
+        dict[str, object],
         Setting("More fields of the request, as +solver.extra_body.reasoning_effort=low."),
     ] = field(default_factory=dict)
     template: Annotated[str | None, Setting("A text file in place of the built-in prompt.")] = None
@@ -71,7 +73,7 @@ class LanguageModel(Solver):
         cache.mkdir(parents=True, exist_ok=True)  # so that it fails before a reply is paid for
         self._asked: Counter[Path] = Counter()
         self._kinds: Counter[str] = Counter()
-        self._notes: list[dict[str, Any]] = []
+        self._notes: list[Line] = []
         self._tokens: list[int] = []
         self._seconds: list[float] = []
         self._errors: list[str] = []
@@ -136,7 +138,7 @@ class LanguageModel(Solver):
         self._notes = list(map(self._note, outcomes, kinds, files))
         return answers
 
-    def _note(self, outcome: Outcome, kind: str, file: Path) -> dict[str, Any]:
+    def _note(self, outcome: Outcome, kind: str, file: Path) -> Line:
         if isinstance(outcome, dict):
             return {"kind": kind, "usage": outcome["usage"], "saved_in": str(file)}
         if isinstance(outcome, RejectedError):
@@ -144,7 +146,7 @@ class LanguageModel(Solver):
         self._errors.append(str(outcome))
         return {"kind": "transport", "reason": str(outcome)}
 
-    def _request(self, prompt: str) -> dict[str, Any]:
+    def _request(self, prompt: str) -> dict[str, object]:
         messages = [{"role": "user", "content": prompt}]
         request = {
             "model": str(self.model),
@@ -155,7 +157,7 @@ class LanguageModel(Solver):
             request["temperature"] = self.temperature
         return request | self.extra_body
 
-    def _file(self, request: dict[str, Any]) -> Path:
+    def _file(self, request: dict[str, object]) -> Path:
         """An instance that occurs twice gets two replies."""
         first = self._client.file_for(request, [self.seed, 1])
         self._asked[first] += 1
@@ -178,12 +180,12 @@ class LanguageModel(Solver):
         )
 
     def _fetch(
-        self, requests: list[dict[str, Any]], files: list[Path], advance: Callable[[int], None]
+        self, requests: list[dict[str, object]], files: list[Path], advance: Callable[[int], None]
     ) -> list[Outcome]:
         """Ask for what the cache lacks. The threads are daemons, so a stop waits for no reply."""
         outcomes: dict[int, Outcome] = {}
         todo: SimpleQueue[int] = SimpleQueue()
-        done: SimpleQueue[tuple[int, Any]] = SimpleQueue()
+        done: SimpleQueue[tuple[int, Outcome | Exception]] = SimpleQueue()
         for row, file in enumerate(files):
             if (saved := self._client.recall(file)) is None:
                 todo.put(row)
@@ -232,7 +234,7 @@ class LanguageModel(Solver):
         if self._rejections and not self._replies:
             raise InputError(f"every request so far was rejected. {self._rejections[0]}")
 
-    def _ask(self, request: dict[str, Any], file: Path, halt: threading.Event) -> Outcome:
+    def _ask(self, request: dict[str, object], file: Path, halt: threading.Event) -> Outcome:
         if self._unconnected >= _GIVE_UP_AFTER:
             return TransportError(f"not asked, after {_GIVE_UP_AFTER} failures to connect")
         try:
@@ -243,12 +245,12 @@ class LanguageModel(Solver):
         self._unconnected = 0 if connected else self._unconnected + 1
         return outcome
 
-    def account(self, verdicts: Any) -> None:
+    def account(self, verdicts: Verdicts) -> None:
         counted = getattr(verdicts, "scored", verdicts.solved | True)
         scored = zip(self._notes, counted.tolist(), strict=True)
-        self._kinds.update(note["kind"] for note, counts in scored if counts)
+        self._kinds.update(str(note["kind"]) for note, counts in scored if counts)
 
-    def notes(self) -> list[dict[str, Any]]:
+    def notes(self) -> list[Line]:
         return self._notes
 
     def summary(self) -> dict[str, float | None]:

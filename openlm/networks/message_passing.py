@@ -72,7 +72,7 @@ class MessagePassing(Network):
         heads = torch.where(
             sends & ~is_source.index_select(0, edges.heads), edges.heads, len(hidden)
         )
-        reduction = _REDUCTIONS[self.settings["aggregation"]]
+        reduction = _REDUCTIONS[str(self.settings["aggregation"])]
         gathered = message.new_zeros(len(hidden) + 1, hidden.shape[1]).scatter_reduce(
             0, heads[:, None].expand_as(message), message, reduction, include_self=False
         )

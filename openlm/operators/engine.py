@@ -86,7 +86,7 @@ def compose(*operators: Callable[[StateT], StateT]) -> Callable[[StateT], StateT
     return lambda state: reduce(lambda x, operator: operator(x), operators, state)
 
 
-def error_bound(result: FixedPoint[Any], factor: float) -> Tensor:
+def error_bound(result: FixedPoint[StateT], factor: float) -> Tensor:
     """float64 [steps + 1, rows]: how far each iterate can be from the fixed point (Theorem 10).
 
     For a contraction by `factor` in the iteration's norm, the error after t steps is at most
@@ -100,7 +100,7 @@ def error_bound(result: FixedPoint[Any], factor: float) -> Tensor:
     return factor ** torch.minimum(t, result.steps).double() * result.residuals[0] / (1 - factor)
 
 
-def _parts(state: Any) -> tuple[Tensor, ...]:
+def _parts(state: object) -> tuple[Tensor, ...]:
     parts = state if isinstance(state, tuple) else (state,)
     if not parts or not all(isinstance(part, Tensor) and part.dim() for part in parts):
         raise InputError(
@@ -128,7 +128,7 @@ def _version(tensor: Tensor) -> int | None:
     return None if tensor.is_inference() else getattr(tensor, "_version", None)
 
 
-def _paired(before: Any, after: Any) -> list[tuple[Tensor, Tensor]]:
+def _paired(before: object, after: object) -> list[tuple[Tensor, Tensor]]:
     old = _parts(before)
     new = _parts(after)
     forms = [[(tuple(part.shape), part.dtype) for part in parts] for parts in (old, new)]
@@ -137,7 +137,7 @@ def _paired(before: Any, after: Any) -> list[tuple[Tensor, Tensor]]:
     return list(zip(old, new, strict=True))
 
 
-def _rebuild(like: Any, parts: list[Tensor]) -> Any:
+def _rebuild(like: object, parts: list[Tensor]) -> Any:
     if isinstance(like, Tensor):
         return parts[0]
     return like._make(parts) if hasattr(like, "_make") else tuple(parts)

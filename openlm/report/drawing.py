@@ -1,11 +1,15 @@
 """What the report's plots share: figures, axes that follow a metric's scale, and legends."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis, XAxis
+from matplotlib.container import ErrorbarContainer
 from matplotlib.figure import Figure
 from matplotlib.ticker import Locator, LogLocator, MaxNLocator, NullFormatter
+from numpy.typing import ArrayLike
 
 from openlm.core.scale import MetricScale
 from openlm.report.statistics import Estimate
@@ -43,7 +47,7 @@ def fit_axis(axes: Axes, scale: MetricScale, prefix: str = "") -> None:
         axes.set_ylim(unit(scale) * (scale.low - margin), unit(scale) * (scale.high + margin))
 
 
-def plain_log_labels(axis: Any) -> None:
+def plain_log_labels(axis: Axis) -> None:
     """Call it once all is drawn. The default labels are mathtext, which the page turns off."""
     low, high = axis.get_view_interval()
     if high < 10 * low:
@@ -53,18 +57,19 @@ def plain_log_labels(axis: Any) -> None:
     axis.set(major_locator=ticks, major_formatter="{x:g}", minor_formatter=NullFormatter())
 
 
-def name_ticks(axis: Any, values: list[Any]) -> None:
+def name_ticks(axis: Axis, values: Sequence[object]) -> None:
     names = [f"{value:.3g}" if isinstance(value, float) else str(value) for value in values]
-    crowded = axis.axis_name == "x" and sum(map(len, names)) > 50
+    crowded = isinstance(axis, XAxis) and sum(map(len, names)) > 50
     short = [name if len(name) <= 32 else f"...{name[-29:]}" for name in names]
-    axis.set_ticks(
-        range(len(values)), short, **({"rotation": 30, "ha": "right"} if crowded else {})
-    )
+    if crowded:
+        axis.set_ticks(range(len(values)), short, rotation=30, ha="right")
+    else:
+        axis.set_ticks(range(len(values)), short)
 
 
 def with_intervals(
-    axes: Axes, x: Any, estimates: list[Estimate], scale: MetricScale, **style: Any
-) -> Any:
+    axes: Axes, x: ArrayLike, estimates: list[Estimate], scale: MetricScale, **style: Any
+) -> ErrorbarContainer:
     means = [unit(scale) * one.mean for one in estimates]
     margins = [
         unit(scale) * one.margin if one.margin is not None else float("nan") for one in estimates
@@ -72,11 +77,11 @@ def with_intervals(
     return axes.errorbar(x, means, margins, marker="o", capsize=4, **style)
 
 
-def line_style(number: int) -> dict[str, Any]:
+def line_style(number: int) -> dict[str, str]:
     return {"color": f"C{number % 10}", "linestyle": _STYLES[number // 10 % len(_STYLES)]}
 
 
-def legend(figure: Figure, lines: dict[str, Any]) -> None:
+def legend(figure: Figure, lines: Mapping[str, Any]) -> None:
     if any(lines) and len(lines) <= _MOST_IN_LEGEND:
         columns = max(1, int(figure.get_figwidth() * 15) // (max(map(len, lines)) + 8))
         figure.set_figheight(figure.get_figheight() + 0.19 * -(-len(lines) // columns))

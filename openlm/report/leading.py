@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable
 
-from openlm.report.runs import SECONDS_TO_TARGET, STEPS_TO_TARGET, Run, group
+from openlm.report.runs import SECONDS_TO_TARGET, STEPS_TO_TARGET, Run, Value, group
 
 
 def differ(values: Iterable[float | None]) -> bool:
     return len(set(values)) > 1
 
 
-def by_task(runs: list[Run]) -> dict[str | None, list[Run]]:
+def by_task(runs: list[Run]) -> dict[Value, list[Run]]:
     return group((run for run in runs if run.headline), lambda run: run.settings.get("task"))
 
 

@@ -16,7 +16,7 @@ from openlm.files.atomic import replacing
 from openlm.report import leading
 from openlm.report.drawing import Plot
 from openlm.report.plots import plots
-from openlm.report.runs import Run
+from openlm.report.runs import Run, Value
 from openlm.report.tables import tables
 
 _STYLE: Any = {
@@ -30,7 +30,7 @@ _STYLE: Any = {
 def render_page(title: str, runs: list[Run], figures: Path, formats: Sequence[str] = ()) -> str:
     """Each plot is also written into the folder `figures`, in each of `formats`."""
     by_task = leading.by_task(runs)
-    sections: dict[Any, list[dict[str, str]]] = {task: [] for task in by_task}
+    sections: dict[Value, list[dict[str, str]]] = {task: [] for task in by_task}
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the table has the text in full
         for task, own in by_task.items():

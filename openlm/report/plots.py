@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from itertools import combinations, islice
-from typing import Any
 
 import numpy as np
 
@@ -20,7 +19,7 @@ from openlm.report.drawing import (
     with_intervals,
 )
 from openlm.report.leading import differ, telling_figures
-from openlm.report.runs import TEST_LENGTH, Run, group, order, swept_keys
+from openlm.report.runs import TEST_LENGTH, Run, Value, group, order, swept_keys
 from openlm.report.statistics import distinguishing_keys, over_seeds
 
 _MOST_HEAT_MAPS = 6
@@ -74,7 +73,7 @@ def _scores(runs: Iterable[Run]) -> list[tuple[Run, float]]:
     return [(run, run.score) for run in runs if run.score is not None]
 
 
-def _values(runs: list[Run], key: str) -> list[Any]:
+def _values(runs: list[Run], key: str) -> list[Value]:
     return sorted({run.settings.get(key) for run in runs}, key=order)
 
 

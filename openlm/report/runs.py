@@ -9,13 +9,17 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
+from openlm.core.building import Settings
 from openlm.core.errors import InputError, explain
 from openlm.core.scale import MetricScale
 from openlm.runs.folder import RunFolder, find_runs, flatten, read_curves, read_json
 
 log = logging.getLogger(__name__)
 
+Value = int | float | str | None  # of a setting
+T = TypeVar("T")
 K = TypeVar("K", bound=Hashable)
 
 TEST_LENGTH = "data.test_length"
@@ -41,8 +45,8 @@ class Run:
     name: str
     status: str = "damaged"
     headline: str = ""
-    settings: dict[str, Any] = field(default_factory=dict)  # flat, and hashable
-    metrics: dict[str, Any] = field(default_factory=dict)
+    settings: dict[str, Value] = field(default_factory=dict)  # flat, and hashable
+    metrics: dict[str, float | None] = field(default_factory=dict)
     curves: list[dict[str, float]] = field(default_factory=list)
     by_length: dict[int, float] = field(default_factory=dict)
     note: str = ""
@@ -50,7 +54,7 @@ class Run:
         default_factory=dict
     )  # as the task's metrics declared them
     test_set: str | None = None  # its fingerprint
-    outcomes: dict[str, Any] = field(default_factory=dict)
+    outcomes: dict[str, NDArray[np.float64]] = field(default_factory=dict)
     scored_by: str | None = None  # a key of `metrics`, in place of the headline's
 
     def by(self, key: str) -> "Run":
@@ -95,7 +99,7 @@ def _load(folder: RunFolder, root: Path) -> Run:
     )
     problems = []
 
-    def read(name: str, reader: Callable[[], Any], nothing: Any) -> Any:
+    def read(name: str, reader: Callable[[], T], nothing: T) -> T:
         try:
             return reader()
         except Exception as error:
@@ -106,19 +110,19 @@ def _load(folder: RunFolder, root: Path) -> Run:
             log.warning(problems[-1])
             return nothing
 
-    record = read("run.json", lambda: _checked_record(folder.record()), {})
+    record: dict[str, Any] = read("run.json", lambda: _checked_record(folder.record()), {})
     run.headline = record.get("headline", "")
     run.test_set = record.get("test_set")
     run.scales = record.get("scales", {})
     run.metrics = read("metrics.json", lambda: _numbers(folder.metrics()), {})
-    run.settings = read(
-        "config.yaml", lambda: _settings(folder.config(), record), None
-    ) or _settings({}, record)
+    without_config = _settings({}, record)
+    run.settings = read("config.yaml", lambda: _settings(folder.config(), record), without_config)
     run.curves = read("curves.csv", lambda: read_curves(folder.curves_file), [])
     run.by_length = read("lengths.json", lambda: _by_length(folder), {})
     run.outcomes = read("outcomes.npz", lambda: _outcomes(folder), {})
-    if run.score is not None and isinstance(run.settings.get(TEST_LENGTH), int):
-        run.by_length[run.settings[TEST_LENGTH]] = run.score
+    test_length = run.settings.get(TEST_LENGTH)
+    if run.score is not None and isinstance(test_length, int):
+        run.by_length[test_length] = run.score
     status = record.get("status", "damaged")
     run.status = "damaged" if problems else "unfinished" if status == "running" else status
     if folder.error_file.exists():
@@ -141,7 +145,7 @@ def _checked_record(record: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _numbers(figures: dict[str, Any]) -> dict[str, Any]:
+def _numbers(figures: dict[str, float | None]) -> dict[str, float | None]:
     for name, value in figures.items():
         if not isinstance(value, int | float | None):
             raise ValueError(f"{name} is {value!r}, not a number")
@@ -158,7 +162,7 @@ def _by_length(folder: RunFolder) -> dict[int, float]:
     return {int(length): score for length, score in scores.items() if score is not None}
 
 
-def _outcomes(folder: RunFolder) -> dict[str, Any]:
+def _outcomes(folder: RunFolder) -> dict[str, NDArray[np.float64]]:
     if not folder.outcomes_file.exists():
         return {}
     with np.load(folder.outcomes_file) as file:
@@ -170,8 +174,8 @@ def _outcomes(folder: RunFolder) -> dict[str, Any]:
     return columns
 
 
-def _settings(config: dict[str, Any], record: dict[str, Any]) -> dict[str, Any]:
-    settings: dict[str, Any] = {key: record[key] for key in ("task", "solver") if key in record}
+def _settings(config: Settings, record: dict[str, Any]) -> dict[str, Value]:
+    settings: dict[str, Value] = {key: record[key] for key in ("task", "solver") if key in record}
     if "model" in config:
         settings["model"] = "mlp"
     for key, value in flatten(config).items():
@@ -215,6 +219,6 @@ def group(runs: Iterable[Run], by: Callable[[Run], K]) -> dict[K, list[Run]]:
     return dict(groups)
 
 
-def order(value: Any) -> tuple[int, float, str]:
+def order(value: Value) -> tuple[int, float, str]:
     """Numbers by size, then anything else by its text."""
     return (0, value, "") if isinstance(value, int | float) else (1, 0, str(value))

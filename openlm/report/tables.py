@@ -2,8 +2,8 @@
 
 import csv
 import io
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from openlm.core.scale import MetricScale
 from openlm.report.leading import differ, led_by_what_differs
@@ -151,15 +151,16 @@ def summary_csv(runs: list[Run]) -> str:
     return _csv([*keys, *own], rows)
 
 
-def _csv(columns: list[str], rows: list[dict[str, Any]]) -> str:
+def _csv(columns: list[str], rows: Sequence[Mapping[str, object]]) -> str:
     text = io.StringIO()
     writer = csv.DictWriter(text, list(dict.fromkeys(columns)))
-    for row in [{column: column for column in columns}, *rows]:
+    header: Mapping[str, object] = {column: column for column in columns}
+    for row in [header, *rows]:
         writer.writerow({key: _as_text(value) for key, value in row.items()})
     return text.getvalue()
 
 
-def _as_text(value: Any) -> Any:
+def _as_text(value: object) -> object:
     """A spreadsheet would run text that starts like a formula, unless a quote comes first."""
     is_formula = isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r"))
     return f"'{value}" if is_formula else value

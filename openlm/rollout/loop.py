@@ -1,7 +1,7 @@
 """The plain step loop that every faster path must equal, and the choice among the paths."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor
@@ -10,7 +10,7 @@ from openlm.core.abilities import FastRollout, ability_of, implements
 from openlm.core.batch import Batch, Context
 from openlm.core.network import Policy, run, takes
 from openlm.core.overrides import STEP_METHODS, overridden_after
-from openlm.core.task import Task
+from openlm.core.task import InstancesT, StateT, Task
 from openlm.core.trees import tensors
 from openlm.cuda import paths
 from openlm.networks.mlp import frozen, is_plain_mlp
@@ -23,8 +23,12 @@ _UNROLLED = 128  # a training rollout this short runs to its limit, so that a gr
 
 @torch.no_grad()
 def step_loop(
-    task: Task, policy: Policy, batch: Batch, sample: bool, record: Recorder | None = None
-) -> Any:
+    task: Task[InstancesT, StateT],
+    policy: Policy,
+    batch: Batch,
+    sample: bool,
+    record: Recorder | None = None,
+) -> StateT:
     """The final state. Step t of a row is sampled with number t of its noise.
 
     `record` is given each step's observation, its operators, and the rows that were running.
@@ -51,7 +55,7 @@ def step_loop(
                 uniforms = noise.uniform(_NOISE_BLOCK, step)
             uniform = uniforms[:, (step - first) % _NOISE_BLOCK]
         carry = stepper(carry, uniform, record)
-    return carry.state
+    return cast(StateT, carry.state)
 
 
 def _limits(task: Task, batch: Batch) -> tuple[int, Tensor | None]:

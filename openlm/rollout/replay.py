@@ -1,7 +1,6 @@
 """Any task's step loop as a replayed graph, a chunk of steps at a time."""
 
 from collections.abc import Callable, Hashable
-from typing import Any
 
 import torch
 from torch import Tensor
@@ -159,7 +158,7 @@ class _Loop:
         changing = [*tensors(self.carry), *instances, self._counter]
         start = [tensor.clone() for tensor in changing]
 
-        def result_of(work: Callable[[], Any]) -> list[Tensor]:
+        def result_of(work: Callable[[], object]) -> list[Tensor]:
             try:
                 work()
                 return [tensor.clone() for tensor in changing] if check else []
@@ -168,7 +167,7 @@ class _Loop:
                     tensor.copy_(saved)
 
         try:
-            step: Any = self.stepper
+            step: Callable[..., Carry] = self.stepper
             if compiles:
                 step = torch.compile(self.stepper.__call__, dynamic=False)
                 with clock.untimed():
@@ -197,17 +196,16 @@ class _Loop:
         for number in range(count):
             carry = step(carry, None if uniforms is None else uniforms[number])
         self._counter += count
-        kept = leaves(self.carry)
-        new = leaves(carry)
-        if list(map(_form, kept)) != list(map(_form, new)):
+        if list(map(_form, leaves(self.carry))) != list(map(_form, leaves(carry))):
             self.carry = carry
             self._changed_shape = True
             return
         # A new tensor may be a view of a kept one, so those are copied before any is overwritten.
-        memory = {tensor.untyped_storage().data_ptr() for tensor in tensors(kept)}
+        kept = tensors(self.carry)
+        memory = {tensor.untyped_storage().data_ptr() for tensor in kept}
         pairs = [
             (old, tensor.clone() if tensor.untyped_storage().data_ptr() in memory else tensor)
-            for old, tensor in zip(kept, new, strict=True)
+            for old, tensor in zip(kept, tensors(carry), strict=True)
             if old is not tensor
         ]
         for old, tensor in pairs:

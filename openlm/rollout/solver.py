@@ -1,7 +1,5 @@
 """`solver=policy`."""
 
-from typing import Any
-
 from openlm.core.batch import Batch, Context
 from openlm.core.solver import Solver
 from openlm.rollout.loop import rollout
@@ -18,5 +16,5 @@ class PolicySolver(Solver):
     def uses_policy(self) -> bool:
         return True
 
-    def solve(self, context: Context, batch: Batch) -> Any:
+    def solve(self, context: Context, batch: Batch) -> object:
         return rollout(context, batch)

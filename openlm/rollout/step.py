@@ -3,25 +3,25 @@
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from openlm.core.network import Policy
+from openlm.core.network import Memory, Policy
 from openlm.core.observation import Observation
 from openlm.core.task import Task
 from openlm.core.trees import map_tensors, tensors
 from openlm.cuda import paths
 
-Recorder = Callable[[Observation, Tensor, Tensor | None], Any]
+Recorder = Callable[[Observation, Tensor, Tensor | None], object]
 
 
 class Carry(NamedTuple):
     """What one step hands to the next."""
 
-    state: Any
-    memory: Any = None  # the network's
+    state: object
+    memory: Memory = None  # the network's
     steps_left: Tensor | None = None  # int64 [rows], where rows have limits of their own
 
 
@@ -29,7 +29,7 @@ class Carry(NamedTuple):
 class Stepper:
     task: Task
     policy: Policy
-    instances: Any
+    instances: object
 
     def running(self, carry: Carry) -> Tensor | None:
         running = self.task.running(self.instances, carry.state)
@@ -58,7 +58,7 @@ def warn_of_shared_limit() -> None:
     )
 
 
-def _where(rows: Tensor, chosen: Any, other: Any) -> Any:
+def _where(rows: Tensor, chosen: object, other: object) -> object:
     shapes = [[tensor.shape for tensor in tensors(state)] for state in (chosen, other)]
     if shapes[0] != shapes[1]:
         warn_of_shared_limit()

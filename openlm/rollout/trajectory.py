@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import torch
 from torch import Tensor
@@ -95,19 +94,15 @@ class Trajectory:
             return Output(
                 logits.unflatten(0, shape), None, None if values is None else values.view(shape)
             )
-        outputs: list[Any] = []
+        outputs: list[Output] = []
         for observation in self.observations:
             outputs.append(observation.evaluate(policy, outputs[-1].memory if outputs else None))
         most = max(output.logits.shape[1] for output in outputs)
         logits = torch.stack(
             [pad(x.logits, (0, most - x.logits.shape[1]), value=_BARRED) for x in outputs]
         )
-        values = (
-            None
-            if outputs[0].value is None
-            else torch.stack([x.value for x in outputs]).view(shape)
-        )
-        return Output(logits, None, values)
+        by_step = [output.value for output in outputs if output.value is not None]
+        return Output(logits, None, torch.stack(by_step).view(shape) if by_step else None)
 
     def log_probabilities(self, logits: Tensor) -> Tensor:
         """[steps, rows]: of the operators that were chosen."""

@@ -10,6 +10,7 @@ from typing import Any
 import torch
 
 from openlm import moved
+from openlm.core.building import Settings
 from openlm.core.errors import InputError
 from openlm.core.network import NETWORKS, Network, build_network
 from openlm.core.registry import is_built_in
@@ -33,7 +34,7 @@ class TrainedPolicy:
     network: Network
 
 
-def describe(task: Task, network: Network, recipe: dict[str, Any]) -> dict[str, Any]:
+def describe(task: Task, network: Network, recipe: Settings) -> dict[str, object]:
     return {
         "format": FORMAT,
         "task": task.name,
@@ -46,10 +47,10 @@ def describe(task: Task, network: Network, recipe: dict[str, Any]) -> dict[str, 
     }
 
 
-def _from_format_1(description: dict[str, Any]) -> dict[str, Any]:
+def _from_format_1(description: dict[str, object]) -> dict[str, object]:
     """It knew one network. A setting that it lacks has a default that keeps the old behaviour."""
     ours = description.get("task") in moved.TASKS_OF_FORMAT_1
-    added = {
+    added: dict[str, object] = {
         "task_is_built_in": None if ours else False,
         "network": "mlp",
         "network_is_built_in": True,
@@ -57,13 +58,13 @@ def _from_format_1(description: dict[str, Any]) -> dict[str, Any]:
     return description | added | {"format": 2}
 
 
-def save(path: Path, policy: TrainedPolicy, recipe: dict[str, Any] | None = None) -> None:
+def save(path: Path, policy: TrainedPolicy, recipe: Settings | None = None) -> None:
     """A ckpt without any training state."""
     weights = {_PREFIX + key: x.cpu() for key, x in policy.network.state_dict().items()}
     write(path, {KEY: describe(policy.task, policy.network, recipe or {}), "state_dict": weights})
 
 
-def write(path: Path, contents: dict[str, Any]) -> None:
+def write(path: Path, contents: dict[str, object]) -> None:
     buffer = io.BytesIO()  # torch would turn a full disk into an unrelated RuntimeError
     torch.save(contents, buffer)
     with replacing(path) as file:

@@ -4,7 +4,6 @@ import logging
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any
 
 from rich import box
 from rich.console import Console
@@ -27,7 +26,7 @@ notices = _Console(stderr=True, markup=False, highlight=False, emoji=False)
 class NoticeHandler(logging.Handler):
     """Prints above a progress bar. It takes Hydra's `stream` setting, and has no use for it."""
 
-    def __init__(self, stream: Any = None) -> None:
+    def __init__(self, stream: object = None) -> None:
         super().__init__()
 
     def emit(self, record: logging.LogRecord) -> None:
@@ -70,7 +69,7 @@ def _results() -> Console:
     return results
 
 
-def print_figures(figures: Mapping[str, Any], scales: Mapping[str, MetricScale]) -> None:
+def print_figures(figures: Mapping[str, object], scales: Mapping[str, MetricScale]) -> None:
     rows = []
     for key, value in figures.items():
         if key.startswith("test/"):

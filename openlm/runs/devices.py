@@ -4,8 +4,7 @@ import ctypes
 import logging
 import os
 import platform
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
 
 import torch
 
@@ -32,12 +31,15 @@ def accelerator(choice: str = "auto") -> str:
     return "cpu"
 
 
-def single_device(choice: str = "auto", devices: Any = 1) -> torch.device:
+def single_device(choice: str = "auto", devices: int | str | list[int] = 1) -> torch.device:
     kind = accelerator(choice)
-    listed = isinstance(devices, list) and len(devices) == 1
-    if not listed and devices not in (1, "auto"):
+    if isinstance(devices, list) and len(devices) == 1:
+        number = devices[0]
+    elif devices in (1, "auto"):
+        number = 0
+    else:
         raise InputError(f"this command runs on one device, not trainer.devices={devices}")
-    return parse_device(f"cuda:{devices[0] if listed else 0}" if kind == "cuda" else kind)
+    return parse_device(f"cuda:{number}" if kind == "cuda" else kind)
 
 
 def parse_device(name: str | torch.device) -> torch.device:
@@ -75,7 +77,7 @@ def keep_freed_memory() -> None:
         mallopt(trim_threshold, 2**29)
 
 
-def may_have_ranks(trainer: Any) -> bool:
+def may_have_ranks(trainer: Mapping[str, object]) -> bool:
     """Whether the `trainer` settings allow more than one process."""
     devices = trainer["devices"]
     one = devices == 1 or (isinstance(devices, Sequence) and len(devices) == 1)

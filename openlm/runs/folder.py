@@ -14,6 +14,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 from omegaconf import OmegaConf
 
+from openlm.core.building import Settings
 from openlm.core.errors import InputError
 from openlm.files.atomic import write_json, write_text
 
@@ -103,7 +104,7 @@ class RunFolder:
     def metrics(self) -> dict[str, Any]:
         return read_json(self.metrics_file)
 
-    def config(self) -> dict[str, Any]:
+    def config(self) -> Settings:
         if not self.config_file.exists():
             return {}
         try:
@@ -114,7 +115,7 @@ class RunFolder:
             raise InputError(f"{self.config_file} is damaged: it is not a mapping")
         return {str(key): value for key, value in loaded.items()}
 
-    def begin(self, command: str, config: dict[str, Any], **facts: Any) -> None:
+    def begin(self, command: str, config: Settings, **facts: object) -> None:
         self.save_config(config)
         for stale in (
             self.error_file,
@@ -131,10 +132,10 @@ class RunFolder:
             format=FORMAT, command=command, status="running", versions=versions, paths=[], **facts
         )
 
-    def save_config(self, config: dict[str, Any]) -> None:
+    def save_config(self, config: Settings) -> None:
         write_text(self.config_file, OmegaConf.to_yaml(config))
 
-    def update(self, **facts: Any) -> None:
+    def update(self, **facts: object) -> None:
         write_json(self.path / _RECORD, self.record() | facts)
 
 
@@ -160,9 +161,9 @@ def find_runs(root: Path) -> list[RunFolder]:
     return runs
 
 
-def flatten(config: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+def flatten(config: Settings, prefix: str = "") -> dict[str, object]:
     """{"data": {"length": 8}} as {"data.length": 8}."""
-    flat: dict[str, Any] = {}
+    flat: dict[str, object] = {}
     for key, value in config.items():
         if isinstance(value, dict):
             flat |= flatten(value, f"{prefix}{key}.")

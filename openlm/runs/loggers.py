@@ -10,12 +10,13 @@ import secrets
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Literal
 from urllib.parse import urlsplit
 
 from lightning.pytorch.loggers import Logger
 from lightning.pytorch.utilities import rank_zero_only
 
+from openlm.core.building import Settings
 from openlm.core.errors import InputError
 from openlm.core.stop import Stopped
 from openlm.files.atomic import write_text
@@ -47,7 +48,7 @@ class CurveLogger(Logger):
         self._rows = [row for row in read_curves(path) if 0 < row["step"] <= resumed_at]
         self._columns: list[str] = []
 
-    def log_hyperparams(self, params: Any, *args: Any, **kwargs: Any) -> None:
+    def log_hyperparams(self, *args: object, **kwargs: object) -> None:
         """The run folder has the whole configuration already."""
 
     @rank_zero_only
@@ -68,7 +69,7 @@ class CurveLogger(Logger):
 
 @contextmanager
 def wandb_run(
-    tracking: Tracking, folder: RunFolder, config: dict[str, Any], group: str | None
+    tracking: Tracking, folder: RunFolder, config: Settings, group: str | None
 ) -> Iterator["Run | None"]:
     """The job's own W&B run, closed with its true exit code. A resumed job keeps its run's id."""
     if tracking.kind != "wandb":
@@ -153,11 +154,11 @@ def _has_key(base_url: str) -> bool:
     return urlsplit(base_url).netloc in hosts
 
 
-def log_results(run: "Run", folder: RunFolder, metrics: Mapping[str, Any]) -> None:
+def log_results(run: "Run", folder: RunFolder, metrics: Mapping[str, float | None]) -> None:
     """The final figures, the picture of a rollout, and the ckpt if the run made one."""
     import wandb
 
-    results = {key: value for key, value in metrics.items() if value is not None}
+    results: dict[str, object] = {key: value for key, value in metrics.items() if value is not None}
     if folder.picture_file.exists():
         results["rollout"] = wandb.Image(str(folder.picture_file))
     run.log(results)

@@ -72,7 +72,7 @@ def _search(
     noise: Noise,
     on_gpu: bool | None,
     recorded: Tensor | None,
-) -> tuple[EngineAnswers, Tape]:
+) -> tuple[EngineAnswers, Tape[Tensor]]:
     """Unless `on_gpu` settles it, the last few searches of a GPU's wave finish on the CPU."""
     indexed = problems.indexed
     count = len(problems)
@@ -119,9 +119,9 @@ class _Wave:
     def __init__(
         self,
         indexed: IndexedProblems,
-        searches: SearchStates,
-        policy: KernelPolicy,
-        tape: Tape,
+        searches: SearchStates[Tensor],
+        policy: KernelPolicy[Tensor],
+        tape: Tape[Tensor],
         on_gpu: bool,
         may_leave: bool,
     ) -> None:
@@ -171,9 +171,9 @@ class _Wave:
 
 def launch(
     indexed: IndexedProblems,
-    searches: SearchStates,
-    policy: KernelPolicy,
-    tape: Tape,
+    searches: SearchStates[Tensor],
+    policy: KernelPolicy[Tensor],
+    tape: Tape[Tensor],
     rows: Rows,
     until: int,
 ) -> None:
@@ -214,7 +214,7 @@ def _enough_for_gpu() -> int:
     return 1 if paths.current().mode == "emulate" else SEARCHES_PER_THREAD * torch.get_num_threads()
 
 
-def _suits_gpu(problems: Problems, policy: KernelPolicy) -> bool:
+def _suits_gpu(problems: Problems, policy: KernelPolicy[Tensor]) -> bool:
     if not paths.wanted(problems.device):
         return False
     if policy.kind == Kind.PAWS or policy.hidden.shape[1]:

@@ -10,7 +10,7 @@ order of the problem, as the reference finds it.
 """
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Generic, NamedTuple, cast
 
 import torch
 from torch import Tensor
@@ -19,7 +19,7 @@ from torch.nn.functional import pad
 from openlm.core.noise import Noise
 from openlm.networks.mlp import MLP
 from openlm.search.features import LOGS
-from openlm.search.problems import IndexedProblems, Problems, SearchOptions
+from openlm.search.problems import ArrayT, IndexedProblems, Problems, SearchOptions
 from openlm.search.rules import Kind, Rule
 
 FAN = 32  # the counts in a node of the tree
@@ -31,59 +31,62 @@ LEFT_AT, HELD = range(2)
 REPAIR_SHIFT, LITERAL_SHIFT = 20, 36
 
 
-class SearchStates(NamedTuple):
+class SearchStates(NamedTuple, Generic[ArrayT]):
     """All have rows first."""
 
-    problem: Any
-    network: Any
-    limits: Any
-    horizons: Any
-    choice_keys: Any
-    pick_keys: Any
-    tape_offsets: Any
-    counters: Any  # STEPS and the rest; -1 steps ask for a fresh start
-    value: Any  # int16 [rows, variables]
-    history: Any  # [rows, variables, 4]. KEPT is its value at BEST_STEP, if it has moved since
-    times: Any  # [rows, literals, 2]
-    conflicts: Any  # [rows, literals + 1]: the last takes the additions that a branch would skip
-    states: Any  # [rows, nogoods]
-    bit_set: Any
-    tree: Any  # int32: in each node, the violated nogoods before each child
-    weighted: Any  # int32: PAWS's list of the nogoods whose weight is above 1
+    problem: ArrayT
+    network: ArrayT
+    limits: ArrayT
+    horizons: ArrayT
+    choice_keys: ArrayT
+    pick_keys: ArrayT
+    tape_offsets: ArrayT
+    counters: ArrayT  # STEPS and the rest; -1 steps ask for a fresh start
+    value: ArrayT  # int16 [rows, variables]
+    history: ArrayT  # [rows, variables, 4]. KEPT is its value at BEST_STEP, if it has moved since
+    times: ArrayT  # [rows, literals, 2]
+    conflicts: ArrayT  # [rows, literals + 1]: the last takes the additions that a branch would skip
+    states: ArrayT  # [rows, nogoods]
+    bit_set: ArrayT
+    tree: ArrayT  # int32: in each node, the violated nogoods before each child
+    weighted: ArrayT  # int32: PAWS's list of the nogoods whose weight is above 1
 
     def best_values(self) -> Tensor:
-        moved_since = self.history[..., LAST_MOVE] > self.counters[:, BEST_STEP, None]
-        return torch.where(moved_since, self.history[..., KEPT].short(), self.value)
+        states = cast("SearchStates[Tensor]", self)
+        moved_since = states.history[..., LAST_MOVE] > states.counters[:, BEST_STEP, None]
+        return torch.where(moved_since, states.history[..., KEPT].short(), states.value)
 
 
-class KernelPolicy(NamedTuple):
+class KernelPolicy(NamedTuple, Generic[ArrayT]):
     """What chooses the moves, a network or a rule, in the form that a kernel reads."""
 
     kind: int
     feature_count: int
     stay: int
     picks: int
-    table: Any  # float32, by count: the features' logarithms, or `Rule.table`
-    inputs: Any  # float32 [networks, blocks x (features + 2) x BLOCK]: weights, bias, output layer
-    hidden: Any  # float32 [networks, further layers, width + 1, width]
-    level_starts: Any  # int64: where each level of the tree begins, from the lowest
+    table: ArrayT  # float32, by count: the features' logarithms, or `Rule.table`
+    inputs: (
+        ArrayT  # float32 [networks, blocks x (features + 2) x BLOCK]: weights, bias, output layer
+    )
+    hidden: ArrayT  # float32 [networks, further layers, width + 1, width]
+    level_starts: ArrayT  # int64: where each level of the tree begins, from the lowest
     noise: float = 0.0  # these four are those of `Rule`
     walk: float = 0.0
     max_inc: int = 0
     flat: float = 0.0
 
 
-class Tape(NamedTuple):
+class Tape(NamedTuple, Generic[ArrayT]):
     """Where each decision is written, for training. Empty tensors record nothing."""
 
-    features: Any  # float32 [decisions, choices, features]
-    sizes: Any  # int64 [decisions]: the choices that there were
-    chosen: Any
+    features: ArrayT  # float32 [decisions, choices, features]
+    sizes: ArrayT  # int64 [decisions]: the choices that there were
+    chosen: ArrayT
 
-    @classmethod
-    def blank(cls, decisions: int, choices: int, features: int, device: torch.device) -> "Tape":
+    @staticmethod
+    def blank(decisions: int, choices: int, features: int, device: torch.device) -> "Tape[Tensor]":
         counts = torch.zeros(decisions, dtype=torch.int64, device=device)
-        return cls(
+        return Tape(
             counts.new_zeros(decisions, choices, features, dtype=torch.float32),
             counts,
             counts.clone(),
@@ -113,7 +116,7 @@ def begin(
     network: Tensor,
     offsets: Tensor,
     keeps_weights: bool,
-) -> SearchStates:
+) -> SearchStates[Tensor]:
     """On the device of `noise`. It is used as the step loop and the reference use it."""
     indexed = problems.indexed
     device = noise.keys.device
@@ -150,7 +153,7 @@ def begin(
 @torch.no_grad()
 def kernel_policy(
     policies: Sequence[MLP] | Rule, plan: SearchOptions, indexed: IndexedProblems
-) -> KernelPolicy:
+) -> KernelPolicy[Tensor]:
     """On the CPU."""
     levels = torch.tensor(level_starts(indexed)[:-1])
     if isinstance(policies, Rule):

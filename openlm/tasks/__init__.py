@@ -1,6 +1,6 @@
 """One folder for each problem, and the task interface under the names that it was released with."""
 
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from openlm.core import task
 from openlm.core.abilities import FastRollout, FileFormat, Picture, Proof, Record, Teacher
@@ -30,7 +30,7 @@ class Task(task.Task[InstancesT, StateT], Teacher, FileFormat, FastRollout, Pict
 
     steps_per_part: ClassVar[int]  # another name for `steps_per_reward`
 
-    def __init_subclass__(cls, **kwargs: Any) -> None:
+    def __init_subclass__(cls, **kwargs: object) -> None:
         super().__init_subclass__(**kwargs)
         if "steps_per_part" in vars(cls):
             cls.steps_per_reward = cls.steps_per_part

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -100,7 +100,7 @@ def adjacency(graph: EdgeList) -> tuple[NDArray[np.int64], NDArray[np.int32], ND
     )
 
 
-def named(names: Sequence[Any] | None) -> dict[str, Any]:
+def named(names: Sequence[object] | None) -> dict[str, list[str | int]]:
     """For a line of predictions: the vertices' names, where they are not the numbers from 1."""
     if names is None:
         return {}

@@ -1,10 +1,21 @@
 """The loop that the policy and the focused rules share."""
 
-from typing import Any, NamedTuple
-
 import numpy as np
+from numpy.typing import NDArray
 
-from openlm.core.compiling import Kernel, f32, i64, inlined, random_below, random_uniform, u32, u64
+from openlm.core.compiling import (
+    Floats,
+    Indices,
+    Ints,
+    Kernel,
+    f32,
+    i64,
+    inlined,
+    random_below,
+    random_uniform,
+    u32,
+    u64,
+)
 from openlm.search.cpu.policy import (
     IS_LONG,
     NEW,
@@ -15,6 +26,7 @@ from openlm.search.cpu.policy import (
     move_probabilities,
 )
 from openlm.search.cpu.scalar_range import scalar_range
+from openlm.search.cpu.scratch import Scratch
 from openlm.search.cpu.state import (
     COUNT,
     Search,
@@ -36,8 +48,11 @@ from openlm.search.layout import (
     MOVED_AT,
     STEPS,
     VIOLATED,
+    KernelPolicy,
+    SearchStates,
+    Tape,
 )
-from openlm.search.problems import PERIOD
+from openlm.search.problems import PERIOD, Arrays
 from openlm.search.reference import LONG, TICK
 from openlm.search.rules import Kind
 
@@ -46,33 +61,15 @@ POLICY, WALKSAT, NOVELTY, METROPOLIS = (
 )
 
 
-class Scratch(NamedTuple):
-    """One thread's working memory."""
-
-    moves: Any  # uint32 [choices, 3]
-    features: Any  # float32 [choices, NUM_FEATURES]
-    weights: Any  # float32 [choices]
-    activations: Any  # float32 [2, width]
-    changed: Any  # uint32 [the most occurrences + 1]
-
-    @classmethod
-    def of(cls, choices: int, width: int, occurrences: int) -> "Scratch":
-        def own_lines(dtype: type, *shape: int) -> Any:
-            """Zeros that share no cache line with another thread's."""
-            return np.zeros(np.prod(shape) + 64, dtype)[32:-32].reshape(shape)
-
-        return cls(
-            moves=own_lines(u32, choices, 3),
-            features=own_lines(f32, choices, NUM_FEATURES),
-            weights=own_lines(f32, choices),
-            activations=own_lines(f32, 2, width),
-            changed=own_lines(u32, occurrences + 1),
-        )
-
-
 @Kernel
 def advance(
-    arrays: Any, searches: Any, policy: Any, tape: Any, scratch: Any, rows: Any, until: int
+    arrays: Arrays[NDArray],
+    searches: SearchStates[NDArray],
+    policy: KernelPolicy[NDArray],
+    tape: Tape[NDArray],
+    scratch: Scratch,
+    rows: Ints,
+    until: int,
 ) -> None:
     """Run each of `rows` until it is solved, or has made its limit or `until` steps in all."""
     learned = policy.kind == POLICY
@@ -149,14 +146,14 @@ def advance(
 
 
 @inlined
-def _other(s: Search, old: Any, number: int) -> int:
+def _other(s: Search, old: int, number: int) -> int:
     """The literal of the variable's `number`-th other value."""
     value = i64(old) & (1 << s.bits) - 1
     return i64(old) - value + number + (number >= value)
 
 
 @inlined
-def _list_moves(s: Search, moves: Any, nogood: Any, count: int) -> int:
+def _list_moves(s: Search, moves: Indices, nogood: int, count: int) -> int:
     begin = s.starts[nogood]
     end = s.starts[u32(nogood + 1)]
     for at in scalar_range(begin, end):
@@ -171,7 +168,7 @@ def _list_moves(s: Search, moves: Any, nogood: Any, count: int) -> int:
 
 
 @inlined
-def _note_time(s: Search, old: Any, clock: int, of_literals: bool) -> None:
+def _note_time(s: Search, old: int, clock: int, of_literals: bool) -> None:
     past = s.history[u32(old >> s.bits)]
     if of_literals:
         s.times[old, LEFT_AT] = clock
@@ -181,7 +178,7 @@ def _note_time(s: Search, old: Any, clock: int, of_literals: bool) -> None:
 
 
 @inlined
-def _sample(weights: Any, count: int, uniform: Any) -> int:
+def _sample(weights: Floats, count: int, uniform: np.float32) -> int:
     total = f32(0)
     slot = 0
     for i in scalar_range(0, count):
@@ -193,7 +190,9 @@ def _sample(weights: Any, count: int, uniform: Any) -> int:
 
 
 @inlined
-def _metropolis(s: Search, moves: Any, nogood: Any, acceptance: Any, uniform: Any) -> int:
+def _metropolis(
+    s: Search, moves: Indices, nogood: int, acceptance: Floats, uniform: np.float32
+) -> int:
     """Only the one move that is drawn is listed. Returns 0 to take it, and 1 to stay."""
     begin = s.starts[nogood]
     others = u32(s.values - 1)
@@ -208,7 +207,9 @@ def _metropolis(s: Search, moves: Any, nogood: Any, acceptance: Any, uniform: An
 
 
 @inlined
-def _probabilities_by_rule(s: Search, weights: Any, moves: Any, count: int, policy: Any) -> None:
+def _probabilities_by_rule(
+    s: Search, weights: Floats, moves: Indices, count: int, policy: KernelPolicy[NDArray]
+) -> None:
     """A rule counts no repairs, so its conflicts are plain numbers."""
     if policy.kind == WALKSAT:
         least = COUNT
@@ -228,7 +229,9 @@ def _probabilities_by_rule(s: Search, weights: Any, moves: Any, count: int, poli
 
 
 @inlined
-def _novelty(s: Search, weights: Any, moves: Any, count: int, noise: float, walk: float) -> None:
+def _novelty(
+    s: Search, weights: Floats, moves: Indices, count: int, noise: float, walk: float
+) -> None:
     best = second = newest = 0
     top = runner_up = -(2**62)
     for i in scalar_range(0, count):
@@ -247,7 +250,7 @@ def _novelty(s: Search, weights: Any, moves: Any, count: int, noise: float, walk
 
 
 @inlined
-def _record(tape: Any, at: int, features: Any, choices: int, slot: int) -> None:
+def _record(tape: Tape[NDArray], at: int, features: Floats, choices: int, slot: int) -> None:
     tape.sizes[at], tape.chosen[at] = choices, slot
     for i in scalar_range(0, choices):
         for feature in range(tape.features.shape[2]):

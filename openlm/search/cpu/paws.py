@@ -3,9 +3,18 @@
 A nogood's weight is 1 + its repairs field. Changing weights is no step: only flips are.
 """
 
-from typing import Any
+from numpy.typing import NDArray
 
-from openlm.core.compiling import Kernel, inlined, random_below, random_uniform, u32
+from openlm.core.compiling import (
+    Int32s,
+    Ints,
+    Kernel,
+    inlined,
+    random_below,
+    random_uniform,
+    u32,
+)
+from openlm.search.cpu.scratch import Scratch
 from openlm.search.cpu.state import (
     COUNT,
     Search,
@@ -25,7 +34,11 @@ from openlm.search.layout import (
     STEPS,
     VIOLATED,
     WEIGHTED,
+    KernelPolicy,
+    SearchStates,
+    Tape,
 )
+from openlm.search.problems import Arrays
 from openlm.search.reference import MOST_REPAIRS
 
 _PATIENCE = 1000  # rounds without a flip, after which the best is made, whatever it loses
@@ -33,7 +46,13 @@ _PATIENCE = 1000  # rounds without a flip, after which the best is made, whateve
 
 @Kernel
 def advance(
-    arrays: Any, searches: Any, policy: Any, tape: Any, scratch: Any, rows: Any, until: int
+    arrays: Arrays[NDArray],
+    searches: SearchStates[NDArray],
+    policy: KernelPolicy[NDArray],
+    tape: Tape[NDArray],
+    scratch: Scratch,
+    rows: Ints,
+    until: int,
 ) -> None:
     for row in rows:
         s = search_of(arrays, searches, policy.level_starts, row)
@@ -71,7 +90,7 @@ def _weight(conflicts: int) -> int:
 
 
 @inlined
-def _best_flip(s: Search, violated: int, key: int) -> tuple[Any, int]:
+def _best_flip(s: Search, violated: int, key: int) -> tuple[int, int]:
     """Ties are drawn uniformly, and a variable is in the draw once for each of its nogoods."""
     best = u32(0)
     least = 2**62
@@ -92,7 +111,7 @@ def _best_flip(s: Search, violated: int, key: int) -> tuple[Any, int]:
 
 
 @inlined
-def _raise(s: Search, violated: int, weighted: Any, count: int) -> int:
+def _raise(s: Search, violated: int, weighted: Int32s, count: int) -> int:
     for rank in range(violated):
         nogood = nth_violated(s, rank)
         extra = repairs_of(s.states[nogood])
@@ -105,7 +124,7 @@ def _raise(s: Search, violated: int, weighted: Any, count: int) -> int:
 
 
 @inlined
-def _decay(s: Search, weighted: Any, count: int) -> int:
+def _decay(s: Search, weighted: Int32s, count: int) -> int:
     kept = 0
     for nogood in weighted[:count]:
         add_repairs(s, u32(nogood), -1)

@@ -1,13 +1,13 @@
 """`features.features` and the MLP, for one step of one search."""
 
 import math
-from typing import Any
 
 import numpy as np
 
-from openlm.core.compiling import f32, i64, inlined, u32, u64
+from openlm.core.compiling import Floats, Indices, f32, i64, inlined, u32, u64
 from openlm.search import feature_names as column
 from openlm.search.cpu.scalar_range import scalar_range
+from openlm.search.cpu.scratch import Scratch
 from openlm.search.cpu.state import COUNT, Search
 from openlm.search.cpu.vectors import block_logit
 from openlm.search.feature_names import NUM_BASE_FEATURES, NUM_FEATURES
@@ -19,7 +19,9 @@ OLD, NEW, IS_LONG = range(3)  # the columns of a step's moves
 
 
 @inlined
-def base_features(s: Search, features: Any, logs: Any, moves: Any, count: int, step: int) -> None:
+def base_features(
+    s: Search, features: Floats, logs: Floats, moves: Indices, count: int, step: int
+) -> None:
     """The features that every policy sees."""
     newest = 1
     sum_breaks = sum_waits = sum_moves = sum_broken = sum_made = f32(0)
@@ -64,7 +66,7 @@ def base_features(s: Search, features: Any, logs: Any, moves: Any, count: int, s
 
 @inlined
 def further_features(
-    s: Search, features: Any, moves: Any, count: int, clock: int, progress: Any
+    s: Search, features: Floats, moves: Indices, count: int, clock: int, progress: np.float32
 ) -> None:
     breadth = _rough_log2(count) * f32(0.5) - f32(1)
     for i in scalar_range(0, count):
@@ -96,7 +98,7 @@ def further_features(
 
 
 @inlined
-def features_of_staying(features: Any, count: int) -> None:
+def features_of_staying(features: Floats, count: int) -> None:
     x = features[u64(count)]
     for feature in range(column.IS_STAYING):
         x[feature] = 0
@@ -111,12 +113,12 @@ def _sixteenths(time: int) -> int:
 
 
 @inlined
-def _occurrences(s: Search, literal: Any) -> int:
+def _occurrences(s: Search, literal: int) -> int:
     return i64(s.occurrence_starts[u32(literal + 1)]) - i64(s.occurrence_starts[literal])
 
 
 @inlined
-def _missing(s: Search, literal: Any, missing: int) -> int:
+def _missing(s: Search, literal: int, missing: int) -> int:
     """How many of a literal's nogoods miss exactly so many literals."""
     count = 0
     for at in scalar_range(s.occurrence_starts[literal], s.occurrence_starts[u32(literal + 1)]):
@@ -125,13 +127,13 @@ def _missing(s: Search, literal: Any, missing: int) -> int:
 
 
 @inlined
-def _rough_log2(x: int) -> Any:
+def _rough_log2(x: int) -> np.float32:
     return f32(f32(x).view(np.int32)) * f32(2.0**-23) - f32(127)
 
 
 @inlined
 def move_probabilities(
-    scratch: Any, inputs: Any, hidden: Any, feature_count: int, choices: int
+    scratch: Scratch, inputs: Floats, hidden: Floats, feature_count: int, choices: int
 ) -> None:
     """Sets `scratch.weights` in proportion to the choices' probabilities."""
     top = f32(-1e30)
@@ -154,7 +156,7 @@ def move_probabilities(
 
 
 @inlined
-def _exp(x: Any) -> Any:
+def _exp(x: np.float32) -> np.float32:
     """e^x for x <= 0, to float32's precision. Calling libm would spill every register."""
     x = max(x, f32(-80)) * f32(1 / math.log(2))
     whole = np.int32(x - f32(0.5))
@@ -165,7 +167,9 @@ def _exp(x: Any) -> Any:
 
 
 @inlined
-def _deep_logit(x: Any, activations: Any, inputs: Any, hidden: Any, feature_count: int) -> Any:
+def _deep_logit(
+    x: Floats, activations: Floats, inputs: Floats, hidden: Floats, feature_count: int
+) -> np.float32:
     now = activations[0]
     after = activations[1]
     width = hidden.shape[2]

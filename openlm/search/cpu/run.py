@@ -1,7 +1,5 @@
 """Running a CPU kernel over a wave's rows, on as many threads as torch uses."""
 
-from typing import Any
-
 import numpy as np
 import torch
 from numpy.typing import NDArray
@@ -10,6 +8,7 @@ from torch import Tensor
 from openlm.core.threads import in_parallel
 from openlm.core.trees import map_tensors
 from openlm.search.cpu import loop, paws
+from openlm.search.cpu.scratch import Scratch
 from openlm.search.layout import KernelPolicy, SearchStates, Tape
 from openlm.search.problems import Arrays, IndexedProblems
 from openlm.search.rules import Kind
@@ -19,9 +18,9 @@ _SHARES_PER_THREAD = 8  # rows differ in length, so threads take them a few at a
 
 def advance(
     indexed: IndexedProblems,
-    searches: SearchStates,
-    policy: KernelPolicy,
-    tape: Tape,
+    searches: SearchStates[Tensor],
+    policy: KernelPolicy[Tensor],
+    tape: Tape[Tensor],
     rows: NDArray[np.int64],
     until: int,
 ) -> None:
@@ -30,9 +29,9 @@ def advance(
     given = arrays, *map_tensors(Tensor.numpy, (searches, policy, tape))
     kernel = paws.advance if policy.kind == Kind.PAWS else loop.advance
 
-    def scratch() -> Any:
+    def scratch() -> Scratch:
         choices = policy.picks * indexed.most_moves + 1
-        return loop.Scratch.of(choices, policy.hidden.shape[-1], indexed.most_occurrences)
+        return Scratch.of(choices, policy.hidden.shape[-1], indexed.most_occurrences)
 
     kernel.prepare(*given, scratch(), rows, until)
     in_parallel(

@@ -3,13 +3,41 @@
 A mispredicted branch costs as much as dozens of instructions, so the inner loops have none.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from openlm.core.compiling import count_ones, i64, inlined, u32, u64
+import numpy as np
+from numpy.typing import NDArray
+
+from openlm.core.compiling import (
+    Indices,
+    Int32s,
+    Ints,
+    count_ones,
+    i64,
+    inlined,
+    u32,
+    u64,
+)
 from openlm.search.cpu.scalar_range import scalar_range
 from openlm.search.cpu.vectors import add_after, count_at_most
-from openlm.search.layout import FAN, KEPT, LAST_MOVE, LITERAL_SHIFT, MOVE_COUNT, REPAIR_SHIFT
-from openlm.search.problems import BITS, FIRST_LITERAL, FIRST_NOGOOD, NOGOODS, VALUES, VARIABLES
+from openlm.search.layout import (
+    FAN,
+    KEPT,
+    LAST_MOVE,
+    LITERAL_SHIFT,
+    MOVE_COUNT,
+    REPAIR_SHIFT,
+    SearchStates,
+)
+from openlm.search.problems import (
+    BITS,
+    FIRST_LITERAL,
+    FIRST_NOGOOD,
+    NOGOODS,
+    VALUES,
+    VARIABLES,
+    Arrays,
+)
 from openlm.search.reference import MOST_REPAIRS
 
 COUNT, REPAIR = 2**REPAIR_SHIFT - 1, 2**REPAIR_SHIFT
@@ -21,22 +49,24 @@ class Search(NamedTuple):
 
     values: int
     bits: int
-    starts: Any
-    literals: Any
-    occurrence_starts: Any
-    occurrences: Any
-    level_starts: Any
-    value: Any
-    history: Any
-    times: Any
-    conflicts: Any
-    states: Any
-    bit_set: Any
-    tree: Any
+    starts: Indices
+    literals: Indices
+    occurrence_starts: Indices
+    occurrences: Indices
+    level_starts: Ints
+    value: NDArray[np.int16]
+    history: Ints
+    times: Ints
+    conflicts: Ints
+    states: Ints
+    bit_set: Ints
+    tree: Int32s
 
 
 @inlined
-def search_of(arrays: Any, searches: Any, level_starts: Any, row: int) -> Search:
+def search_of(
+    arrays: Arrays[NDArray], searches: SearchStates[NDArray], level_starts: Ints, row: int
+) -> Search:
     own = arrays.table[searches.problem[row]]
     return Search(
         own[VALUES],
@@ -81,7 +111,7 @@ def repairs_of(state: int) -> int:
 
 
 @inlined
-def add_to_conflicts(s: Search, nogood: Any, change: int) -> None:
+def add_to_conflicts(s: Search, nogood: int, change: int) -> None:
     state = s.states[nogood]
     if state & COUNT == 0:
         for at in scalar_range(s.starts[nogood], s.starts[u32(nogood + 1)]):
@@ -91,7 +121,7 @@ def add_to_conflicts(s: Search, nogood: Any, change: int) -> None:
 
 
 @inlined
-def add_repairs(s: Search, nogood: Any, change: int) -> None:
+def add_repairs(s: Search, nogood: int, change: int) -> None:
     s.states[nogood] += change * REPAIR
     add_to_conflicts(s, nogood, change * REPAIR)
 
@@ -108,7 +138,7 @@ def halve_counts(s: Search) -> None:
 
 @inlined
 def move(
-    s: Search, changed: Any, old: Any, new: Any, step: int, best_step: int, counts_repairs: bool
+    s: Search, changed: Indices, old: int, new: int, step: int, best_step: int, counts_repairs: bool
 ) -> int:
     """Returns the change in the number of violated nogoods. `changed` is working memory."""
     variable = u32(old >> s.bits)
@@ -123,7 +153,7 @@ def move(
 
 
 @inlined
-def _count(s: Search, changed: Any, literal: Any, sign: int, counts_repairs: bool) -> int:
+def _count(s: Search, changed: Indices, literal: int, sign: int, counts_repairs: bool) -> int:
     """The literal starts (1) or stops (-1) holding. Returns the change in violated nogoods."""
     share = (i64(literal) << LITERAL_SHIFT) + 1
     spare = u64(len(s.conflicts) - 1)
@@ -143,7 +173,7 @@ def _count(s: Search, changed: Any, literal: Any, sign: int, counts_repairs: boo
 
 
 @inlined
-def _mark(s: Search, nogood: Any, cause: Any, sign: int, counts_repairs: bool) -> None:
+def _mark(s: Search, nogood: int, cause: int, sign: int, counts_repairs: bool) -> None:
     """The nogood has become violated (1), or has stopped being so (-1)."""
     _toggle(s, nogood, sign)
     repairs = repairs_of(s.states[nogood])
@@ -156,7 +186,7 @@ def _mark(s: Search, nogood: Any, cause: Any, sign: int, counts_repairs: bool) -
 
 
 @inlined
-def _toggle(s: Search, nogood: Any, sign: int) -> None:
+def _toggle(s: Search, nogood: int, sign: int) -> None:
     at = i64(nogood >> 6)
     s.bit_set[u64(at)] ^= 1 << (nogood & 63)
     for level in scalar_range(0, len(s.level_starts)):
@@ -165,7 +195,7 @@ def _toggle(s: Search, nogood: Any, sign: int) -> None:
 
 
 @inlined
-def nth_violated(s: Search, rank: int) -> Any:
+def nth_violated(s: Search, rank: int) -> int:
     at = 0
     top = u64(len(s.level_starts) - 1)
     for passed in scalar_range(0, len(s.level_starts)):

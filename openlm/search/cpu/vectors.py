@@ -3,13 +3,13 @@
 Numba's own vectoriser would unroll the short loops here into scalar code.
 """
 
-from typing import Any
-
 from llvmlite import ir
 from numba import types
+from numba.core.base import BaseContext
+from numba.core.typing import Signature
 from numba.extending import intrinsic
 
-from openlm.core.compiling import pointer_into
+from openlm.core.compiling import Intrinsic, pointer_into
 from openlm.search.layout import BLOCK, FAN
 
 _INT, _FLOAT = ir.IntType(32), ir.FloatType()
@@ -17,16 +17,20 @@ _NODE, _UNITS = ir.VectorType(_INT, FAN), ir.VectorType(_FLOAT, BLOCK)
 _FUSED = ("contract",)
 
 
-def _everywhere(builder: Any, value: Any, kind: Any) -> Any:
+def _everywhere(builder: ir.IRBuilder, value: ir.Value, kind: ir.VectorType) -> ir.Value:
     first = builder.insert_element(ir.Constant(kind, None), value, _INT(0))
     return builder.shuffle_vector(first, first, ir.Constant(ir.VectorType(_INT, kind.count), None))
 
 
 @intrinsic
-def count_at_most(typing_context: Any, counts: Any, at: Any, bound: Any) -> Any:
+def count_at_most(
+    typing_context: object, counts: types.Array, at: types.Integer, bound: types.Integer
+) -> Intrinsic:
     """`(counts[at : at + FAN] <= bound).sum()`, for int32 counts."""
 
-    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    def build(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: list[ir.Value]
+    ) -> ir.Value:
         node = builder.load(
             pointer_into(context, builder, counts, args[0], args[1], _NODE), align=4
         )
@@ -37,10 +41,18 @@ def count_at_most(typing_context: Any, counts: Any, at: Any, bound: Any) -> Any:
 
 
 @intrinsic
-def add_after(typing_context: Any, counts: Any, at: Any, child: Any, change: Any) -> Any:
+def add_after(
+    typing_context: object,
+    counts: types.Array,
+    at: types.Integer,
+    child: types.Integer,
+    change: types.Integer,
+) -> Intrinsic:
     """`counts[at + child + 1 : at + FAN] += change`, for int32 counts."""
 
-    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    def build(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: list[ir.Value]
+    ) -> ir.Value:
         place = pointer_into(context, builder, counts, args[0], args[1], _NODE)
         lanes = ir.Constant(_NODE, list(range(FAN)))
         later = builder.icmp_signed(">", lanes, _everywhere(builder, args[2], _NODE))
@@ -51,7 +63,13 @@ def add_after(typing_context: Any, counts: Any, at: Any, child: Any, change: Any
 
 
 @intrinsic(prefer_literal=True)
-def block_logit(typing_context: Any, weights: Any, block: Any, features: Any, count: Any) -> Any:
+def block_logit(
+    typing_context: object,
+    weights: types.Array,
+    block: types.Integer,
+    features: types.Array,
+    count: types.Integer,
+) -> Intrinsic | None:
     """What one block of hidden units adds to the logit of the first `count` of `features`.
 
     A block of `weights` is float32 [count + 2, BLOCK]: a row for each feature, the bias, and the
@@ -61,12 +79,14 @@ def block_logit(typing_context: Any, weights: Any, block: Any, features: Any, co
         return None
     feature_count = count.literal_value
 
-    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    def build(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: list[ir.Value]
+    ) -> ir.Value:
         start = builder.mul(args[1], args[1].type((feature_count + 2) * BLOCK))
         rows = pointer_into(context, builder, weights, args[0], start, _UNITS)
         inputs = pointer_into(context, builder, features, args[2], _INT(0), _FLOAT)
 
-        def row(number: int) -> Any:
+        def row(number: int) -> ir.Value:
             return builder.load(builder.gep(rows, [_INT(number)]), align=4)
 
         zero = ir.Constant(_UNITS, None)

@@ -1,11 +1,15 @@
 """TabuCol and DSATUR as compiled loops. Both count each vertex's neighbours of each colour."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 
-from openlm.core.compiling import Kernel, i64, inlined, random_below, u32
+from openlm.core.compiling import (
+    Kernel,
+    i64,
+    inlined,
+    random_below,
+    u32,
+)
 
 _STEPS, _CONFLICTS, _BEST, _LISTED = range(4)
 
@@ -51,10 +55,20 @@ class TabuSearch:
 
 @Kernel
 def _tabucol(
-    starts: Any, neighbours: Any, key: int, tenure: float, spread: int, counters: Any,
-    best: Any, color: Any,
-    neighbour_colors: Any, barred_until: Any, listed: Any, place: Any, until: int,
-) -> None:  # fmt: skip
+    starts: NDArray[np.integer],
+    neighbours: NDArray[np.integer],
+    key: int,
+    tenure: float,
+    spread: int,
+    counters: NDArray[np.integer],
+    best: NDArray[np.integer],
+    color: NDArray[np.integer],
+    neighbour_colors: NDArray[np.integer],
+    barred_until: NDArray[np.integer],
+    listed: NDArray[np.integer],
+    place: NDArray[np.integer],
+    until: int,
+) -> None:
     """`listed` holds the vertices in conflict, and `place` where each is in it, or -1."""
     step = counters[_STEPS]
     conflicts = counters[_CONFLICTS]
@@ -117,7 +131,13 @@ def _tabucol(
 
 
 @inlined
-def _relist(listed: Any, place: Any, count: int, vertex: int, in_conflict: bool) -> int:
+def _relist(
+    listed: NDArray[np.integer],
+    place: NDArray[np.integer],
+    count: int,
+    vertex: int,
+    in_conflict: bool,
+) -> int:
     if in_conflict and place[vertex] < 0:
         listed[count], place[vertex] = vertex, count
         return count + 1
@@ -157,7 +177,12 @@ class Saturation:
 
 @Kernel
 def _dsatur(
-    starts: Any, neighbours: Any, color: Any, neighbour_colors: Any, ranks: Any, steps: int
+    starts: NDArray[np.integer],
+    neighbours: NDArray[np.integer],
+    color: NDArray[np.integer],
+    neighbour_colors: NDArray[np.integer],
+    ranks: NDArray[np.integer],
+    steps: int,
 ) -> None:
     leaves = len(ranks) // 2
     for _ in range(steps):
@@ -187,7 +212,7 @@ def _dsatur(
 
 
 @inlined
-def _set_rank(ranks: Any, node: int, rank: int) -> None:
+def _set_rank(ranks: NDArray[np.integer], node: int, rank: int) -> None:
     ranks[node] = rank
     while node > 1:
         node //= 2

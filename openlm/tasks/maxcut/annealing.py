@@ -2,13 +2,13 @@
 
 import math
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 from numpy.typing import NDArray
 
 from openlm.core.batch import Batch, Context
-from openlm.core.compiling import Kernel, random_uniform
+from openlm.core.compiling import Floats, Indices, Int32s, Ints, Kernel, random_uniform
 from openlm.core.settings import Setting, check_settings
 from openlm.core.solver import Solver
 from openlm.search import SearchTask
@@ -92,9 +92,21 @@ class _Search:
 
 @Kernel
 def _anneal(
-    starts: Any, neighbours: Any, weights: Any, key: int, hot: float, cold: float, limit: int,
-    spins: Any, fields: Any, best: Any, gains: Any, acceptance: Any, step: int, until: int,
-) -> None:  # fmt: skip
+    starts: Ints,
+    neighbours: Indices,
+    weights: Int32s,
+    key: int,
+    hot: float,
+    cold: float,
+    limit: int,
+    spins: Int32s,
+    fields: Int32s,
+    best: NDArray[np.int16],
+    gains: Ints,
+    acceptance: Floats,
+    step: int,
+    until: int,
+) -> None:
     """A vertex's field is the weighted sum of its neighbours' spins. `gains` is the cut's gain
     since the start, and that of `best`, which is renewed at the end of a sweep."""
     vertices = len(spins)

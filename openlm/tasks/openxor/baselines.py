@@ -16,7 +16,7 @@ from openlm.networks.mlp import frozen
 from openlm.rollout.loop import to_logits
 from openlm.rollout.random import Random as Random  # released under this path
 from openlm.tasks.openxor.exact import solve_exactly
-from openlm.tasks.openxor.instances import Answers, previous
+from openlm.tasks.openxor.instances import Answers, Instances, previous
 from openlm.tasks.openxor.search import frontier_search
 from openlm.tasks.openxor.transitions import running_xor
 
@@ -38,7 +38,7 @@ def logits_function(context: Context) -> Policy:
 class Greedy(OpenXORSolver):
     """XOR while the accumulator differs from the target. Checkpoints are ignored."""
 
-    def solve(self, context: Context, batch: Batch) -> Answers:
+    def solve(self, context: Context, batch: Batch[Instances]) -> Answers:
         instances = batch.instances
         on_target = previous(running_xor(instances.bits)) == instances.targets[:, None]
         not_yet = on_target.cumsum(1, dtype=torch.int32) == 0
@@ -46,13 +46,13 @@ class Greedy(OpenXORSolver):
 
 
 class Exact(OpenXORSolver):
-    def solve(self, context: Context, batch: Batch) -> Answers:
+    def solve(self, context: Context, batch: Batch[Instances]) -> Answers:
         solution = solve_exactly(batch.instances)
         return Answers(solution.ops, attempted=solution.satisfiable)
 
 
 class Frontier(OpenXORSolver):
-    def solve(self, context: Context, batch: Batch) -> Answers:
+    def solve(self, context: Context, batch: Batch[Instances]) -> Answers:
         return frontier_search(batch.instances)
 
 
@@ -68,7 +68,7 @@ class Backtracking(OpenXORSolver):
     def __post_init__(self) -> None:
         check_settings(self, "solver")
 
-    def solve(self, context: Context, batch: Batch) -> Answers:
+    def solve(self, context: Context, batch: Batch[Instances]) -> Answers:
         instances = batch.instances
         ops = torch.zeros(instances.bits.shape, dtype=torch.uint8)
         found = []

@@ -2,16 +2,18 @@
 
 import math
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated
 
 import torch
 from torch import Tensor
 
 from openlm.core.batch import Batch, Context
+from openlm.core.network import Policy
 from openlm.core.noise import Noise
 from openlm.core.settings import Setting, check_settings
 from openlm.tasks.openxor.baselines import OpenXORSolver, logits_function
 from openlm.tasks.openxor.instances import Answers, Instances
+from openlm.tasks.openxor.task import OpenXOR
 
 _HISTORY = 2**26  # back-pointers kept at once
 
@@ -39,7 +41,7 @@ class Beam(OpenXORSolver):
     def uses_policy(self) -> bool:
         return self.guided
 
-    def solve(self, context: Context, batch: Batch) -> Answers:
+    def solve(self, context: Context[OpenXOR], batch: Batch[Instances]) -> Answers:
         instances = batch.instances
         parts = []
         at_once = max(1, _HISTORY // (instances.width * self.width))
@@ -50,7 +52,7 @@ class Beam(OpenXORSolver):
         return Answers(*map(torch.cat, zip(*parts, strict=True)))
 
     def _search(
-        self, context: Context, instances: Instances, noise: Noise
+        self, context: Context[OpenXOR], instances: Instances, noise: Noise
     ) -> tuple[Tensor, Tensor]:
         rows = len(instances)
         width = self.width
@@ -62,7 +64,7 @@ class Beam(OpenXORSolver):
         lowest, highest = _allowed(instances)
         policy = logits_function(context) if self.guided else None
         for index in range(instances.width):
-            if self.guided:
+            if policy is not None:
                 gains = self._log_probabilities(context, policy, instances, index, accumulators)
                 candidates = (scores[:, None] + gains.transpose(1, 2)).flatten(1)
             else:
@@ -84,10 +86,15 @@ class Beam(OpenXORSolver):
         return instances.trim(ops), best[:, 0].isfinite()
 
     def _log_probabilities(
-        self, context: Context, policy: Any, instances: Instances, index: int, accumulators: Tensor
+        self,
+        context: Context[OpenXOR],
+        policy: Policy,
+        instances: Instances,
+        index: int,
+        accumulators: Tensor,
     ) -> Tensor:
         """[rows, width, 2]. The network runs once per accumulator value, where those are fewer."""
-        task: Any = context.task
+        task = context.task
         observer = task.observer
         values = 2**instances.word_bits
         shared = values < self.width

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
-from typing import Any
+from typing import cast
 
 import numpy as np
 import torch
@@ -48,14 +48,15 @@ def read_instances(source: Source) -> Iterator[Record]:
         yield record
 
 
-def parse_instance(fields: dict[str, Any], default_id: int) -> Record:
+def parse_instance(fields: dict[str, object], default_id: int) -> Record:
     fields = known_fields(fields, _FIELDS)
     for name in ("bits", "target", "checkpoints"):
         if name not in fields:
             hint = ' (write "checkpoints": [] for none)' if name == "checkpoints" else ""
             raise InputError(f'the field "{name}" is missing{hint}')
-    word_bits = 1 if fields.get("word_bits") is None else _whole(fields["word_bits"])
-    check_int("word_bits", word_bits, 1, MAX_WORD_BITS)
+    given_bits = 1 if fields.get("word_bits") is None else _whole(fields["word_bits"])
+    check_int("word_bits", given_bits, 1, MAX_WORD_BITS)
+    word_bits = cast(int, given_bits)
     bits = _parse_bits(fields["bits"], word_bits)
     target = _whole(fields["target"])
     _check_word("the target", target, word_bits)
@@ -71,9 +72,9 @@ def parse_instance(fields: dict[str, Any], default_id: int) -> Record:
     )
 
 
-def known_fields(fields: dict[str, Any], names: Sequence[str]) -> dict[str, Any]:
+def known_fields(fields: dict[str, object], names: Sequence[str]) -> dict[str, object]:
     """The fields among `names`, whatever their letter case."""
-    known: dict[str, Any] = {}
+    known: dict[str, object] = {}
     for key, value in fields.pairs if isinstance(fields, RepeatedKeys) else fields.items():
         name = str(key).strip().lower()
         if name in names and known.setdefault(name, value) not in (value,):
@@ -81,7 +82,7 @@ def known_fields(fields: dict[str, Any], names: Sequence[str]) -> dict[str, Any]
     return known
 
 
-def parse_id(fields: dict[str, Any]) -> str | int | None:
+def parse_id(fields: dict[str, object]) -> str | int | None:
     name = fields.get("id")
     if name is None or isinstance(name, str | int):
         return name
@@ -90,7 +91,7 @@ def parse_id(fields: dict[str, Any]) -> str | int | None:
     raise InputError(f"the id must be text or a whole number, not {_shown(name)}")
 
 
-def _whole(value: Any) -> Any:
+def _whole(value: object) -> object:
     """An int, if that is what `value` spells (1.0, "1", true); otherwise `value` itself."""
     if isinstance(value, str):
         return int(value) if _WHOLE_NUMBER.fullmatch(value) else value
@@ -99,12 +100,12 @@ def _whole(value: Any) -> Any:
     return value
 
 
-def _shown(value: Any) -> str:
+def _shown(value: object) -> str:
     text = json.dumps(value, ensure_ascii=False, default=repr)
     return text if len(text) <= 40 else f"{text[:37]}..."
 
 
-def _check_word(what: str, value: Any, word_bits: int) -> None:
+def _check_word(what: str, value: object, word_bits: int) -> None:
     if not isinstance(value, int) or not 0 <= value < 2**word_bits:
         allowed = "0 or 1" if word_bits == 1 else f"from 0 to {2**word_bits - 1}"
         raise InputError(f"{what} must be {allowed}, not {_shown(value)}")
@@ -113,7 +114,7 @@ def _check_word(what: str, value: Any, word_bits: int) -> None:
 _DIGIT_VALUES = bytes.maketrans(b"01", b"\0\1")
 
 
-def _parse_bits(given: Any, word_bits: int) -> bytes:
+def _parse_bits(given: object, word_bits: int) -> bytes:
     bits = None
     if isinstance(given, str) and word_bits == 1:
         digits = given.encode(errors="replace").translate(None, b" ,")
@@ -134,9 +135,9 @@ def _parse_bits(given: Any, word_bits: int) -> bytes:
     return bits
 
 
-def _parse_words(given: Sequence[Any], word_bits: int) -> bytes:
+def _parse_words(given: Sequence[object], word_bits: int) -> bytes:
     try:
-        words = bytes(given)
+        words = bytes(cast(Sequence[int], given))
         if not words.translate(None, bytes(range(2**word_bits))):
             return words
     except (TypeError, ValueError):
@@ -144,10 +145,10 @@ def _parse_words(given: Sequence[Any], word_bits: int) -> bytes:
     values = [_whole(word) for word in given]
     for position, value in enumerate(values, 1):
         _check_word(f"{'bit' if word_bits == 1 else 'word'} {position}", value, word_bits)
-    return bytes(values)
+    return bytes(cast(list[int], values))
 
 
-def _parse_checkpoints(given: Any, length: int, word_bits: int) -> list[tuple[int, int]]:
+def _parse_checkpoints(given: object, length: int, word_bits: int) -> list[tuple[int, int]]:
     if isinstance(given, dict):
         given = given.pairs if isinstance(given, RepeatedKeys) else list(given.items())
     elif given is None:
@@ -197,7 +198,7 @@ def collate(records: Sequence[Record], device: torch.device) -> Instances:
     )
 
 
-def instance_lines(instances: Instances) -> Iterator[dict[str, Any]]:
+def instance_lines(instances: Instances) -> Iterator[dict[str, object]]:
     """Each instance as a line of a file, less its id."""
     words = instances.bits.cpu().numpy()
     counts = instances.checkpoint_counts.tolist()
@@ -216,7 +217,7 @@ def format_ops(ops: NDArray[np.uint8]) -> str:
     return _OPERATOR_WORDS.take(ops).tobytes()[:-1].decode()
 
 
-def parse_ops(given: Any) -> NDArray[np.uint8]:
+def parse_ops(given: object) -> NDArray[np.uint8]:
     if isinstance(given, list | tuple) and all(isinstance(word, str) for word in given):
         given = " ".join(given)
     if not isinstance(given, str):
@@ -236,7 +237,7 @@ def parse_ops(given: Any) -> NDArray[np.uint8]:
 
 def answer_lines(
     instances: Instances, answers: Answers, verdicts: Verdicts
-) -> Iterator[dict[str, Any]]:
+) -> Iterator[dict[str, object]]:
     """Each answer as a line of a file, less its id. An unsolved one has a `reason`."""
     ops = answers.ops.cpu().numpy()
     lengths = instances.lengths.tolist()
@@ -258,7 +259,7 @@ def answer_lines(
 
 def answer_text(
     ids: Sequence[str | int], instances: Instances, answers: Answers, verdicts: Verdicts
-) -> Iterator[Any]:
+) -> Iterator[bytes | memoryview]:
     """`answer_lines` as bytes. The device spells the operators, and Python never copies them."""
     words = torch.from_numpy(_OPERATOR_WORDS.view(np.int32).copy()).to(instances.device)
     at_once = max(1, _SPELLED // instances.width)

@@ -75,7 +75,7 @@ def read_answers(source: Source, instances: Any, read_reply: ReplyReader) -> lis
     return answers
 
 
-def _parse_answer(fields: dict[str, Any], length: int, read_reply: ReplyReader) -> Submission:
+def _parse_answer(fields: dict[str, object], length: int, read_reply: ReplyReader) -> Submission:
     if fields.get("ops") is None and fields.get("reply") is not None:
         fields.pop("ops", None)  # pandas gives every row all the columns' keys
     if "ops" not in fields:
@@ -119,7 +119,7 @@ def grade(instances: Any, answers: list[Submission]) -> Iterator[Mark]:
             status = line["status"]
             attempt = answer.packed_ops is not None
             rightly_claimed = status == "unsatisfiable" and answer.kind == "unsatisfiable_claim"
-            reason = line.get("reason", answer.problem or None)
+            reason = str(line["reason"]) if "reason" in line else answer.problem or None
             if status == "unsatisfiable":
                 reason = f"the instance is unsatisfiable: {reason}"
             elif answer.kind == "unsatisfiable_claim":

@@ -1,7 +1,7 @@
 """The hybrid of section 8.2: the policy proposes, and the verifier says where to try again."""
 
 from dataclasses import dataclass, field
-from typing import Annotated, Any
+from typing import Annotated
 
 import torch
 from torch import Tensor
@@ -13,6 +13,7 @@ from openlm.core.settings import Setting, check_settings
 from openlm.rollout.loop import rollout
 from openlm.tasks.openxor.baselines import OpenXORSolver, logits_function
 from openlm.tasks.openxor.instances import Answers, Instances, previous
+from openlm.tasks.openxor.task import OpenXOR
 from openlm.tasks.openxor.transitions import apply_operator
 from openlm.tasks.openxor.verifier import Verdicts, reached_values
 
@@ -40,7 +41,7 @@ class Hybrid(OpenXORSolver):
     def uses_policy(self) -> bool:
         return True
 
-    def solve(self, context: Context, batch: Batch) -> Answers:
+    def solve(self, context: Context[OpenXOR], batch: Batch[Instances]) -> Answers:
         instances = batch.instances
         ops = rollout(context, batch).ops
         self._latest = torch.zeros_like(instances.lengths)
@@ -71,7 +72,7 @@ class Hybrid(OpenXORSolver):
 
 
 def _retry(
-    context: Context,
+    context: Context[OpenXOR],
     instances: Instances,
     ops: Tensor,
     faulty: Tensor,
@@ -79,7 +80,7 @@ def _retry(
     coin_flips: float,
 ) -> None:
     """Rewrite the faulty stretches of `ops`, each from the value required just before it."""
-    task: Any = context.task
+    task = context.task
     observer = task.observer
     policy = logits_function(context)
     row, stretch = faulty.nonzero().unbind(1)

@@ -1,7 +1,6 @@
 """Batches of OpenXOR instances (Definition 1), and of answers to them."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import torch
 from torch import Tensor
@@ -32,7 +31,7 @@ class Instances:
     def __len__(self) -> int:
         return self.bits.shape[0]
 
-    def __getitem__(self, rows: Any) -> "Instances":
+    def __getitem__(self, rows: int | slice | list[int] | Tensor) -> "Instances":
         """A batch of the rows that a number, a slice, a list or a mask picks."""
         picked = torch.arange(len(self), device=self.device)[rows].view(-1)
         return map_tensors(lambda tensor: tensor[picked], self)

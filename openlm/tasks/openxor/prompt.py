@@ -58,14 +58,14 @@ def load_template(path: Path | None) -> str:
     return re.sub(r"[ \t]+$", "", template.rstrip(), flags=re.MULTILINE)
 
 
-def write_prompt(instance: dict[str, Any], template: str = TEMPLATE) -> str:
+def write_prompt(instance: dict[str, object], template: str = TEMPLATE) -> str:
     """The prompt for a line of an instance file."""
     values = _facts(instance)
     values |= {"task": _TASK.format(**values), "examples": _examples(values["word_bits"])}
     return _PLACEHOLDER.sub(lambda match: str(values[match[1]]), template)
 
 
-def _facts(instance: dict[str, Any]) -> dict[str, Any]:
+def _facts(instance: dict[str, Any]) -> dict[str, object]:
     checkpoints = (f"position {position} = {value}" for position, value in instance["checkpoints"])
     return {
         "length": len(instance["bits"]),

@@ -109,7 +109,7 @@ def _path_to(graph: Graph, hops: Tensor, last: int) -> Tensor:
     return torch.tensor(path[::-1])
 
 
-def _instance_along(path: Facts) -> dict[str, Any]:
+def _instance_along(path: Facts) -> dict[str, object]:
     """The instance that shows these observations in turn. The last one's constraint is missed."""
     bits = "".join(map(str, path.words[:, 0].tolist()))
     beyond = "".join(map(str, path.words[-1, 1:].tolist())).rstrip("0")  # padding gives the zeros

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, cast
 
 import torch
 from torch import Tensor
@@ -19,6 +19,7 @@ from openlm.core.abilities import (
     Reply,
     Teacher,
 )
+from openlm.core.defaults import Line
 from openlm.core.errors import InputError, check_choice, check_int, check_number
 from openlm.core.network import Policy, takes
 from openlm.core.noise import Noise
@@ -55,7 +56,7 @@ class State:
     """Definition 5. All rows are at the same position."""
 
     accumulator: Tensor  # uint8 [rows]
-    position: Any  # an int with a preview; else int64 [1], as a graph would freeze an int
+    position: int | Tensor  # an int with a preview; else int64 [1], as a graph would freeze an int
     ops: Tensor  # uint8 [width, rows]: those applied so far
     timeline: Timeline
     preview: Preview | None
@@ -64,13 +65,13 @@ class State:
 @dataclass(frozen=True)
 class OpenXOR(
     Task[Instances, State],
-    Teacher,
-    FileFormat,
-    FastRollout,
-    FastPredictions,
-    Picture,
+    Teacher[Instances],
+    FileFormat[Instances],
+    FastRollout[Instances],
+    FastPredictions[Instances],
+    Picture[Instances],
     Proof,
-    Prompts,
+    Prompts[Instances],
 ):
     window: Annotated[
         int,
@@ -175,10 +176,9 @@ class OpenXOR(
 
     def observe(self, instances: Instances, state: State) -> Observation:
         if state.preview is not None:
-            return Observation(state.preview.features(state.position, state.accumulator))
-        return Observation(
-            state.timeline.features(self.observer, state.position, state.accumulator)[0]
-        )
+            return Observation(state.preview.features(int(state.position), state.accumulator))
+        position = cast(torch.Tensor, state.position)  # as `start` makes it without a preview
+        return Observation(state.timeline.features(self.observer, position, state.accumulator)[0])
 
     def apply(self, instances: Instances, state: State, operator: Tensor) -> State:
         applied = operator.byte()
@@ -251,7 +251,7 @@ class OpenXOR(
 
     def predictions(
         self, instances: Instances, answers: Answers, verdicts: verifier.Verdicts
-    ) -> Iterator[dict[str, Any]]:
+    ) -> Iterator[Line]:
         return files.answer_lines(instances, answers, verdicts)
 
     def prediction_text(
@@ -260,7 +260,7 @@ class OpenXOR(
         instances: Instances,
         answers: Answers,
         verdicts: verifier.Verdicts,
-    ) -> Iterator[Any]:
+    ) -> Iterator[bytes | memoryview]:
         return files.answer_text(ids, instances, answers, verdicts)
 
     def parse(self, source: Source) -> Iterator[Record]:

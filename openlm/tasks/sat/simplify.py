@@ -1,9 +1,9 @@
 """Unit propagation and pure literals, which keep a formula satisfiable if it was."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from openlm.core.compiling import Kernel
 from openlm.search.nogoods import Nogoods, index
@@ -31,14 +31,14 @@ def simplified(problem: Nogoods) -> Nogoods:
 
 @Kernel
 def _propagate(
-    literals: Any,
-    occurrences: Any,
-    starts: Any,
-    occurrence_starts: Any,
-    free: Any,
-    live: Any,
-    todo: Any,
-    values: Any,
+    literals: NDArray[np.integer],
+    occurrences: NDArray[np.integer],
+    starts: NDArray[np.integer],
+    occurrence_starts: NDArray[np.integer],
+    free: NDArray[np.integer],
+    live: NDArray[np.integer],
+    todo: NDArray[np.integer],
+    values: NDArray[np.integer],
 ) -> bool:
     """`free` counts a nogood's literals without a value, or is negative once it cannot be violated.
 

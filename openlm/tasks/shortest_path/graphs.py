@@ -25,12 +25,12 @@ class Graphs:
     owner: Tensor  # int64 [nodes]: its graph
     sizes: Tensor  # int64 [graphs]: its nodes
     sources: Tensor  # int64 [graphs]
-    names: tuple[Sequence[Any] | None, ...] = ()  # each graph's own, if any were read
+    names: tuple[Sequence[object] | None, ...] = ()  # each graph's own, if any were read
 
     def __len__(self) -> int:
         return len(self.sizes)
 
-    def __getitem__(self, rows: Any) -> "Graphs":
+    def __getitem__(self, rows: int | slice | Tensor) -> "Graphs":
         rows = torch.arange(len(self), device=self.sizes.device)[rows].view(-1)
         sizes = self.sizes[rows]
         counts = self.per_graph(self.owner[self.tails], torch.ones_like(self.tails))

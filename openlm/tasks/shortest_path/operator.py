@@ -1,14 +1,13 @@
 """The network as an operator: iterating it, naming predecessors, and learning from them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import count
-from typing import Any
 
 import torch
 from torch import Tensor
 
 from openlm.core.errors import InputError
-from openlm.core.network import Edges, Output, Policy, run, takes
+from openlm.core.network import Edges, Memory, Output, Policy, run, takes
 from openlm.core.noise import Noise
 from openlm.core.observation import Observation, RandomChoice, Scheduled
 from openlm.core.trees import map_tensors, tensors
@@ -24,7 +23,7 @@ _BARRED = -1e29  # a logit below this marks an arc that cannot be chosen
 class GraphObservation(Observation, RandomChoice):
     """The whole batch. A node's feature is 1 for a source, and an arc's is its weight."""
 
-    graphs: Any = None
+    graphs: Graphs = field(kw_only=True)
     iterations: int | None = None  # None: until nothing changes
 
     @classmethod
@@ -38,9 +37,9 @@ class GraphObservation(Observation, RandomChoice):
         ).clamp(min=1)
         scaled = (weights / means.where(means > 0, 1)[own]).float()
         edges = Edges(graphs.tails, graphs.heads, scaled[:, None])
-        return cls(graphs.is_source.float()[:, None], None, edges, graphs, iterations)
+        return cls(graphs.is_source.float()[:, None], None, edges, iterations, graphs=graphs)
 
-    def once(self, policy: Policy, memory: Any) -> Output:
+    def once(self, policy: Policy, memory: Memory) -> Output:
         """One application. The logits are [arcs]."""
         if not (takes(policy, "edges") and takes(policy, "memory")):
             raise InputError(
@@ -58,7 +57,9 @@ class GraphObservation(Observation, RandomChoice):
             output = self.once(policy, output.memory)
         return output
 
-    def decide(self, policy: Policy, memory: Any, uniform: Tensor | None) -> tuple[Tensor, Any]:
+    def decide(
+        self, policy: Policy, memory: Memory, uniform: Tensor | None
+    ) -> tuple[Tensor, Memory]:
         """int64 [nodes]: each node's predecessor."""
         graphs = self.graphs
         if self.iterations is not None:
@@ -82,7 +83,7 @@ class GraphObservation(Observation, RandomChoice):
         logits = logits.masked_fill(graphs.tails == graphs.heads, 10 * _BARRED)
         return _predecessors(graphs, logits, torch.zeros_like(graphs.owner))
 
-    def _settle(self, policy: Policy) -> tuple[Any, Tensor]:
+    def _settle(self, policy: Policy) -> tuple[Memory, Tensor]:
         """The fixed point, and the step at which each node last changed.
 
         A shortest path has fewer arcs than its graph has nodes, so a graph that still changes after
@@ -93,7 +94,7 @@ class GraphObservation(Observation, RandomChoice):
         limits = self.graphs.sizes[self.graphs.owner]
         changed_at = torch.zeros_like(self.graphs.owner)
 
-        def unpack(state: tuple[Tensor, ...]) -> Any:
+        def unpack(state: tuple[Tensor, ...]) -> Memory:
             parts = iter(state)
             return map_tensors(lambda _: next(parts)[0], first)
 
@@ -114,7 +115,7 @@ class GraphObservation(Observation, RandomChoice):
         ), changed_at
 
 
-def _differs(old: Any, new: Any) -> Tensor:
+def _differs(old: Memory, new: Memory) -> Tensor:
     pairs = zip(tensors(old), tensors(new), strict=True)
     return torch.stack([(a != b).view(len(a), -1).any(1) for a, b in pairs]).any(0)
 

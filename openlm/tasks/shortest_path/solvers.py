@@ -5,6 +5,7 @@ from torch import Tensor
 
 from openlm.core.batch import Batch, Context
 from openlm.core.solver import Solver
+from openlm.tasks.shortest_path.graphs import Graphs
 from openlm.tasks.shortest_path.verifier import dijkstra
 
 
@@ -13,5 +14,5 @@ class Dijkstra(Solver):
 
     task_name = "shortest_path"
 
-    def solve(self, context: Context, batch: Batch) -> Tensor:
+    def solve(self, context: Context, batch: Batch[Graphs]) -> Tensor:
         return torch.from_numpy(dijkstra(batch.instances)[1])

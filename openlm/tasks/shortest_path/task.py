@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import torch
 from torch import Tensor
 
 from openlm.core.abilities import FileFormat, Picture, Record, Teacher
+from openlm.core.defaults import Line
 from openlm.core.errors import InputError, check_int, check_number
 from openlm.core.noise import Noise
 from openlm.core.settings import Setting, check_settings
@@ -29,7 +30,7 @@ _RELAXED = 64  # nodes; up to here the teacher makes a fixed number of steps, wh
 
 
 @dataclass(frozen=True)
-class ShortestPath(Task[Graphs, Tensor], Teacher, FileFormat, Picture):
+class ShortestPath(Task[Graphs, Tensor], Teacher[Graphs], FileFormat[Graphs], Picture[Graphs]):
     """A rollout is one step, in which the network is iterated and every node names its predecessor.
 
     The state is those predecessors, int64 [nodes].
@@ -164,7 +165,7 @@ class ShortestPath(Task[Graphs, Tensor], Teacher, FileFormat, Picture):
 
     def predictions(
         self, instances: Graphs, answers: Tensor, verdicts: verifier.Verdicts
-    ) -> Iterator[dict[str, Any]]:
+    ) -> Iterator[Line]:
         local = (answers.cpu() - instances.firsts[instances.owner].cpu()).masked_fill(
             answers.cpu() < 0, NONE
         )
@@ -186,7 +187,7 @@ class ShortestPath(Task[Graphs, Tensor], Teacher, FileFormat, Picture):
         self._source_of(graph, source.name)
         yield Record(source.id, graph.size, graph)
 
-    def adopt(self, value: Any) -> EdgeList:
+    def adopt(self, value: object) -> EdgeList:
         return adopt_graph(value, _check_weight)
 
     def collate(self, records: Sequence[Record], device: torch.device) -> Graphs:
@@ -195,7 +196,7 @@ class ShortestPath(Task[Graphs, Tensor], Teacher, FileFormat, Picture):
 
     def _source_of(self, graph: EdgeList, name: str) -> int:
         names = range(1, graph.vertices + 1) if graph.names is None else graph.names
-        source: Any = self.source
+        source: object = self.source
         text = str(tuple(source) if isinstance(source, list) else source)  # settings have no tuples
         wanted = (n for n, own in enumerate(names) if source is None or str(own) == text)
         if (number := next(wanted, None)) is None:

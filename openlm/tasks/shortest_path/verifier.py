@@ -1,7 +1,7 @@
 """The verifier, which owes nothing to the network: its distances are those of SciPy's Dijkstra."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
@@ -11,6 +11,9 @@ from torch import Tensor
 from openlm.core import clock, verdicts
 from openlm.tasks.shortest_path.graphs import Graphs
 from openlm.tasks.shortest_path.operator import NONE, UNSETTLED
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 TOLERANCE = 1e-12  # of a distance, for the rounding of its sum
 
@@ -27,7 +30,7 @@ class Verdicts(verdicts.Verdicts):
     wrong: Tensor  # bool [nodes]
 
 
-def matrix_of(graphs: Graphs) -> Any:
+def matrix_of(graphs: Graphs) -> "csr_array":
     """All graphs as one sparse matrix, with the lightest of parallel arcs, and zeros kept."""
     from scipy.sparse import csr_array
 
