@@ -28,7 +28,11 @@ def generate(
     word_bits: int = 1,
     device: str | torch.device = "cpu",
 ) -> Instances:
-    """A batch of satisfiable instances: the ones that `openlm generate` writes."""
+    """A batch of `count` satisfiable OpenXOR instances: the ones that `openlm generate` writes.
+
+    Each has `length` words of `word_bits` bits, and checkpoints at the share `density` of its
+    positions. The same `seed` gives the same instances on any `device`.
+    """
     OpenXOR(word_bits=word_bits).check_size(length, density, "")
     check_int("count", count, 1)
     check_int("seed", seed, 0, 2**256)
@@ -39,7 +43,7 @@ def generate(
 
 
 def read_instances(path: str | Path, *, device: str | torch.device = "cpu") -> Instances:
-    """A file's instances, as one batch padded to the longest."""
+    """The OpenXOR instances at `path`, as one batch on `device`, padded to the longest."""
     task = OpenXOR()
     records = list(read_records(task, Path(path), for_policy=False))
     if len({record.kind for record in records}) > 1:
@@ -48,7 +52,11 @@ def read_instances(path: str | Path, *, device: str | torch.device = "cpu") -> I
 
 
 def load_policy(path: str | Path = "bundled", task: str = OpenXOR.name) -> TrainedPolicy:
-    """The policy in a ckpt file, or the task's "bundled" one, or its "latest" or "best" run's."""
+    """The policy in the ckpt file at `path`.
+
+    In place of a path, "bundled" is the policy that ships for the task named `task`, and "latest"
+    and "best" are those of its runs.
+    """
     return ckpt.load(ckpt.locate(path, task))
 
 
@@ -72,7 +80,10 @@ def solve(instances: Instances, policy: TrainedPolicy | None = None) -> Tensor:
 
 
 def verify(instances: Instances, ops: Tensor) -> Tensor:
-    """bool [instances]: whether the operators meet every checkpoint and the target."""
+    """bool [instances]: whether the operators meet every checkpoint and the target.
+
+    `ops` has the shape of `instances.bits`, with 1 for XOR and 0 for NOP.
+    """
     _check(instances)
     try:
         ops = torch.as_tensor(ops, device=instances.device)

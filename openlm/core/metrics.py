@@ -33,10 +33,11 @@ class Mean(Metric):
         self.add_state("rows", torch.zeros((), dtype=torch.int64), dist_reduce_fx="sum")
 
     def measure(self, verdicts: Any) -> Tensor | tuple[Tensor, Tensor]:
-        """Each row's value, and optionally whether (or how many times) the row counts."""
+        """Each row's value in `verdicts`, and optionally whether (or how often) the row counts."""
         raise NotImplementedError
 
     def weighted(self, verdicts: Verdicts) -> tuple[Tensor, Tensor]:
+        """For each row of `verdicts`: its value times its count, and its count."""
         measured = self.measure(verdicts)
         if isinstance(measured, Tensor):
             measured = measured, torch.ones_like(measured, dtype=torch.bool)
@@ -44,6 +45,7 @@ class Mean(Metric):
         return torch.where(counts > 0, values.double() * counts, 0), counts
 
     def update(self, verdicts: Verdicts) -> None:
+        """Add a batch's `verdicts` to the running mean."""
         totals, counts = self.weighted(verdicts)
         self.total += totals.sum()
         self.rows += counts.sum()

@@ -20,7 +20,7 @@ Memory = Tensor | tuple[Tensor, ...] | None  # what a network carries to its nex
 
 @dataclass(frozen=True)
 class Edges:
-    """A graph's directed edges, between the rows of the features."""
+    """A graph's edges, from the rows `tails` to the rows `heads`, with any `features`."""
 
     tails: Tensor  # int64 [edges]
     heads: Tensor  # int64 [edges]
@@ -28,7 +28,11 @@ class Edges:
 
 
 class Output(NamedTuple):
-    """What a network returns when it has more to give than logits."""
+    """What a network returns when it has more to give than logits.
+
+    `memory` is handed back to it at the next step, and `value` is its estimate of the reward to
+    come.
+    """
 
     logits: Tensor
     memory: Memory = None

@@ -39,16 +39,21 @@ def digest(*labels: object) -> int:
 
 @dataclass(frozen=True)
 class Noise:
-    """One endless stream of random numbers for each row of a batch."""
+    """One endless stream of random numbers for each row of a batch.
+
+    A number depends only on its row's entry in `keys` and on its place in the stream, so drawing
+    changes nothing, and a row gets the same numbers in any batch and on any device.
+    """
 
     keys: Tensor  # int64 [rows]
 
     @classmethod
     def of(cls, seed: int, split: str, index: Tensor) -> "Noise":
+        """The streams of the instances numbered `index` in a `split`, such as "test", of `seed`."""
         return cls(mix(index * GAMMA + digest(seed, split)))
 
     def fork(self, *labels: object) -> "Noise":
-        """Streams for another purpose, independent of these."""
+        """Independent streams for another purpose, which `labels` name."""
         return Noise(mix(self.keys ^ digest(*labels)))
 
     def repeat(self, times: int) -> "Noise":
@@ -56,6 +61,7 @@ class Noise:
         return Noise(self.fork("repeat").words(times).flatten())
 
     def select(self, rows: Tensor | slice) -> "Noise":
+        """The streams of some `rows`."""
         return Noise(self.keys[rows])
 
     def words(self, count: int, start: int = 0) -> Tensor:
@@ -64,18 +70,19 @@ class Noise:
         return mix(self.keys[:, None] + counters * GAMMA)
 
     def uniform(self, count: int, start: int = 0) -> Tensor:
-        """float32 [rows, count] in [0, 1)."""
+        """float32 [rows, count] in [0, 1): `count` numbers of each stream, from number `start`."""
         return to_uniform(self.words(count, start))
 
     def word_at(self, counters: Tensor) -> Tensor:
-        """int64 [rows]: each row's number at a counter of its own."""
+        """int64 [rows]: each row's 64 random bits at its own place in `counters`."""
         return mix(self.keys + (counters + 1) * GAMMA)
 
     def uniform_at(self, counters: Tensor) -> Tensor:
+        """float32 [rows] in [0, 1): each row's number at its own place in `counters`."""
         return to_uniform(self.word_at(counters))
 
     def below_at(self, counters: Tensor, bounds: Tensor) -> Tensor:
-        """int64, as `word_at`: uniform on 0 to `bounds` - 1, which is below 2^31."""
+        """int64 [rows]: each row's number at `counters`, uniform below `bounds` (under 2^31)."""
         return (self.word_at(counters) & 0xFFFFFFFF) * bounds >> 32
 
     def below(self, bounds: Tensor) -> Tensor:

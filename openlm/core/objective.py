@@ -29,7 +29,7 @@ class Objective(ABC):
         return
 
     def setup(self, task: Task, network: Network) -> None:
-        """Make the modules whose sizes depend on these. torch's generator is seeded meanwhile."""
+        """Make the modules whose sizes depend on `task` and `network`. torch is seeded for it."""
         return
 
     @abstractmethod

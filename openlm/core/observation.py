@@ -26,8 +26,9 @@ def choose(logits: Tensor, uniform: Tensor | None) -> Tensor:
 class Observation:
     """What the policy sees of each row's state.
 
-    With features [rows, features] the network gives one logit per operator. With features
-    [rows, operators, features] it has one output, and scores each operator on its own.
+    With `features` [rows, features] the network gives one logit per operator. With [rows,
+    operators, features] it has one output, and scores each operator on its own. An operator that is
+    not `available` is never chosen. `edges` go to a network that takes them.
     """
 
     features: Tensor
@@ -35,6 +36,7 @@ class Observation:
     edges: Edges | None = None  # for a network that takes them
 
     def evaluate(self, policy: Policy, memory: Memory = None) -> Output:
+        """Run `policy` with its `memory`. Unavailable operators get a logit that bars them."""
         logits, memory, value = run(policy, self.features, self.edges, memory)
         logits = logits.flatten(1).float()
         if self.available is not None:
@@ -42,12 +44,16 @@ class Observation:
         return Output(logits, memory, value)
 
     def logits(self, policy: Policy) -> Tensor:
+        """float [rows, operators]: the logits of `policy`, as `evaluate` gives them."""
         return self.evaluate(policy).logits
 
     def decide(
         self, policy: Policy, memory: Memory, uniform: Tensor | None
     ) -> tuple[Tensor, Memory]:
-        """The operators, and the network's memory for the next step."""
+        """The operators that `policy` chooses, and its `memory` for the next step.
+
+        They are sampled with `uniform`, one number for each row, or greedy if that is None.
+        """
         output = self.evaluate(policy, memory)
         return choose(output.logits, uniform), output.memory
 
@@ -75,7 +81,10 @@ class Scheduled(ABC):
 
 @dataclass(frozen=True)
 class Examples:
-    """What to learn from: the loss is minus the weighted sum of log-probabilities."""
+    """What to learn from: an `observation`, and `weights` on each row's operators.
+
+    The loss is minus the weighted sum of the operators' log-probabilities.
+    """
 
     observation: Observation
     weights: Tensor  # float [rows, operators]
@@ -84,17 +93,25 @@ class Examples:
     def of_choices(
         cls, observation: Observation, chosen: Tensor, weights: Tensor, operators: int
     ) -> "Examples":
-        """Each row's whole weight is on its chosen operator."""
+        """Examples that teach the operator `chosen` for each row of `observation`.
+
+        `weights` is [rows], and `operators` is how many there are to choose from.
+        """
         is_chosen = chosen[:, None] == torch.arange(operators, device=chosen.device)
         return cls(observation, is_chosen * weights[:, None])
 
     def loss(self, policy: Policy) -> Tensor:
+        """Minus the weighted sum of the log-probabilities that `policy` gives."""
         return -(self.weights * self.observation.logits(policy).log_softmax(-1)).sum()
 
 
 @dataclass(frozen=True)
 class Episodes:
-    """Sampled rollouts. `credit` turns advantages, shaped as `rewards`, into their choices."""
+    """Sampled rollouts, with their `rewards` and, where the task has its own, their `scores`.
+
+    `credit` turns advantages, shaped as `rewards`, into the loss term of the choices that were
+    made.
+    """
 
     rewards: Tensor  # float [rows, rewards], as `Task.reward` gives them
     credit: Callable[[Tensor], LossTerm]

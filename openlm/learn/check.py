@@ -38,9 +38,10 @@ def check_task(
 ) -> None:
     """Raise an AssertionError that names the first part of the interface that `task` breaks.
 
-    `path` holds a few small instances of different sizes, to check that padding changes nothing.
-    A task that an MLP cannot play needs a `network`. A search task is checked with two tries of at
-    most 40 steps, whatever its own limits are.
+    It is tried on a few instances generated at `length` and `density`. `path` holds a few small
+    instances of different sizes, to check that padding changes nothing. A task that an MLP cannot
+    play needs a `network`. A search task is checked with two tries of at most 40 steps, whatever
+    its own limits are.
     """
     task.check_size(length, density, "data.")
     _check_rebuilds(task)

@@ -77,7 +77,11 @@ class OpenLM(LightningModule):
         *,
         objective: Objective | None = None,
     ) -> "OpenLM":
-        """A ckpt names no code to import, so to train on with your own objective, pass it again."""
+        """The module in the ckpt at `checkpoint_path`, moved to the device `map_location`.
+
+        A ckpt names no code to import, so to train on with an `objective` of your own, pass it
+        again.
+        """
         path = Path(checkpoint_path).expanduser()
         trained = ckpt.load(path)
         contents = ckpt.read(path)
@@ -112,6 +116,7 @@ class OpenLM(LightningModule):
             super().__setattr__(name, value)  # type: ignore[arg-type]
 
     def forward(self, features: Tensor, **more: object) -> Tensor | Output:
+        """The network's output for `features`. `more` holds any edges or memory that it takes."""
         return self.policy(features, **more)
 
     def _required_objective(self) -> Objective:

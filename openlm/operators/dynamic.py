@@ -11,7 +11,7 @@ MAX_STAIRS = 91  # the count for 92 stairs is past 2^63
 
 
 def climb_stairs(stairs: int, device: str | torch.device = "cpu") -> Tensor:
-    """int64 [stairs + 1]: the ways to climb 0, 1, ... `stairs` stairs, one or two at a time."""
+    """int64 [stairs + 1] on `device`: the ways to climb 0 to `stairs` stairs, by ones and twos."""
     check_int("stairs", stairs, 0)
     if stairs > MAX_STAIRS:
         raise InputError(
@@ -38,6 +38,7 @@ def value_iteration(
 
     `transitions` is [rows, states, actions, next states] and `rewards` [rows, states, actions].
     Bellman's operator contracts by `discount` in the maximum norm, so `error_bound` applies.
+    `epsilon`, `max_steps` and `trajectory` go to `iterate`.
     """
     if not 0 <= discount < 1:
         raise InputError(f"discount must be at least 0 and below 1, not {discount!r}")

@@ -21,6 +21,11 @@ class NotConvergedWarning(RuntimeWarning):
 
 @dataclass(frozen=True)
 class FixedPoint(Generic[StateT]):
+    """What `iterate` returns: the last `state`, each row's `steps`, and whether it `converged`.
+
+    `residuals` and `trajectory` are there when they were asked for.
+    """
+
     state: StateT
     steps: Tensor  # int64 [rows]: applications, counting the one that showed convergence
     converged: Tensor  # bool [rows]
@@ -41,10 +46,12 @@ def iterate(
 ) -> FixedPoint[StateT]:
     """Apply `operator` until a step has moved each row by at most `epsilon`, in the p-`norm`.
 
-    The operator maps the whole batch to one of the same shapes and dtypes, without changing its
-    argument. A row that has converged keeps its value from then on. Equal infinities are no
-    distance apart, and a row that holds NaN never converges. Rows still moving after `max_steps`
-    cause a `NotConvergedWarning`; a caller that reads `converged` itself may turn `warn` off.
+    The operator maps the whole batch, `state` at first, to one of the same shapes and dtypes,
+    without changing its argument. A row that has converged keeps its value from then on. Equal
+    infinities are no distance apart, and a row that holds NaN never converges. Rows still moving
+    after `max_steps` cause a `NotConvergedWarning`; a caller that reads `converged` itself may turn
+    `warn` off. With `residuals` the result keeps the length of every step, and with `trajectory`
+    every state.
     """
     check_int("max_steps", max_steps, 0)
     check_number("epsilon", epsilon, 0)
@@ -82,15 +89,16 @@ def iterate(
 
 
 def compose(*operators: Callable[[StateT], StateT]) -> Callable[[StateT], StateT]:
-    """The operator that applies these in the order given. Contraction factors multiply."""
+    """The operator that applies `operators` in the order given. Contraction factors multiply."""
     return lambda state: reduce(lambda x, operator: operator(x), operators, state)
 
 
 def error_bound(result: FixedPoint[StateT], factor: float) -> Tensor:
     """float64 [steps + 1, rows]: how far each iterate can be from the fixed point (Theorem 10).
 
-    For a contraction by `factor` in the iteration's norm, the error after t steps is at most
-    factor^t times the first error, which is at most the first step's length / (1 - factor).
+    `result` comes from `iterate` with `residuals=True`. For a contraction by `factor` in the
+    iteration's norm, the error after t steps is at most factor^t times the first error, which is at
+    most the first step's length / (1 - factor).
     """
     if not 0 <= factor < 1:
         raise InputError(f"a contraction's factor is at least 0 and below 1, not {factor!r}")

@@ -22,9 +22,10 @@ class NegativeCycleError(InputError):
 
 @dataclass(frozen=True)
 class Graph:
-    """Directed edges: [edges] for one graph that all rows share, or [rows, edges] for one each.
+    """A directed graph on `nodes` nodes, with edges from `tails` to `heads` and their `weights`.
 
-    Pad a row that has fewer edges with self-loops of weight 0, which change nothing.
+    The tensors are [edges] for one graph that all rows share, or [rows, edges] for one each. Pad a
+    row that has fewer edges with self-loops of weight 0, which change nothing.
     """
 
     nodes: int
@@ -45,13 +46,17 @@ class Graph:
             raise InputError("a weight is NaN or minus infinity")
 
     def check_nodes(self, name: str, nodes: Tensor) -> None:
+        """Refuse `nodes` that are not in the graph. The error calls them `name`."""
         if nodes.numel() and (
             nodes.dtype != torch.int64 or nodes.min() < 0 or nodes.max() >= self.nodes
         ):
             raise InputError(f"{name} must be int64 node numbers from 0 to {self.nodes - 1}")
 
     def marked(self, name: str, nodes: int | Tensor) -> Tensor:
-        """bool [rows, nodes], from one node, one for each row, or such a mask itself."""
+        """bool [rows, nodes], from `nodes`: one node, one for each row, or such a mask itself.
+
+        An error calls the argument `name`.
+        """
         nodes = torch.as_tensor(nodes, device=self.tails.device)
         if nodes.dtype != torch.bool:
             self.check_nodes(name, nodes)
@@ -63,16 +68,20 @@ class Graph:
         return mask.expand(rows, -1)
 
     def costs(self) -> Tensor:
+        """The weights as float64, or ones if there are none."""
         return (torch.ones_like(self.tails) if self.weights is None else self.weights).double()
 
     def relax(self, best: Tensor, offers: Tensor, costs: Tensor | int) -> Tensor:
-        """`best`, lowered at each edge's head to `offers` at its tail plus its cost."""
+        """`best`, lowered at each edge's head to `offers` at its tail plus its entry in `costs`."""
         tails, heads = (ends.long().expand(len(best), -1) for ends in (self.tails, self.heads))
         return best.scatter_reduce(1, heads, offers.gather(1, tails).add_(costs), "amin")
 
 
 def bfs(graph: Graph, sources: int | Tensor) -> Tensor:
-    """int32 [rows, nodes]: the fewest edges from a source, and -1 where it is not reachable."""
+    """int32 [rows, nodes]: the fewest edges of `graph` from a source, or -1 if none leads there.
+
+    `sources` is one node, one node for each row, or a bool mask [rows, nodes].
+    """
     far = graph.nodes
     start = torch.where(graph.marked("sources", sources), 0, far).int()
     hops = iterate(lambda hops: graph.relax(hops, hops, 1), start, max_steps=far).state
@@ -80,7 +89,10 @@ def bfs(graph: Graph, sources: int | Tensor) -> Tensor:
 
 
 def bellman_ford(graph: Graph, sources: int | Tensor) -> Tensor:
-    """float64 [rows, nodes]: distances, infinite where unreachable. Weights may be negative."""
+    """float64 [rows, nodes]: distances in `graph` from `sources`, infinite where unreachable.
+
+    `sources` is as for `bfs`. Weights may be negative.
+    """
     costs = graph.costs()
     # A shortest path has fewer edges than there are nodes, so only a negative cycle moves later.
     result = iterate(
@@ -96,16 +108,20 @@ def bellman_ford(graph: Graph, sources: int | Tensor) -> Tensor:
 
 
 def dijkstra(graph: Graph, sources: int | Tensor) -> Tensor:
-    """As `bellman_ford`, for weights of at least 0: each step settles the nearest open nodes."""
+    """As `bellman_ford` from `sources`, for a `graph` whose weights are at least 0.
+
+    Each step settles the nearest open nodes.
+    """
     start = _start(graph, sources)
     return _best_first(graph, start, torch.zeros_like(start), torch.zeros_like(start).bool())
 
 
 def a_star(graph: Graph, sources: int | Tensor, goals: int | Tensor, heuristic: Tensor) -> Tensor:
-    """float64 [rows]: the distance to the nearest goal, or infinity.
+    """float64 [rows]: the least distance in `graph` from `sources` to `goals`, or infinity.
 
-    `heuristic`, [nodes] or [rows, nodes], must never exceed a node's true distance to a goal. It
-    need not be consistent: a node that is reached more cheaply is opened again.
+    Both are given as for `bfs`. `heuristic`, [nodes] or [rows, nodes], must never exceed a node's
+    true distance to a goal. It need not be consistent: a node that is reached more cheaply is
+    opened again.
     """
     if heuristic.shape[-1:] != (graph.nodes,) or heuristic.isnan().any():
         raise InputError(f"heuristic must hold a number for each of the {graph.nodes} nodes")

@@ -18,7 +18,10 @@ from openlm.rollout.trajectory import Trajectory, WeightedTrajectory
 
 @torch.no_grad()
 def explore(context: Context, batch: Batch) -> Episodes:
-    """Sampled rollouts of the task's training form, with every choice kept. `scores` is set."""
+    """Sampled rollouts of the policy in `context` on `batch`, with every choice kept.
+
+    They run on the task's training form, `Task.for_training`. The result's `scores` is set.
+    """
     task = context.task.for_training()
     if episodes := _fast_episodes(replace(context, task=task), batch):
         return episodes

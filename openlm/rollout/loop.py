@@ -131,7 +131,7 @@ def to_logits(policy: Policy) -> Policy:
 
 @torch.no_grad()
 def rollout(context: Context, batch: Batch) -> Any:
-    """The policy's answers, by the step loop or by the task's faster path."""
+    """The answers of the policy in `context` to `batch`, by the step loop or by a faster path."""
     task = context.task
     path = choose_path(context, batch.instances, context.sample)
     paths.say_once(f"Rollout: {path}, {'sampled' if context.sample else 'greedy'}")

@@ -19,7 +19,11 @@ _BARRED = -1e30  # the logit of an operator that is not available
 
 @dataclass(frozen=True)
 class Trajectory:
-    """Finished rows go on being observed, so that every shape is [steps, rows, ...]."""
+    """Sampled rollouts, step by step: the `observations`, and the `operators` chosen on them.
+
+    `reward_index` says which of a row's `rewards` each step earns, and `scores` are `Task.score`'s.
+    Finished rows go on being observed, so that every shape is [steps, rows, ...].
+    """
 
     observations: list[Observation]
     operators: Tensor  # int64 [steps, rows]
@@ -30,6 +34,7 @@ class Trajectory:
     @classmethod
     @torch.no_grad()
     def sample(cls, task: Task, policy: Policy, batch: Batch) -> "Trajectory":
+        """Run `policy` on the instances of `batch`, sampling, and record every step of `task`."""
         observations = []
         operators = []
         ran = []
@@ -87,7 +92,7 @@ class Trajectory:
         return Observation(torch.cat(features), torch.cat(masks))
 
     def evaluate(self, policy: Policy) -> Output:
-        """Logits [steps, rows, operators] and any values [steps, rows], with their gradients."""
+        """The logits [steps, rows, operators] and any values of `policy`, with their gradients."""
         shape = self.operators.shape
         if not (takes(policy, "memory") or takes(policy, "edges")):
             logits, _, values = self.joined.evaluate(policy)
@@ -105,7 +110,7 @@ class Trajectory:
         return Output(logits, None, torch.stack(by_step).view(shape) if by_step else None)
 
     def log_probabilities(self, logits: Tensor) -> Tensor:
-        """[steps, rows]: of the operators that were chosen."""
+        """[steps, rows]: the log-probability under `logits` of each operator that was chosen."""
         return logits.log_softmax(-1).gather(2, self.operators[..., None])[..., 0]
 
 

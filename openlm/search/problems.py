@@ -159,6 +159,7 @@ class Problems:
         return (high.mul_(own[:, VALUES, None]) >> 32).short() * inside
 
     def blank_assignments(self) -> NDArray[np.int16]:
+        """Zeros in the shape of `Answers.assignment`, for a solver to fill in."""
         widest = max(one.variables for one in self.indexed.indexes)
         return np.zeros((len(self), widest), np.int16)
 
