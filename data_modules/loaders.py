@@ -28,10 +28,11 @@ class Stream:
         repeats = getattr(objective, "steps_per_batch", 1)
         shared = getattr(objective, "shares_batches", False)
         rank, ranks = (0, 1) if shared else (trainer.global_rank, trainer.world_size)
-        for consumed in count(trainer.global_step * accumulated):
-            turn = consumed // accumulated // repeats
-            first = ((turn * accumulated + consumed % accumulated) * ranks + rank) * self.batch_size
-            stage = turn * repeats * len(self.stages) // max(1, trainer.max_steps)
+        for micro_batch in count(trainer.global_step * accumulated):
+            step, part = divmod(micro_batch, accumulated)
+            draw = step // repeats  # an objective such as PPO spends several steps on one draw
+            first = ((draw * accumulated + part) * ranks + rank) * self.batch_size
+            stage = draw * repeats * len(self.stages) // max(1, trainer.max_steps)
             source = self.stages[min(stage, len(self.stages) - 1)]
             yield LazyBatch(
                 source, range(first, first + self.batch_size), trainer.strategy.root_device

@@ -100,9 +100,10 @@ def test_the_documented_python_runs(capsys):
     page = (ROOT / "docs/extending.md").read_text()
     (code,) = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
     exec(code, {})
-    accuracy, colouring = capsys.readouterr().out.splitlines()[-2:]
+    accuracy, colouring, fewest = capsys.readouterr().out.splitlines()[-3:]
     assert float(accuracy) > 0.8
     assert colouring.endswith("] solved")
+    assert fewest == "4"
 
 
 def test_a_task_with_metrics_of_its_own_keeps_the_solved_rate():

@@ -13,7 +13,7 @@ from openlm.configuration import keys, reference
 from openlm.configuration.composer import OPTION_GROUPS, compose, conf_folder, options
 from openlm.core.building import locate
 from openlm.core.settings import declarations
-from openlm.learn.optimizer import Optimizer
+from openlm.learn.optimizer import OptimizerSettings
 from openlm.networks.mlp import MLP
 from openlm.runs.tracking import Tracking
 from openlm.tasks.coloring.task import Coloring
@@ -43,7 +43,12 @@ def test_the_composer_and_hydra_agree_on_every_option(command):
 
 def owners(settings, command):
     """Each group of a configuration, with the class that declares its keys."""
-    fixed = {"trainer": keys.TrainerKeys, "optimizer": Optimizer, "logger": Tracking, "model": MLP}
+    fixed = {
+        "trainer": keys.TrainerKeys,
+        "optimizer": OptimizerSettings,
+        "logger": Tracking,
+        "model": MLP,
+    }
     yield {k: v for k, v in settings.items() if k not in keys.GROUPS}, keys.TOP_LEVEL[command]
     for group in keys.GROUPS.keys() & settings.keys():
         values = dict(settings[group])

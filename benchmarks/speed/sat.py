@@ -83,7 +83,7 @@ def in_c(formulas: list[Index], tries: int, limit: int) -> Callable[[], int]:
             pointers = (
                 ctypes.c_void_p(x.ctypes.data) for x in (one.literals, own, one.occurrences)
             )
-            sizes = len(one.names), len(one.sizes)
+            sizes = len(one.original_ids), len(one.sizes)
             total += probsat(*sizes, *pointers, tries, ctypes.c_int64(limit), ctypes.c_uint64(seed))
         return total
 

@@ -56,7 +56,8 @@ def predict(
             takes, such as NetworkX graphs. Without them, instances are generated.
         task: The task to solve, if it is not the one that the policy was trained on.
         solver: A solver, or the name of one, such as "probsat". By default the policy runs alone.
-        time_limit: The seconds for each instance of a search task, not counting its reading.
+        time_limit: The seconds for each instance of a search task. Reading it, and compiling the
+            kernels on first use, are not counted.
         max_flips: The most steps of each search. Alone, it makes the result follow from the seed.
         length: The size of the instances to generate.
         density: Their density, in the task's own unit.
@@ -204,7 +205,8 @@ class _Request:
         if trained is not None:  # a copy, since it moves to the device
             job.given["policy"] = TrainedPolicy(trained.task, copy.deepcopy(trained.network).eval())
         if self.instances is not None and not self._is_path:
-            job.settings["data"]["test_path"] = "given"  # they count as read, not as generated
+            # No file is opened. With a path, a setting for generating gets its warning as unused.
+            job.settings["data"]["test_path"] = "given"
         return job
 
     def _chosen_fields(self, job: Job) -> set[str]:

@@ -9,7 +9,7 @@ from data_modules import InstanceDataModule
 from openlm.configuration.job import Job
 from openlm.configuration.keys import DeviceKeys
 from openlm.configuration.recipe import differences, model_settings
-from openlm.configuration.unread import warn_of_unread
+from openlm.configuration.unread import warn_of_unused_settings
 from openlm.core.building import Settings, target_of
 from openlm.core.errors import InputError
 from openlm.core.network import Network
@@ -42,7 +42,7 @@ def build_setup(job: Job) -> Setup:
         config["model"] = model_settings(network)
     else:
         config["ckpt_path"] = None
-    warn_of_unread(job.overridden_keys, settings, task, solver, _data_class(settings))
+    warn_of_unused_settings(job.overridden_keys, settings, task, solver, _data_class(settings))
     return Setup(
         task,
         solver,

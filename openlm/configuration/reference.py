@@ -9,7 +9,7 @@ from openlm.configuration import keys
 from openlm.configuration.composer import compose, options
 from openlm.core.building import locate
 from openlm.core.settings import Declaration, declarations
-from openlm.learn.optimizer import Optimizer
+from openlm.learn.optimizer import OptimizerSettings
 from openlm.networks.message_passing import MessagePassing
 from openlm.networks.mlp import MLP
 from openlm.runs.tracking import Tracking
@@ -45,7 +45,7 @@ def _sections() -> Iterator[tuple[str, str, type, set[str]]]:
     yield "Evaluating only", "", keys.EvaluateKeys, common
     yield "Data", "data.", InstanceDataModule, set()
     yield "Trainer", "trainer.", keys.TrainerKeys, set()
-    yield "Optimiser", "optimizer.", Optimizer, set()
+    yield "Optimiser", "optimizer.", OptimizerSettings, set()
     yield "Logger", "logger.", Tracking, set()
     yield "model=mlp_8 to mlp_256", "model.", MLP, set()
     yield "model=message_passing", "model.", MessagePassing, set()

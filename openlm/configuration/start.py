@@ -54,7 +54,9 @@ def check_same_recipe(path: Path, module: OpenLM) -> None:
     built = {"task": module.context.task, "objective": module.objective, "model": module.policy}
     before = contents[ckpt.KEY]["recipe"]
     before = before | {"model": {"_target_": class_path(MLP)} | before.get("model", {})}
-    if changed := differences(before, module.recipe, built | {"optimizer": module.optimizer}):
+    if changed := differences(
+        before, module.recipe, built | {"optimizer": module.optimizer_settings}
+    ):
         raise InputError(f"cannot resume {path} with other settings: {'; '.join(changed)}")
 
 

@@ -9,16 +9,16 @@ from data_modules import InstanceDataModule
 from openlm.configuration import start
 from openlm.configuration.job import Job
 from openlm.configuration.recipe import differences, recipe_of
-from openlm.configuration.unread import warn_of_unread
+from openlm.configuration.unread import warn_of_unused_settings
 from openlm.core.building import Settings
 from openlm.core.errors import InputError, check_number
 from openlm.core.objective import Objective
 from openlm.core.task import Task
-from openlm.evaluation.driver import Figures, scales
+from openlm.evaluation.driver import MetricValues, scales
 from openlm.experiment.fit import LoopOptions, Training, fit
 from openlm.learn import lightning_internals as internals
 from openlm.learn.module import OpenLM
-from openlm.learn.optimizer import Optimizer
+from openlm.learn.optimizer import OptimizerSettings
 from openlm.runs.console import print_figures
 from openlm.runs.tracking import Tracking
 
@@ -38,14 +38,14 @@ def build_training(job: Job) -> Training:
         task,
         objective,
         network,
-        job.build(Optimizer, "optimizer"),
+        job.build(OptimizerSettings, "optimizer"),
         seed=settings["seed"],
         sample=settings["decoding"] == "sample",
         rollout=settings["rollout"],
         recipe=recipe_of(job.run.config),
     )
     trainer_arguments = _trainer_arguments(settings)
-    has_schedule = module.optimizer.schedule != "constant"
+    has_schedule = module.optimizer_settings.schedule != "constant"
     options = LoopOptions(
         show_progress=trainer_arguments.pop("enable_progress_bar"),
         trainer_arguments=trainer_arguments,
@@ -58,11 +58,11 @@ def build_training(job: Job) -> Training:
     training = Training(module, cast(InstanceDataModule, data), options, job.run)
     module.recipe["trainer"]["ranks"] = training.trainer.world_size  # the stream depends on it
     _check_start(job, training)
-    warn_of_unread(job.overridden_keys, settings, task, objective, type(data))
+    warn_of_unused_settings(job.overridden_keys, settings, task, objective, type(data))
     return training
 
 
-def fit_unless_finished(training: Training) -> Figures:
+def fit_unless_finished(training: Training) -> MetricValues:
     """With `ckpt_path=auto`, a run that has finished gives its figures again, and does no work."""
     run = training.run
     if run.folder is None or not _has_finished(training):

@@ -16,7 +16,7 @@ from openlm.runs.tracking import Tracking
 log = logging.getLogger(__name__)
 
 
-def warn_of_unread(
+def warn_of_unused_settings(
     overridden_keys: Collection[str],
     settings: Settings,
     task: Task,

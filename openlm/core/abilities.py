@@ -121,7 +121,7 @@ class FastRollout(Generic[InstancesT]):
             raise InputError(f"rollout must be auto or step for this task, not {requested}")
         return "step"
 
-    def would_skip(self, policy: Policy) -> bool:
+    def bypasses_forward(self, policy: Policy) -> bool:
         """Whether the fast path would compute the `policy` without calling its `forward`."""
         return False
 

@@ -39,7 +39,7 @@ def digest(*labels: object) -> int:
 
 @dataclass(frozen=True)
 class Noise:
-    """One endless stream of random numbers for each row of a batch.
+    """An endless stream of random numbers for each row of a batch. It is not WalkSAT's noise.
 
     A number depends only on its row's entry in `keys` and on its place in the stream, so drawing
     changes nothing, and a row gets the same numbers in any batch and on any device.

@@ -115,4 +115,4 @@ class Episodes:
 
     rewards: Tensor  # float [rows, rewards], as `Task.reward` gives them
     credit: Callable[[Tensor], LossTerm]
-    scores: Tensor | None = None  # as `Task.score`, where the task has its own
+    scores: Tensor | None = None  # as `Task.rollout_score`, where the task has its own

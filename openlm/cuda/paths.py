@@ -57,7 +57,8 @@ def resuming(paths: Paths) -> Iterator[Paths]:
         _current = before
 
 
-def wanted(device: torch.device) -> bool:
+def cuda_paths_apply(device: torch.device) -> bool:
+    """Whether kernels and CUDA graphs are to be used on this device, or emulated on it."""
     return (_current.mode, device.type) in (("auto", "cuda"), ("emulate", "cpu"))
 
 

@@ -19,7 +19,7 @@ from openlm.core.task import Task
 from openlm.evaluation.sets import InstanceSet, batch_multiple
 from openlm.files.atomic import json_line
 
-Figures = dict[str, float | None]
+MetricValues = dict[str, float | None]
 
 
 def prediction_bytes(result: Result) -> Iterator[bytes | memoryview]:
@@ -62,15 +62,15 @@ class Evaluation:
             if len(numbers) == 1 or not is_out_of_memory(error):
                 raise
         if result is not None:
-            yield self._account(result)
+            yield self._record(result)
             return
         for half in (numbers[: len(numbers) // 2], numbers[len(numbers) // 2 :]):
             yield from self._within_memory(instances, half)
 
-    def add(self, batch: Batch) -> Result:
+    def solve_batch(self, batch: Batch) -> Result:
         """Solve, verify and count one batch."""
         with stop.interruptible():
-            return self._account(self._solve(batch))
+            return self._record(self._solve(batch))
 
     @torch.no_grad()
     def _solve(self, batch: Batch) -> Result:
@@ -82,26 +82,26 @@ class Evaluation:
         verdicts = task.verify(batch.instances, answers)
         return Result(task, batch, answers, verdicts, self.solver.notes(), seconds)
 
-    def _account(self, result: Result) -> Result:
-        self.count(result)
+    def _record(self, result: Result) -> Result:
+        self.update_metrics(result)
         self.solver.account(result.verdicts)
         return result
 
-    def count(self, result: Result) -> None:
-        """Add a result to the figures."""
+    def update_metrics(self, result: Result) -> None:
+        """Count a result in the metrics."""
         self.instances += len(result.batch.ids)
         self.seconds += result.seconds
         for metric in self.metrics.values():
             metric.update(result.verdicts)
 
-    def compute(self) -> Figures:
+    def compute(self) -> MetricValues:
         totals = torch.tensor(
             [self.instances, self.seconds], dtype=torch.float64, device=self.device
         )
         ranks.sum_over_ranks(totals)
         instances = int(totals[0])
         seconds = float(totals[1])
-        figures: Figures = {"instances": instances}
+        figures: MetricValues = {"instances": instances}
         with warnings.catch_warnings():
             # A rank may have had no instance to update its metrics with.
             warnings.filterwarnings("ignore", "The ``compute`` method of metric")

@@ -213,7 +213,7 @@ class GivenSet(InstanceSet):
 
 
 class LazyBatch:
-    """Some of a set's instances. They are made when first used, so that a graph can make them."""
+    """Some of a set's instances, made when first used, so that a CUDA graph can capture that."""
 
     def __init__(self, source: InstanceSet, numbers: range, device: torch.device) -> None:
         self.source, self.numbers, self.device = source, numbers, device

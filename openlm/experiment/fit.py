@@ -12,7 +12,7 @@ from data_modules import InstanceDataModule
 from openlm.core import stop
 from openlm.core.abilities import Proof, ability_of
 from openlm.core.building import Settings
-from openlm.evaluation.driver import Figures, scales
+from openlm.evaluation.driver import MetricValues, scales
 from openlm.experiment.picture import save_run_picture
 from openlm.experiment.run import Run
 from openlm.files.atomic import write_json
@@ -73,7 +73,7 @@ class Training:
         )
 
 
-def fit(training: Training) -> Figures:
+def fit(training: Training) -> MetricValues:
     """Train the module's network in place, and return the figures of metrics.json.
 
     Without a folder there are no figures, as nothing is tested.
@@ -122,11 +122,11 @@ def _train(training: Training) -> None:
     training.saver.save(training.trainer)
 
 
-def _validate_and_test(training: Training) -> tuple[Figures, dict[int, float | None]]:
+def _validate_and_test(training: Training) -> tuple[MetricValues, dict[int, float | None]]:
     """The final figures, and the headline figure at each of the data's curve lengths."""
     module, data, trainer = training.module, training.data, training.trainer
     headline = training.task.headline
-    figures: Figures = {"train/steps": trainer.global_step}
+    figures: MetricValues = {"train/steps": trainer.global_step}
     if trainer.limit_val_batches:
         trainer.validate(module, datamodule=data, verbose=False)
         figures[f"val/{headline}"] = module.figures[headline]
@@ -142,7 +142,7 @@ def _validate_and_test(training: Training) -> tuple[Figures, dict[int, float | N
 
 
 def _write_results(
-    folder: RunFolder, module: OpenLM, figures: Figures, by_length: dict[int, float | None]
+    folder: RunFolder, module: OpenLM, figures: MetricValues, by_length: dict[int, float | None]
 ) -> None:
     task = module.context.task
     prover = ability_of(task, Proof, "certify")

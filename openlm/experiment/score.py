@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from openlm.core import stop
 from openlm.core.defaults import Line
 from openlm.core.errors import InputError
-from openlm.evaluation.driver import Evaluation, Figures, prediction_bytes, scales
+from openlm.evaluation.driver import Evaluation, MetricValues, prediction_bytes, scales
 from openlm.evaluation.outcomes import Outcomes
 from openlm.evaluation.sets import InstanceSet
 from openlm.experiment.picture import save_run_picture
@@ -21,7 +21,7 @@ from openlm.runs.folder import RunFolder
 log = logging.getLogger(__name__)
 
 
-def score(setup: Setup, instances: InstanceSet) -> Figures:
+def score(setup: Setup, instances: InstanceSet) -> MetricValues:
     """The figures of metrics.json."""
     evaluation = setup.evaluation()
     with setup.precision():
@@ -37,13 +37,13 @@ def predict(setup: Setup, instances: InstanceSet) -> list[Line]:
         return [line for result in results for line in result.lines()]
 
 
-def as_test_figures(figures: Figures) -> Figures:
+def as_test_figures(figures: MetricValues) -> MetricValues:
     return {f"test/{name}": value for name, value in figures.items()}
 
 
 def score_into_folder(
     setup: Setup, instances: InstanceSet, run: Run, keep_predictions: bool, show_progress: bool
-) -> Figures:
+) -> MetricValues:
     """As `score`, and the run's folder also gets the answers, the outcomes and a picture."""
     from openlm.runs.loggers import log_results  # it imports Lightning, which is slow
 

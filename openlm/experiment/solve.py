@@ -17,7 +17,7 @@ from openlm.core.noise import Noise
 from openlm.core.result import Result
 from openlm.core.solver import Solver
 from openlm.core.task import Task, with_fields
-from openlm.evaluation.driver import Evaluation, Figures
+from openlm.evaluation.driver import Evaluation, MetricValues
 from openlm.evaluation.sets import InstanceSet, StoredSet
 from openlm.experiment.score import as_test_figures
 from openlm.experiment.setup import Setup
@@ -72,7 +72,7 @@ def solve(setup: Setup, records: Iterable[Record], budget: Budget, seed: int) ->
         budget = budget.renewed()
 
 
-def score_answers(setup: Setup, answers: Iterable[Answer]) -> Figures:
+def score_answers(setup: Setup, answers: Iterable[Answer]) -> MetricValues:
     """The figures of metrics.json, over each instance's best try. The time is all that it took."""
     strategy = strategy_of(setup.task)
     evaluation: Evaluation | None = None
@@ -82,7 +82,7 @@ def score_answers(setup: Setup, answers: Iterable[Answer]) -> Figures:
             raise InputError(f"the time ran out before a search of {answer.name} began")
         best = strategy.best_try(answer.result)
         evaluation = evaluation or replace(setup, task=best.task).evaluation()
-        evaluation.count(replace(best, seconds=answer.seconds))
+        evaluation.update_metrics(replace(best, seconds=answer.seconds))
         lines += best.lines()
     if evaluation is None:
         raise InputError("there are no instances")
@@ -125,4 +125,4 @@ class _Runner:
     def attempt(self, task: Task, instances: object, name: str | int, number: int = 0) -> Result:
         noise = Noise.of(self.seed, "solve", torch.tensor([number], device=self.device))
         evaluation = replace(self.setup, task=task).evaluation(scored=False)
-        return evaluation.add(Batch(instances, noise, [name]))
+        return evaluation.solve_batch(Batch(instances, noise, [name]))

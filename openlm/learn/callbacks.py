@@ -12,7 +12,7 @@ from torch import Tensor
 from openlm.core import clock
 from openlm.core.batch import Batch
 from openlm.core.scale import MetricScale
-from openlm.evaluation.driver import Figures
+from openlm.evaluation.driver import MetricValues
 from openlm.evaluation.sets import LazyBatch
 from openlm.learn import lightning_internals as internals
 from openlm.runs.console import progress_bar
@@ -22,9 +22,9 @@ log = logging.getLogger(__name__)
 StepFigures = Mapping[str, Tensor | float]  # what an objective returned
 
 
-def latest_figures(module: LightningModule) -> Figures:
+def latest_figures(module: LightningModule) -> MetricValues:
     """Those of the latest validation or test, which an `OpenLM` keeps."""
-    figures: Figures = vars(module)["figures"]
+    figures: MetricValues = vars(module)["figures"]
     return figures
 
 

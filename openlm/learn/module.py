@@ -21,11 +21,16 @@ from openlm.core.noise import digest
 from openlm.core.objective import Objective
 from openlm.core.task import Task
 from openlm.cuda import paths
-from openlm.evaluation.driver import Evaluation, Figures
+from openlm.evaluation.driver import Evaluation, MetricValues
 from openlm.evaluation.sets import LazyBatch
 from openlm.learn import lightning_internals as internals
 from openlm.learn.callbacks import Curves
-from openlm.learn.optimizer import Optimizer, clear_gradients, parts_of, refuse_strays
+from openlm.learn.optimizer import (
+    OptimizerSettings,
+    clear_gradients,
+    parts_of,
+    refuse_unregistered_parameters,
+)
 from openlm.learn.replay import ReplayedStep
 from openlm.rollout import PolicySolver
 from openlm.runs import ckpt
@@ -44,7 +49,7 @@ class OpenLM(LightningModule):
         task: Task,
         objective: Objective | None,
         network: Network,
-        optimizer: Optimizer = Optimizer(),  # noqa: B008
+        optimizer: OptimizerSettings = OptimizerSettings(),  # noqa: B008
         *,
         seed: int = 0,
         sample: bool = False,
@@ -61,13 +66,13 @@ class OpenLM(LightningModule):
                 objective.setup(task, network)
             self.objective_parts = parts_of(objective)
         self.objective = objective
-        self.optimizer = optimizer
+        self.optimizer_settings = optimizer
         self.recipe = recipe or {}
         self.seed = seed
         self.solver = PolicySolver()
-        self.figures: Figures = {}  # of the latest validation or test
+        self.figures: MetricValues = {}  # of the latest validation or test
         self._replay: ReplayedStep | None = None
-        self._replaying = self._looked_for_strays = False
+        self._replaying = self._checked_parameters = False
 
     @classmethod
     def load_from_checkpoint(  # type: ignore[override]
@@ -99,7 +104,7 @@ class OpenLM(LightningModule):
             trained.task,
             objective,
             trained.network.requires_grad_().train(),
-            Optimizer(**recipe.get("optimizer", {})),
+            OptimizerSettings(**recipe.get("optimizer", {})),
             seed=recipe.get("seed", 0),
             sample=contents[ckpt.KEY].get("sample", trained.task.samples_by_default),
             recipe=recipe,
@@ -126,7 +131,7 @@ class OpenLM(LightningModule):
 
     def configure_optimizers(self) -> OptimizerLRSchedulerConfig:
         self._required_objective()
-        settings = self.optimizer
+        settings = self.optimizer_settings
         steps = self.trainer.max_steps
         adamw = settings.build(self.parameters())
         schedule = torch.optim.lr_scheduler.LambdaLR(adamw, lambda n: settings.lr_factor(n, steps))
@@ -136,7 +141,7 @@ class OpenLM(LightningModule):
         self._step = torch.zeros((), dtype=torch.int64, device=self.device)
         self._progress = torch.zeros((), dtype=torch.float32, device=self.device)
         self.context = replace(self.context, step=self._step, progress=self._progress)
-        self._replay = ReplayedStep(self) if paths.wanted(self.device) else None
+        self._replay = ReplayedStep(self) if paths.cuda_paths_apply(self.device) else None
 
     def on_train_batch_start(self, batch: object, batch_idx: int) -> None:
         step = self.global_step
@@ -157,20 +162,20 @@ class OpenLM(LightningModule):
     def training_step(self, batch: Batch | LazyBatch) -> dict[str, Tensor]:
         if self._replaying and self._replay is not None and isinstance(batch, LazyBatch):
             return self._replay(batch)
-        figures = self.losses(lambda: batch.batch if isinstance(batch, LazyBatch) else batch)
+        outputs = self.losses(lambda: batch.batch if isinstance(batch, LazyBatch) else batch)
         ranks.stop_together()  # the backward pass exchanges gradients
-        return figures
+        return outputs
 
     def losses(self, make_batch: Callable[[], Batch]) -> dict[str, Tensor]:
         objective = self._required_objective()
         with stop.interruptible():
-            figures: dict[str, Tensor] = objective(self.context, make_batch())
-        if not self._looked_for_strays:
-            if not (isinstance(figures, dict) and isinstance(figures.get("loss"), Tensor)):
+            outputs: dict[str, Tensor] = objective(self.context, make_batch())
+        if not self._checked_parameters:
+            if not (isinstance(outputs, dict) and isinstance(outputs.get("loss"), Tensor)):
                 raise InputError('an objective must return a dict, with a tensor under "loss"')
-            refuse_strays(figures["loss"], self.parameters())
-            self._looked_for_strays = True
-        return figures
+            refuse_unregistered_parameters(outputs["loss"], self.parameters())
+            self._checked_parameters = True
+        return outputs
 
     # A replayed step has done all of the following by the time that Lightning asks.
 
@@ -220,9 +225,9 @@ class OpenLM(LightningModule):
             for _ in self._evaluation.run(batch.source, batch.numbers):
                 pass
         elif batch is not None:
-            self._evaluation.add(batch)
+            self._evaluation.solve_batch(batch)
 
-    def validate_aside(self) -> Figures:
+    def validate_aside(self) -> MetricValues:
         """The figures of a validation between two steps, outside Lightning's own loop."""
         modes = {module: module.training for module in self.modules()}
         self.eval()

@@ -17,7 +17,7 @@ _DECAY = 1e-3  # the share of the rate at which an exponential schedule ends
 
 
 @dataclass(frozen=True)
-class Optimizer:
+class OptimizerSettings:
     """AdamW's settings."""
 
     lr: Annotated[
@@ -79,7 +79,7 @@ def _trainable(name: str, value: object) -> Iterator[tuple[str, object]]:
             yield from _trainable(f"{name}_{key}", item)
 
 
-def refuse_strays(loss: Tensor, known: Iterable[Tensor]) -> None:
+def refuse_unregistered_parameters(loss: Tensor, known: Iterable[Tensor]) -> None:
     """Refuse a loss that depends on a parameter which would never be trained."""
     known_ids = set(map(id, known))
     visited = set()

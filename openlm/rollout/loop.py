@@ -38,7 +38,7 @@ def step_loop(
     limit, steps_left = _limits(task, batch)
     carry = Carry(task.start(batch.instances, noise.fork("task")), None, steps_left)
     first = 0
-    graphs = paths.wanted(noise.keys.device)
+    graphs = paths.cuda_paths_apply(noise.keys.device)
     if record is None and graphs and not paths.current().in_graph:
         carry, first = replay_steps(
             stepper, carry, noise if sample else None, limit, policy, noise.keys.device
@@ -108,7 +108,7 @@ def choose_path(
         return path
     elif takes(policy, "memory") or takes(policy, "edges"):
         obstacle = "carries no memory or edges"
-    elif implements(type(task), FastRollout, "would_skip") and fast.would_skip(policy):
+    elif implements(type(task), FastRollout, "bypasses_forward") and fast.bypasses_forward(policy):
         obstacle = "would not run this network's forward"
     else:
         return path

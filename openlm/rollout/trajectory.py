@@ -21,7 +21,8 @@ _BARRED = -1e30  # the logit of an operator that is not available
 class Trajectory:
     """Sampled rollouts, step by step: the `observations`, and the `operators` chosen on them.
 
-    `reward_index` says which of a row's `rewards` each step earns, and `scores` are `Task.score`'s.
+    `reward_index` says which of a row's `rewards` each step earns, and `scores` are
+    those of `Task.rollout_score`.
     Finished rows go on being observed, so that every shape is [steps, rows, ...].
     """
 

@@ -37,7 +37,10 @@ Policies = Sequence[MLP] | Rule
 def search(
     problems: Problems, plan: SearchOptions, policies: Policies, noise: Noise
 ) -> EngineAnswers:
-    """The reference's answers. Each of several networks takes an equal run of the rows."""
+    """Run one local search for each row in a kernel, with the moves that `reference.py` makes.
+
+    Several `policies` divide the rows equally among them.
+    """
     return _search(problems, plan, policies, noise, None, None)[0]
 
 
@@ -71,18 +74,18 @@ def _search(
     policies: Policies,
     noise: Noise,
     on_gpu: bool | None,
-    recorded: Tensor | None,
+    tape_lengths: Tensor | None,
 ) -> tuple[EngineAnswers, Tape[Tensor]]:
     """Unless `on_gpu` settles it, the last few searches of a GPU's wave finish on the CPU."""
     indexed = problems.indexed
     count = len(problems)
     policy = layout.kernel_policy(policies, plan, indexed)
-    may_leave = on_gpu is None
+    may_finish_on_cpu = on_gpu is None
     on_gpu = _suits_gpu(problems, policy) if on_gpu is None else on_gpu
     device = problems.device if on_gpu else _CPU
-    lengths = torch.zeros(count, dtype=torch.int64) if recorded is None else recorded
+    lengths = torch.zeros(count, dtype=torch.int64) if tape_lengths is None else tape_lengths
     tape = Tape.blank(int(lengths.sum()), plan.most_choices(indexed), plan.features, device)
-    network = torch.arange(count) * len(policy.inputs) // count
+    network = torch.arange(count) * len(policy.packed_weights) // count
     offsets = lengths.cumsum(0) - lengths
     room = torch.cuda.mem_get_info(device)[0] // 2 if device.type == "cuda" else _CPU_WAVE
     at_once = (
@@ -94,7 +97,7 @@ def _search(
     counters = []
     for first in range(0, count, at_once):
         rows = slice(first, first + at_once)
-        own = replace(plan, limits=plan.limits[rows], horizons=plan.horizons[rows])
+        own = replace(plan, limits=plan.limits[rows], progress_steps=plan.progress_steps[rows])
         own_noise = Noise(noise.keys[rows].to(device))
         searches = layout.begin(
             problems[rows],
@@ -104,7 +107,7 @@ def _search(
             offsets[rows],
             keeps_weights=policy.kind == Kind.PAWS,
         )
-        _Wave(indexed, searches, policy, tape, on_gpu, may_leave).run(problems[rows])
+        _Wave(indexed, searches, policy, tape, on_gpu, may_finish_on_cpu).run(problems[rows])
         values.append(searches.best_values().cpu())
         counters.append(searches.counters.cpu())
         del searches
@@ -123,13 +126,13 @@ class _Wave:
         policy: KernelPolicy[Tensor],
         tape: Tape[Tensor],
         on_gpu: bool,
-        may_leave: bool,
+        may_finish_on_cpu: bool,
     ) -> None:
         self.indexed = indexed
         self.searches = searches
         self.policy = policy
         self.tape = tape
-        self.on_gpu, self.may_leave = on_gpu, may_leave
+        self.on_gpu, self.may_finish_on_cpu = on_gpu, may_finish_on_cpu
         self._limits = searches.limits.cpu().numpy()
 
     def run(self, problems: Problems) -> None:
@@ -137,7 +140,7 @@ class _Wave:
             rows, solved = self._advance(rows, until)
             if (
                 self.on_gpu
-                and self.may_leave
+                and self.may_finish_on_cpu
                 and 0 < len(rows) < _enough_for_gpu()
                 and not (solved and problems.is_race)
             ):
@@ -162,7 +165,7 @@ class _Wave:
     def _finish_on_cpu(self, problems: Problems, rows: Tensor) -> None:
         moved = SearchStates(*(x[rows].cpu() for x in self.searches))
         tape = Tape.blank(0, 1, 1, _CPU)
-        _Wave(self.indexed, moved, self.policy, tape, on_gpu=False, may_leave=False).run(
+        _Wave(self.indexed, moved, self.policy, tape, on_gpu=False, may_finish_on_cpu=False).run(
             problems[rows]
         )
         for whole, own in zip(self.searches, moved, strict=True):
@@ -190,7 +193,7 @@ def launch(
         features=policy.feature_count,
         stay=policy.stay,
         picks=policy.picks,
-        network_size=policy.inputs.shape[1],
+        network_size=policy.packed_weights.shape[1],
         levels=len(policy.level_starts),
         most_variables=indexed.most_variables,
         most_literals=indexed.most_literals,
@@ -200,7 +203,7 @@ def launch(
         records=int(len(tape.sizes) > 0),
         rows=torch.from_numpy(rows).to(device),
         by_count=policy.table.to(device),
-        inputs=policy.inputs.to(device),
+        packed_weights=policy.packed_weights.to(device),
         level_starts=policy.level_starts.to(device),
         moves=torch.empty(len(rows), choices, 3, dtype=torch.int32, device=device),
         weights=torch.empty(len(rows), choices, dtype=torch.float32, device=device),
@@ -215,7 +218,7 @@ def _enough_for_gpu() -> int:
 
 
 def _suits_gpu(problems: Problems, policy: KernelPolicy[Tensor]) -> bool:
-    if not paths.wanted(problems.device):
+    if not paths.cuda_paths_apply(problems.device):
         return False
     if policy.kind == Kind.PAWS or policy.hidden.shape[1]:
         paths.say_once(

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from openlm.search import feature_names as column
 from openlm.search.feature_names import NUM_BASE_FEATURES
-from openlm.search.reference import TICK, Moves, State, variables_of
+from openlm.search.reference import SWEEP, Moves, State, variables_of
 
 CAP = 255  # counts are cut off here, which lets a kernel look logarithms up
 LOGS = torch.log1p(torch.arange(CAP + 1, dtype=torch.float32))
@@ -52,8 +52,8 @@ def features(moves: Moves, state: State, count: int) -> Tensor:
         column.MOVED_MOST_RECENTLY: moves.last_move == latest_move,
         column.RELATIVE_WAIT: above_mean(log(waited)) / 2,
         column.RELATIVE_MOVE_COUNT: above_mean(log(state.move_counts.gather(1, variable))),
-        column.RELATIVE_BROKEN_REPAIRS: above_mean(log(moves.broken_repairs)),
-        column.RELATIVE_MADE_REPAIRS: above_mean(log(moves.made_repairs)),
+        column.RELATIVE_WEIGHTED_BREAKS: above_mean(log(moves.broken_repairs)),
+        column.RELATIVE_WEIGHTED_MAKES: above_mean(log(moves.made_repairs)),
         column.REPAIR_BALANCE: log(moves.broken_repairs) - log(moves.made_repairs),
     }
     if count == NUM_BASE_FEATURES:
@@ -63,23 +63,25 @@ def features(moves: Moves, state: State, count: int) -> Tensor:
     new = state.new.clamp(min=0)
     loss = moves.breaks - moves.makes
     occurrences = moves.old_occurrences.clamp(min=1)
-    age = state.clock[:, None] - state.moved_at.gather(1, variable)
-    away = state.clock[:, None] - state.left_at.gather(1, new)
-    held_new = rough_log2(state.held.gather(1, new) + 4 * TICK)
-    held_old = rough_log2(state.held.gather(1, old) + age + 4 * TICK)
+    age = state.sweep_time[:, None] - state.moved_at.gather(1, variable)
+    away = state.sweep_time[:, None] - state.left_at.gather(1, new)
+    held_new = rough_log2(state.held.gather(1, new) + 4 * SWEEP)
+    held_old = rough_log2(state.held.gather(1, old) + age + 4 * SWEEP)
     near_makes = rough_log2(moves.near_makes + 1)
     of_moves |= {
         column.LOSS: loss.clamp(-8, 8) / 2,
         column.LOSS_FOR_DEGREE: loss / occurrences.sqrt(),
-        column.AGE: rough_log2(age // (TICK // 16) + 1) / 4 - 1.5,
-        column.TIME_AWAY: rough_log2(away // (TICK // 16) + 1) / 4 - 1.5,
+        column.AGE: rough_log2(age // (SWEEP // 16) + 1) / 4 - 1.5,
+        column.TIME_AWAY: rough_log2(away // (SWEEP // 16) + 1) / 4 - 1.5,
         column.POLARITY: rough_log2(moves.new_occurrences + 1) - rough_log2(occurrences + 1),
         column.HELD_TIME_BALANCE: (held_new - held_old) / 4,
         column.NEAR_BALANCE: state.long * (near_makes - rough_log2(moves.near_breaks + 1)),
         column.NEAR_MAKES: state.long * (near_makes - rough_log2(occurrences + 1) + 2),
         column.DEGREE: rough_log2(occurrences) / 2 - 1.5,
     }
-    progress = (2 * state.steps / state.horizons.clamp(min=1) - 1) * (state.horizons > 0)
+    progress = (2 * state.steps / state.progress_steps.clamp(min=1) - 1) * (
+        state.progress_steps > 0
+    )
     of_all_choices = {
         column.IS_STAYING: moves.available & ~real,
         column.PROGRESS: progress[:, None],

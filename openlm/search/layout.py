@@ -2,8 +2,12 @@
 
 A nogood's state is one int64. From the lowest bit: 20 bits count its literals that do not hold, 16
 count its repairs, and 28 hold the sum of those literals, which names the literal if it is alone.
-A literal's *conflicts* are the nogoods in which all other literals hold: their number, plus their
-repairs << 20. They are the breaks of a literal that does not hold, and the makes of one that does.
+*Repairs* are a clause weight: 1 more each time that a move satisfies the nogood, and halved at
+intervals.
+
+`break_make` counts, for each literal, the nogoods in which all other literals hold. That is the
+break count of a literal that does not hold, and the make count of one that does. The sum of those
+nogoods' repairs is packed above it, from bit 20.
 
 The violated nogoods are a bit set under a tree of running counts, so that the r-th is found in the
 order of the problem, as the reference finds it.
@@ -24,7 +28,7 @@ from openlm.search.rules import Kind, Rule
 
 FAN = 32  # the counts in a node of the tree
 BLOCK = 8  # the hidden units that are computed at once
-STEPS, VIOLATED, BEST, BEST_STEP, CLOCK = range(5)
+STEPS, VIOLATED, BEST, BEST_STEP, SWEEP_TIME = range(5)
 ROUNDS, RAISES, WEIGHTED = range(5, 8)  # PAWS's
 LAST_MOVE, MOVED_AT, MOVE_COUNT, KEPT = range(4)
 LEFT_AT, HELD = range(2)
@@ -37,7 +41,7 @@ class SearchStates(NamedTuple, Generic[ArrayT]):
     problem: ArrayT
     network: ArrayT
     limits: ArrayT
-    horizons: ArrayT
+    progress_steps: ArrayT
     choice_keys: ArrayT
     pick_keys: ArrayT
     tape_offsets: ArrayT
@@ -45,7 +49,9 @@ class SearchStates(NamedTuple, Generic[ArrayT]):
     value: ArrayT  # int16 [rows, variables]
     history: ArrayT  # [rows, variables, 4]. KEPT is its value at BEST_STEP, if it has moved since
     times: ArrayT  # [rows, literals, 2]
-    conflicts: ArrayT  # [rows, literals + 1]: the last takes the additions that a branch would skip
+    break_make: (
+        ArrayT  # [rows, literals + 1]: the last takes the additions that a branch would skip
+    )
     states: ArrayT  # [rows, nogoods]
     bit_set: ArrayT
     tree: ArrayT  # int32: in each node, the violated nogoods before each child
@@ -65,9 +71,8 @@ class KernelPolicy(NamedTuple, Generic[ArrayT]):
     stay: int
     picks: int
     table: ArrayT  # float32, by count: the features' logarithms, or `Rule.table`
-    inputs: (
-        ArrayT  # float32 [networks, blocks x (features + 2) x BLOCK]: weights, bias, output layer
-    )
+    # float32 [networks, blocks x (features + 2) x BLOCK]: first layer, its bias, and output layer
+    packed_weights: ArrayT
     hidden: ArrayT  # float32 [networks, further layers, width + 1, width]
     level_starts: ArrayT  # int64: where each level of the tree begins, from the lowest
     noise: float = 0.0  # these four are those of `Rule`
@@ -131,7 +136,7 @@ def begin(
         "problem": problems.problem,
         "network": network,
         "limits": plan.limits,
-        "horizons": plan.horizons,
+        "progress_steps": plan.progress_steps,
         "choice_keys": noise.keys,
         "pick_keys": own.fork("clause").keys,
         "tape_offsets": offsets,
@@ -142,7 +147,7 @@ def begin(
         value=problems.first_values(own),
         history=zeros(indexed.most_variables, 4),
         times=zeros(indexed.most_literals, 2),
-        conflicts=zeros(indexed.most_literals + 1),
+        break_make=zeros(indexed.most_literals + 1),
         states=zeros(indexed.most_nogoods),
         bit_set=zeros(-(-indexed.most_nogoods // 64)),
         tree=zeros(level_starts(indexed)[-1], dtype=torch.int32),
@@ -166,7 +171,7 @@ def kernel_policy(
             stay=int(rule.stays),
             picks=1,
             table=table,
-            inputs=none.view(1, 0),
+            packed_weights=none.view(1, 0),
             hidden=none,
             level_starts=levels,
             noise=float(rule.noise),
@@ -174,14 +179,14 @@ def kernel_policy(
             max_inc=int(rule.max_inc),
             flat=float(rule.flat),
         )
-    inputs, hidden = map(torch.stack, zip(*map(_packed, policies), strict=True))
+    packed_weights, hidden = map(torch.stack, zip(*map(_packed, policies), strict=True))
     return KernelPolicy(
         kind=int(Kind.POLICY),
         feature_count=plan.features,
         stay=int(plan.stay),
         picks=plan.picks,
         table=LOGS,
-        inputs=inputs,
+        packed_weights=packed_weights,
         hidden=hidden,
         level_starts=levels,
     )

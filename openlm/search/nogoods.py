@@ -35,13 +35,14 @@ class Nogoods:
 
 @dataclass(frozen=True)
 class Index:
-    """Nogoods without repeats, over the free variables that occur in them.
+    """A problem as the kernels read it: without repeats, over the free variables that occur.
 
-    A *literal* is (such a variable's number << `bits`) + a value.
+    A *literal* says that a variable has a value, and is coded as (the variable's number << `bits`)
+    + the value. A nogood is violated when all its literals hold, which is the reverse of a clause.
     """
 
     values: int
-    names: NDArray[np.int32]  # each variable's number in the problem
+    original_ids: NDArray[np.int32]  # each variable's number in the problem
     background: NDArray[np.int16]  # the values of all the problem's variables that no search sets
     literals: NDArray[np.int32]  # nogood after nogood
     sizes: NDArray[np.int32]
@@ -72,12 +73,12 @@ def index(problem: Nogoods) -> Index:
         owner = owner[free]
     occurs = np.zeros(problem.variables, bool)
     occurs[variable] = True
-    names = np.flatnonzero(occurs).astype(np.int32)
+    original_ids = np.flatnonzero(occurs).astype(np.int32)
     values = max(2, problem.values)
     bits = (values - 1).bit_length()
-    if len(names) << bits > MOST_LITERALS:
+    if len(original_ids) << bits > MOST_LITERALS:
         raise InputError(
-            f"{len(names):,} variables of {values:,} values are more than a search takes"
+            f"{len(original_ids):,} variables of {values:,} values are more than a search takes"
         )
     literals = (np.cumsum(occurs, dtype=np.int32) - 1)[variable] << bits | value
 
@@ -96,12 +97,14 @@ def index(problem: Nogoods) -> Index:
         owner = (np.cumsum(sizes > 0, dtype=np.int32) - 1)[owner]
     return Index(
         values=values,
-        names=names,
+        original_ids=original_ids,
         background=fixed.clip(min=0).astype(np.int16),
         literals=literals,
         sizes=sizes[sizes > 0].astype(np.int32),
         occurrences=np.sort(_pairs(literals, owner)).astype(np.int32),
-        occurrence_counts=np.bincount(literals, minlength=len(names) << bits).astype(np.int32),
+        occurrence_counts=np.bincount(literals, minlength=len(original_ids) << bits).astype(
+            np.int32
+        ),
         refuted=bool(((sizes == 0) & ~dropped).any()),
     )
 

@@ -40,7 +40,7 @@ class IndexedProblems:
         self.indexes = indexes
         if sum(len(one.literals) + len(one.occurrence_counts) for one in indexes) >= 2**31:
             raise MemoryError("a batch holds at most 2^31 literals")
-        self.most_variables = max(1, *(len(one.names) for one in indexes))
+        self.most_variables = max(1, *(len(one.original_ids) for one in indexes))
         self.most_nogoods = max(1, *(len(one.sizes) for one in indexes))
         self.most_literals = max(2, *(len(one.occurrence_counts) for one in indexes))
         self.most_moves = max(int(one.sizes.max(initial=1)) * (one.values - 1) for one in indexes)
@@ -67,7 +67,7 @@ class IndexedProblems:
         first_nogood = 0
         first_literal = 0
         for one in self.indexes:
-            variables = len(one.names)
+            variables = len(one.original_ids)
             nogoods = len(one.sizes)
             # Halving the counts visits every nogood, so with many values it is done less often.
             period = max(1, variables, nogoods // 4 * (one.values > 2))
@@ -89,7 +89,9 @@ class IndexedProblems:
         """At least the occurrences of one nogood's moves' literals, old or new, all together."""
         most = 1
         for one in (one for one in self.indexes if len(one.sizes)):
-            busiest = one.occurrence_counts.reshape(len(one.names), -1).max(1).astype(np.int64)
+            busiest = (
+                one.occurrence_counts.reshape(len(one.original_ids), -1).max(1).astype(np.int64)
+            )
             sums = np.add.reduceat(
                 busiest[one.literals >> one.bits], np.cumsum(one.sizes) - one.sizes
             )
@@ -169,11 +171,11 @@ class Problems:
         found = values.cpu().numpy()
         for number, rows in self.groups():
             one = self.indexed.indexes[number]
-            if len(one.names) == len(one.background):
-                result[rows, : len(one.names)] = found[rows, : len(one.names)]
+            if len(one.original_ids) == len(one.background):
+                result[rows, : len(one.original_ids)] = found[rows, : len(one.original_ids)]
             else:
                 result[rows, : len(one.background)] = one.background
-                result[rows[:, None], one.names] = found[rows, : len(one.names)]
+                result[rows[:, None], one.original_ids] = found[rows, : len(one.original_ids)]
         return torch.from_numpy(result)
 
 
@@ -182,7 +184,7 @@ class SearchOptions:
     """How a batch is searched."""
 
     limits: Tensor  # int64 [rows]: the most steps
-    horizons: Tensor  # int64 [rows]: the limit where the policy is shown its progress, else 0
+    progress_steps: Tensor  # int64 [rows]: the progress feature is steps / this; 0 turns it off
     features: int = 0  # that the policy sees; 0 for a hand-made rule
     stay: bool = False  # whether making no move is a choice
     picks: int = 1  # violated nogoods whose moves a step chooses among

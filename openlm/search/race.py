@@ -22,7 +22,7 @@ from openlm.search.tries import best_tries
 # Run lengths vary widely, so a few searches side by side find a solution sooner than one long one.
 # The number is fixed, so that the result follows from the seed on any machine.
 SEARCHES = 4
-_FIRST_STEPS_PER_VARIABLE = 10  # of a search that cools
+_FIRST_STEPS_PER_VARIABLE = 10  # of a search that sees its progress
 
 
 def step_limit(budget: Budget) -> int:
@@ -41,8 +41,10 @@ class Race(Anytime[TaskT]):
         self, task: TaskT, record: Record, budget: Budget, runner: Runner
     ) -> Iterator[Result]:
         problems = problems_of(task, record, budget, runner.device)
-        cools = cast(SearchSettings, task).cools and runner.solver.takes_search_steps
-        if cools and budget.seconds is not None:
+        sees_progress = (
+            cast(SearchSettings, task).sees_progress and runner.solver.takes_search_steps
+        )
+        if sees_progress and budget.seconds is not None:
             yield from _longer_and_longer(task, problems, record.id, budget, runner)
         else:
             yield runner.attempt(
@@ -68,7 +70,10 @@ class Race(Anytime[TaskT]):
 def _longer_and_longer(
     task: TaskT, problems: Problems, name: str | int, budget: Budget, runner: Runner
 ) -> Iterator[Result]:
-    """A search that cools is good only at its end, so its length is fitted to the time left."""
+    """Run ever longer searches, and fit the last to the time that is left.
+
+    A policy that sees its progress anneals, so its assignment is good only at the end of its limit.
+    """
     variables = problems.indexed.indexes[0].variables
     most = step_limit(budget)
     steps = min(most, _FIRST_STEPS_PER_VARIABLE * (variables + 1))

@@ -23,9 +23,9 @@ from openlm.search.problems import (
     SearchOptions,
 )
 
-# The *clock* gains TICK / (the violated nogoods) a step. So a violated nogood is picked about once
-# a TICK, whatever the problem's size.
-TICK = 2**24
+# A search's `sweep_time` gains SWEEP / (the violated nogoods) at each step. A violated nogood is
+# therefore picked about once in a SWEEP, whatever the problem's size.
+SWEEP = 2**24
 MOST_REPAIRS = 2**16 - 1
 LONG = 4  # literals; only the moves of a nogood this long have their near misses counted
 
@@ -36,18 +36,18 @@ class State:
 
     table: Tensor  # each row's line of `Arrays.table`
     limits: Tensor
-    horizons: Tensor
+    progress_steps: Tensor
     noise: Noise  # picks the nogoods
     steps: Tensor
-    clock: Tensor
+    sweep_time: Tensor
     violated: Tensor
     best: Tensor  # the fewest violated so far
     best_value: Tensor
     value: Tensor  # this and the next three are [rows, variables]
     last_move: Tensor  # the step's number, from 1; 0 for never
-    moved_at: Tensor  # on the clock
+    moved_at: Tensor  # in sweep time
     move_counts: Tensor
-    left_at: Tensor  # [rows, literals]: the clock when it last stopped holding
+    left_at: Tensor  # [rows, literals]: the sweep time when it last stopped holding
     held: Tensor  # [rows, literals]: the time for which it had held by then
     missing: Tensor  # [rows, nogoods]: its literals that do not hold; 0 means violated
     repairs: Tensor  # [rows, nogoods]: how often a move has ended its violation
@@ -99,10 +99,10 @@ def start(problems: Problems, plan: SearchOptions, noise: Noise) -> State:
     state = State(
         table=table,
         limits=plan.limits,
-        horizons=plan.horizons,
+        progress_steps=plan.progress_steps,
         noise=noise.fork("clause"),
         steps=zeros,
-        clock=zeros,
+        sweep_time=zeros,
         violated=violated,
         best=violated,
         best_value=value.short(),
@@ -163,7 +163,7 @@ def step(problems: Problems, picks: int, stay: bool, state: State, slot: Tensor)
     """Make each running row's choice `slot`, in place, and pick its next nogoods."""
     goes_on = state.running
     steps = state.steps + goes_on
-    clock = state.clock + goes_on * (TICK // state.violated.clamp(min=1))
+    sweep_time = state.sweep_time + goes_on * (SWEEP // state.violated.clamp(min=1))
     old, new = (literals.gather(1, slot[:, None]) for literals in (state.old, state.new))
     moves = old >= 0
     variable = variables_of(state, old)
@@ -172,10 +172,10 @@ def step(problems: Problems, picks: int, stay: bool, state: State, slot: Tensor)
         array.scatter_(1, at, torch.where(moves, values.to(array.dtype), array.gather(1, at)))
 
     state.held.scatter_add_(
-        1, old.clamp(min=0), moves * (clock[:, None] - state.moved_at.gather(1, variable))
+        1, old.clamp(min=0), moves * (sweep_time[:, None] - state.moved_at.gather(1, variable))
     )
-    put(state.left_at, old.clamp(min=0), clock[:, None])
-    put(state.moved_at, variable, clock[:, None])
+    put(state.left_at, old.clamp(min=0), sweep_time[:, None])
+    put(state.moved_at, variable, sweep_time[:, None])
     put(state.last_move, variable, steps[:, None])
     put(state.value, variable, new - (variable << state.table[:, BITS, None]))
     state.move_counts.scatter_add_(1, variable, moves.long())
@@ -195,7 +195,7 @@ def step(problems: Problems, picks: int, stay: bool, state: State, slot: Tensor)
     if not on_host(halves) or halves.any():
         state.repairs.bitwise_right_shift_(halves.int())
         state.move_counts.bitwise_right_shift_(halves.long())
-    state = _pick(problems, picks, stay, replace(state, steps=steps, clock=clock))
+    state = _pick(problems, picks, stay, replace(state, steps=steps, sweep_time=sweep_time))
     best_value = torch.where((state.violated < state.best)[:, None], state.value, state.best_value)
     return replace(state, best=torch.minimum(state.best, state.violated), best_value=best_value)
 

@@ -2,11 +2,11 @@
 // cpu/ is the same search for a core. Lanes share the moves, the hidden units and the occurrences.
 enum { POLICY, WALKSAT, POLYNOMIAL, EXPONENTIAL, NOVELTY, METROPOLIS };
 enum { FIRST_NOGOOD, NOGOODS, FIRST_LITERAL, VARIABLES, VALUES, BITS, PERIOD, COLUMNS };
-enum { STEPS, VIOLATED, BEST, BEST_STEP, CLOCK, COUNTERS = 8 };
+enum { STEPS, VIOLATED, BEST, BEST_STEP, SWEEP_TIME, COUNTERS = 8 };
 enum { LAST_MOVE, MOVED_AT, MOVE_COUNT, KEPT };
 enum { LEFT_AT, HELD };
 enum { OLD, NEW, IS_LONG };
-enum { FEATURES = 24, BLOCK = 8, CAP = 255, LONG = 4, TICK = 1 << 24 };
+enum { FEATURES = 24, BLOCK = 8, CAP = 255, LONG = 4, SWEEP = 1 << 24 };
 enum { COUNT = (1 << 20) - 1, REPAIR = 1 << 20, MOST_REPAIRS = 0xFFFF, LITERAL_SHIFT = 36 };
 
 // The sum over each aligned group of `group` lanes, which all of them get.
@@ -24,12 +24,12 @@ struct Search {
   const int *starts, *literals, *occurrence_starts, *occurrences;
   const i64* level_starts;
   short* value;
-  i64 *history, *times, *conflicts;
+  i64 *history, *times, *break_make;
   u64 *states, *bit_set;
   int* tree;
 
   __device__ __forceinline__ i64* past(int literal) const { return history + 4 * i64(literal >> bits); }
-  __device__ __forceinline__ int breaks(int literal) const { return conflicts[literal] & COUNT; }
+  __device__ __forceinline__ int breaks(int literal) const { return break_make[literal] & COUNT; }
   __device__ __forceinline__ int degree(int literal) const {
     return occurrence_starts[literal + 1] - occurrence_starts[literal];
   }
@@ -38,7 +38,7 @@ struct Search {
     return old - own + number + (number >= own);
   }
   __device__ __forceinline__ void add(int literal, i64 change) const {
-    atomicAdd(reinterpret_cast<u64*>(conflicts + literal), u64(change));
+    atomicAdd(reinterpret_cast<u64*>(break_make + literal), u64(change));
   }
 
   // By one lane.
@@ -139,14 +139,14 @@ struct Logs {
     const i64 since = past[LAST_MOVE] ? step - past[LAST_MOVE] : i64(CAP);
     breaks = logs[min(s.breaks(move[NEW]), int(CAP))], wait = logs[min(since, i64(CAP))] * 0.5f, waited = since;
     moves = logs[min(past[MOVE_COUNT], i64(CAP))];
-    broken = logs[min(s.conflicts[move[NEW]] / REPAIR, i64(CAP))];
-    made = logs[min(s.conflicts[move[OLD]] / REPAIR, i64(CAP))];
+    broken = logs[min(s.break_make[move[NEW]] / REPAIR, i64(CAP))];
+    made = logs[min(s.break_make[move[OLD]] / REPAIR, i64(CAP))];
   }
 };
 
 // Writes each choice's logit into `weights`, and its features onto `tape` if there is one.
 __device__ __forceinline__ void score(const Search& s, const int* moves, int count, int choices, int features,
-                                      const float* logs, const float* network, int width, i64 step, i64 clock,
+                                      const float* logs, const float* network, int width, i64 step, i64 sweep_time,
                                       float progress, float* weights, float* tape) {
   float means[5] = {0, 0, 0, 0, 0};
   i64 newest = 1;
@@ -174,12 +174,12 @@ __device__ __forceinline__ void score(const Search& s, const int* moves, int cou
       const bool is_long = real && move[IS_LONG];
       const int near_makes = sum(is_long ? s.missing(old, 1, member, group) : 0, group);
       const int near_breaks = sum(is_long ? s.missing(next, 2, member, group) : 0, group);
-      const i64 age = clock - s.past(old)[MOVED_AT], *old_times = s.times + 2 * i64(old), *new_times = s.times + 2 * i64(next);
+      const i64 age = sweep_time - s.past(old)[MOVED_AT], *old_times = s.times + 2 * i64(old), *new_times = s.times + 2 * i64(next);
       x[12] = min(max(breaks - makes, -8), 8) * 0.5f, x[13] = (breaks - makes) / sqrtf(s.degree(old));
-      x[14] = rough_log2(age / (TICK / 16) + 1) * 0.25f - 1.5f;
-      x[15] = rough_log2((clock - new_times[LEFT_AT]) / (TICK / 16) + 1) * 0.25f - 1.5f;
+      x[14] = rough_log2(age / (SWEEP / 16) + 1) * 0.25f - 1.5f;
+      x[15] = rough_log2((sweep_time - new_times[LEFT_AT]) / (SWEEP / 16) + 1) * 0.25f - 1.5f;
       x[16] = rough_log2(s.degree(next) + 1) - rough_log2(s.degree(old) + 1);
-      x[17] = (rough_log2(new_times[HELD] + 4 * TICK) - rough_log2(old_times[HELD] + age + 4 * TICK)) * 0.25f;
+      x[17] = (rough_log2(new_times[HELD] + 4 * SWEEP) - rough_log2(old_times[HELD] + age + 4 * SWEEP)) * 0.25f;
       x[18] = is_long * (rough_log2(near_makes + 1) - rough_log2(near_breaks + 1));
       x[19] = is_long * (rough_log2(near_makes + 1) - rough_log2(s.degree(old) + 1) + 2);
       x[20] = rough_log2(s.degree(old)) * 0.5f - 1.5f;
@@ -254,26 +254,26 @@ __device__ __forceinline__ int by_rule(const Search& s, const int* moves, int co
 extern "C" __global__ void __launch_bounds__(128) search(
     i64 warps, i64 until, i64 kind, float noise, float walk, i64 features, i64 stay, i64 picks,
     i64 network_size, i64 levels, i64 most_variables, i64 most_literals, i64 most_nogoods, i64 most_choices,
-    i64 tree_size, i64 records, const i64* rows, const float* by_count, const float* inputs,
+    i64 tree_size, i64 records, const i64* rows, const float* by_count, const float* packed_weights,
     const i64* level_starts, int* moves, float* weights, float* tape_features, i64* tape_sizes, i64* tape_chosen,
     const i64* table, const int* nogood_starts, const int* literals, const int* occurrence_starts,
-    const int* occurrences, const i64* problem, const i64* network, const i64* limits, const i64* horizons,
+    const int* occurrences, const i64* problem, const i64* network, const i64* limits, const i64* progress_steps,
     const i64* choice_keys, const i64* pick_keys, const i64* tape_offsets, i64* counters, short* value,
-    i64* history, i64* times, i64* conflicts, i64* states, i64* bit_set, int* tree) {
+    i64* history, i64* times, i64* break_make, i64* states, i64* bit_set, int* tree) {
   const i64 warp = warp_number();
   if (warp >= warps) return;
   const i64 row = rows[warp], *own = table + COLUMNS * problem[row], period = own[PERIOD];
   moves += warp * most_choices * 3, weights += warp * most_choices, counters += COUNTERS * row;
-  inputs += network[row] * network_size;
+  packed_weights += network[row] * network_size;
   Search s{lane_number(), int(own[VALUES]), int(own[BITS]), int(levels), int(own[VARIABLES]), int(own[NOGOODS]),
            int(counters[VIOLATED]), nogood_starts + own[FIRST_NOGOOD], literals,
            occurrence_starts + own[FIRST_LITERAL], occurrences, level_starts, value + row * most_variables,
            history + row * most_variables * 4, times + row * most_literals * 2,
-           conflicts + row * (most_literals + 1), reinterpret_cast<u64*>(states + row * most_nogoods),
+           break_make + row * (most_literals + 1), reinterpret_cast<u64*>(states + row * most_nogoods),
            reinterpret_cast<u64*>(bit_set + row * ((most_nogoods + 63) / 64)), tree + row * tree_size};
-  const i64 end = min(until, limits[row]), horizon = horizons[row], choice_key = choice_keys[row], pick_key = pick_keys[row];
+  const i64 end = min(until, limits[row]), horizon = progress_steps[row], choice_key = choice_keys[row], pick_key = pick_keys[row];
   const int width = network_size / (features + 2);
-  i64 step = counters[STEPS], best = counters[BEST], best_step = counters[BEST_STEP], clock = counters[CLOCK];
+  i64 step = counters[STEPS], best = counters[BEST], best_step = counters[BEST_STEP], sweep_time = counters[SWEEP_TIME];
   __syncwarp();  // all lanes have read the counters before one writes them
   if (step < 0) s.count_afresh(), step = 0, best = s.violated;
 
@@ -298,12 +298,12 @@ extern "C" __global__ void __launch_bounds__(128) search(
       const i64 decision = tape_offsets[row] + step;
       float* tape = records ? tape_features + decision * most_choices * features : nullptr;
       const float progress = horizon ? float(2 * step) / horizon - 1 : 0;
-      score(s, moves, count, choices, features, by_count, inputs, width, step, clock, progress, weights, tape);
+      score(s, moves, count, choices, features, by_count, packed_weights, width, step, sweep_time, progress, weights, tape);
       float top = weights[0];
       for (int i = 1; i < choices; i++) top = max(top, weights[i]);
       slot = sample(choices, uniform, [&](int i) { return __expf(weights[i] - top); });
       if (records && s.lane == 0) tape_sizes[decision] = choices, tape_chosen[decision] = slot;
-      clock += TICK / s.violated;
+      sweep_time += SWEEP / s.violated;
     } else {
       slot = by_rule(s, moves, count, kind, noise, walk, by_count, uniform);
     }
@@ -315,8 +315,8 @@ extern "C" __global__ void __launch_bounds__(128) search(
         i64* past = s.past(old);
         const int mask = (1 << s.bits) - 1;
         if (past[LAST_MOVE] <= best_step) past[KEPT] = old & mask;  // so a new best costs no copy
-        s.times[2 * i64(old) + LEFT_AT] = clock, s.times[2 * i64(old) + HELD] += clock - past[MOVED_AT];
-        past[LAST_MOVE] = step, past[MOVED_AT] = clock, past[MOVE_COUNT]++, s.value[old >> s.bits] = next & mask;
+        s.times[2 * i64(old) + LEFT_AT] = sweep_time, s.times[2 * i64(old) + HELD] += sweep_time - past[MOVED_AT];
+        past[LAST_MOVE] = step, past[MOVED_AT] = sweep_time, past[MOVE_COUNT]++, s.value[old >> s.bits] = next & mask;
       }
       s.count(old, -1, kind == POLICY);
       s.count(next, 1, false);
@@ -325,7 +325,7 @@ extern "C" __global__ void __launch_bounds__(128) search(
     if (kind == POLICY && step == halve_at) s.halve_counts(), halve_at += period;
   }
   if (s.lane == 0) {
-    counters[STEPS] = step, counters[VIOLATED] = s.violated, counters[CLOCK] = clock;
+    counters[STEPS] = step, counters[VIOLATED] = s.violated, counters[SWEEP_TIME] = sweep_time;
     counters[BEST] = best, counters[BEST_STEP] = best_step;
   }
 }

@@ -88,7 +88,7 @@ class SearchSettings:
         ),
     ] = 1
 
-    cools: ClassVar[bool] = False  # whether the policy sees how much of its limit has gone
+    sees_progress: ClassVar[bool] = False  # whether the policy sees how much of its limit has gone
 
     def __post_init__(self) -> None:
         check_settings(self, "task")
@@ -123,11 +123,13 @@ def allowed_steps(task: SearchSettings, problems: Problems) -> Tensor:
 def search_options(task: SearchSettings, problems: Problems) -> SearchOptions:
     """How the engine is to search this batch."""
     enough = [
-        _IF_REFUTED * len(index.names) if index.refuted else MAX_FLIPS
+        _IF_REFUTED * len(index.original_ids) if index.refuted else MAX_FLIPS
         for index in problems.indexed.indexes
     ]
     limits = allowed_steps(task, problems).minimum(problems.by_row(enough))
-    cools = problems.by_row([_settings_for(task, one).cools for one in problems.sources])
+    sees_progress = problems.by_row(
+        [_settings_for(task, one).sees_progress for one in problems.sources]
+    )
     return SearchOptions(
-        limits, limits.masked_fill(~cools, 0), task.features, task.stay, task.picks
+        limits, limits.masked_fill(~sees_progress, 0), task.features, task.stay, task.picks
     )

@@ -35,7 +35,9 @@ class RuleSolver(Solver):
     def check(self, task: Task) -> None:
         super().check(task)
         if not isinstance(task, SearchTask):
-            raise InputError(f"this solver is for the search tasks, not task={task.name}")
+            raise InputError(
+                f"this solver is for search tasks, such as task=sat, and not task={task.name}"
+            )
 
     def solve(self, context: Context[SearchTask], batch: Batch[Problems]) -> EngineAnswers:
         problems = batch.instances

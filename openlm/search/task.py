@@ -131,13 +131,13 @@ class SearchTask(
             return super().rollout_score(instances, state)  # the total of the user's own reward
         return learning.search_score(state.steps, state.best)
 
-    # The kernels. `would_skip` keeps every network but a plain MLP away from them.
+    # The kernels. `bypasses_forward` keeps every network but a plain MLP away from them.
 
     def rollout_path(self, requested: str, instances: Problems, sample: bool) -> str:
         super().rollout_path(requested, instances, sample)
         return "fused kernel" if requested == "auto" and sample else "step"
 
-    def would_skip(self, policy: Policy) -> bool:
+    def bypasses_forward(self, policy: Policy) -> bool:
         return not is_plain_mlp(policy)
 
     def fast_rollout(
@@ -174,7 +174,11 @@ class SearchTask(
     def predictions(
         self, instances: Problems, answers: Answers, verdicts: Verdicts
     ) -> Iterator[Line]:
-        solved, steps = (x.view(-1, self.tries).tolist() for x in (verdicts.solved, verdicts.steps))
+        has_won = verdicts.solved
+        if instances.is_race and has_won.any():
+            # Whether a slower try also got there before the race was stopped depends on the clock.
+            has_won = has_won & (verdicts.steps == verdicts.steps[has_won].min())
+        solved, steps = (x.view(-1, self.tries).tolist() for x in (has_won, verdicts.steps))
         bests = best_tries(self.tries, instances, answers, verdicts)
         for best, wins, counts in zip(bests, solved, steps, strict=True):
             proofs = answers.proved_unsolvable
@@ -183,6 +187,6 @@ class SearchTask(
             yield {
                 **self.line(instances.sources[best.problem], best.values, violated),
                 "status": "solved" if any(wins) else "unsatisfiable" if refuted else "gave_up",
-                # A try that gave up has null for its flips.
+                # A try that gave up, or lost a race, has null for its flips.
                 "flips": [count if won else None for won, count in zip(wins, counts, strict=True)],
             }

@@ -33,7 +33,7 @@ class Raw(SearchTask):
 @dataclass(frozen=True)
 class Cooling(Raw):
     name = "cooling"
-    cools = True
+    sees_progress = True
 
 
 @dataclass

@@ -69,7 +69,9 @@ def test_the_references_counts_equal_counts_made_afresh(drawn, picks):
             assert len(before) == state.violated[row] or one.refuted
             for slot in moves.real[row].nonzero()[:, 0]:
                 variable, value = divmod(int(state.new[row, slot]), 2**one.bits)
-                moved = [value if v == one.names[variable] else x for v, x in enumerate(values)]
+                moved = [
+                    value if v == one.original_ids[variable] else x for v, x in enumerate(values)
+                ]
                 after = violated(instance, moved)
                 assert moves.breaks[row, slot] == len(after - before)
                 assert moves.makes[row, slot] == len(before - after) > 0

@@ -40,20 +40,20 @@ from openlm.search.feature_names import NUM_FEATURES
 from openlm.search.layout import (
     BEST,
     BEST_STEP,
-    CLOCK,
     HELD,
     LAST_MOVE,
     LEFT_AT,
     MOVE_COUNT,
     MOVED_AT,
     STEPS,
+    SWEEP_TIME,
     VIOLATED,
     KernelPolicy,
     SearchStates,
     Tape,
 )
 from openlm.search.problems import PERIOD, Arrays
-from openlm.search.reference import LONG, TICK
+from openlm.search.reference import LONG, SWEEP
 from openlm.search.rules import Kind
 
 POLICY, WALKSAT, NOVELTY, METROPOLIS = (
@@ -83,14 +83,14 @@ def advance(
             counters[BEST] = counters[VIOLATED]
         step = counters[STEPS]
         violated = counters[VIOLATED]
-        clock = counters[CLOCK]
+        sweep_time = counters[SWEEP_TIME]
         best = counters[BEST]
         best_step = counters[BEST_STEP]
         end = min(until, searches.limits[row])
         choice_key = searches.choice_keys[row]
         pick_key = searches.pick_keys[row]
-        horizon = searches.horizons[row]
-        inputs = policy.inputs[searches.network[row]]
+        horizon = searches.progress_steps[row]
+        packed_weights = policy.packed_weights[searches.network[row]]
         hidden = policy.hidden[searches.network[row]]
         period = arrays.table[searches.problem[row], PERIOD]
         halve_at = (step // period + 1) * period if learned else -1
@@ -111,16 +111,16 @@ def advance(
                     base_features(s, scratch.features, policy.table, moves, count, step)
                     if policy.feature_count == NUM_FEATURES:
                         progress = f32(2 * step) / f32(horizon) - f32(1) if horizon else f32(0)
-                        further_features(s, scratch.features, moves, count, clock, progress)
+                        further_features(s, scratch.features, moves, count, sweep_time, progress)
                     if policy.stay:
                         features_of_staying(scratch.features, count)
                     move_probabilities(
-                        scratch, inputs, hidden, policy.feature_count, count + policy.stay
+                        scratch, packed_weights, hidden, policy.feature_count, count + policy.stay
                     )
-                    clock += u32(TICK) // u32(violated)
+                    sweep_time += u32(SWEEP) // u32(violated)
                 else:
-                    _probabilities_by_rule(s, scratch.weights, moves, count, policy)
-                slot = _sample(scratch.weights, count + policy.stay, uniform)
+                    _probabilities_by_rule(s, scratch.odds, moves, count, policy)
+                slot = _sample(scratch.odds, count + policy.stay, uniform)
                 if len(tape.sizes):
                     _record(
                         tape,
@@ -134,14 +134,14 @@ def advance(
                 old = moves[u32(slot), OLD]
                 new = moves[u32(slot), NEW]
                 if learned:
-                    _note_time(s, old, clock, policy.feature_count == NUM_FEATURES)
+                    _note_time(s, old, sweep_time, policy.feature_count == NUM_FEATURES)
                 violated += move(s, scratch.changed, old, new, step, best_step, learned)
                 best_step = step if violated < best else best_step
                 best = min(best, violated)
             if step == halve_at:
                 halve_at += period
                 halve_counts(s)
-        counters[STEPS], counters[VIOLATED], counters[CLOCK] = step, violated, clock
+        counters[STEPS], counters[VIOLATED], counters[SWEEP_TIME] = step, violated, sweep_time
         counters[BEST], counters[BEST_STEP] = best, best_step
 
 
@@ -168,12 +168,12 @@ def _list_moves(s: Search, moves: Indices, nogood: int, count: int) -> int:
 
 
 @inlined
-def _note_time(s: Search, old: int, clock: int, of_literals: bool) -> None:
+def _note_time(s: Search, old: int, sweep_time: int, of_literals: bool) -> None:
     past = s.history[u32(old >> s.bits)]
     if of_literals:
-        s.times[old, LEFT_AT] = clock
-        s.times[old, HELD] += clock - past[MOVED_AT]
-    past[MOVED_AT] = clock
+        s.times[old, LEFT_AT] = sweep_time
+        s.times[old, HELD] += sweep_time - past[MOVED_AT]
+    past[MOVED_AT] = sweep_time
     past[MOVE_COUNT] += 1
 
 
@@ -202,7 +202,7 @@ def _metropolis(
     old = s.literals[u32(begin + slot // others)]
     moves[0, OLD] = old
     moves[0, NEW] = _other(s, old, i64(slot % others))
-    loss = (s.conflicts[moves[0, NEW]] & COUNT) - (s.conflicts[old] & COUNT)
+    loss = (s.break_make[moves[0, NEW]] & COUNT) - (s.break_make[old] & COUNT)
     return i64(scaled - f32(slot) >= acceptance[u64(max(loss, 0))])
 
 
@@ -210,22 +210,22 @@ def _metropolis(
 def _probabilities_by_rule(
     s: Search, weights: Floats, moves: Indices, count: int, policy: KernelPolicy[NDArray]
 ) -> None:
-    """A rule counts no repairs, so its conflicts are plain numbers."""
+    """A rule counts no repairs, so `break_make` holds plain counts."""
     if policy.kind == WALKSAT:
         least = COUNT
         ties = 0
         for i in scalar_range(0, count):
-            least = min(least, s.conflicts[moves[i, NEW]])
+            least = min(least, s.break_make[moves[i, NEW]])
         for i in scalar_range(0, count):
-            ties += s.conflicts[moves[i, NEW]] == least
+            ties += s.break_make[moves[i, NEW]] == least
         walk = policy.noise * (least > 0)
         for i in scalar_range(0, count):
-            weights[i] = walk * ties + (1 - walk) * count * (s.conflicts[moves[i, NEW]] == least)
+            weights[i] = walk * ties + (1 - walk) * count * (s.break_make[moves[i, NEW]] == least)
     elif policy.kind == NOVELTY:
         _novelty(s, weights, moves, count, policy.noise, policy.walk)
     else:
         for i in scalar_range(0, count):
-            weights[i] = policy.table[u32(s.conflicts[moves[i, NEW]])]
+            weights[i] = policy.table[u32(s.break_make[moves[i, NEW]])]
 
 
 @inlined
@@ -236,7 +236,7 @@ def _novelty(
     top = runner_up = -(2**62)
     for i in scalar_range(0, count):
         last_move = s.history[u32(moves[i, OLD] >> s.bits), LAST_MOVE]
-        merit = (s.conflicts[moves[i, OLD]] - s.conflicts[moves[i, NEW]] << 36) - last_move
+        merit = (s.break_make[moves[i, OLD]] - s.break_make[moves[i, NEW]] << 36) - last_move
         second = best if merit > top else (i64(i) if merit > runner_up else second)
         best = i64(i) if merit > top else best
         top, runner_up = max(top, merit), max(runner_up, min(top, merit))

@@ -85,8 +85,8 @@ def advance(
 
 
 @inlined
-def _weight(conflicts: int) -> int:
-    return (conflicts & COUNT) + (conflicts >> REPAIR_SHIFT)
+def _weight(break_make: int) -> int:
+    return (break_make & COUNT) + (break_make >> REPAIR_SHIFT)
 
 
 @inlined
@@ -99,7 +99,7 @@ def _best_flip(s: Search, violated: int, key: int) -> tuple[int, int]:
         nogood = nth_violated(s, rank)
         for at in range(s.starts[nogood], s.starts[u32(nogood + 1)]):
             old = s.literals[at]
-            loss = _weight(s.conflicts[u32(old ^ 1)]) - _weight(s.conflicts[old])
+            loss = _weight(s.break_make[u32(old ^ 1)]) - _weight(s.break_make[old])
             if loss < least:
                 best = old
                 least = loss

@@ -13,7 +13,7 @@ from openlm.search.cpu.vectors import block_logit
 from openlm.search.feature_names import NUM_BASE_FEATURES, NUM_FEATURES
 from openlm.search.features import CAP
 from openlm.search.layout import BLOCK, HELD, LAST_MOVE, LEFT_AT, MOVE_COUNT, MOVED_AT, REPAIR_SHIFT
-from openlm.search.reference import TICK
+from openlm.search.reference import SWEEP
 
 OLD, NEW, IS_LONG = range(3)  # the columns of a step's moves
 
@@ -28,8 +28,8 @@ def base_features(
     for i in scalar_range(0, count):
         x = features[i]
         past = s.history[u32(moves[i, OLD] >> s.bits)]
-        breaks = s.conflicts[moves[i, NEW]]
-        makes = s.conflicts[moves[i, OLD]]
+        breaks = s.break_make[moves[i, NEW]]
+        makes = s.break_make[moves[i, OLD]]
         waited = min(step - past[LAST_MOVE], CAP) if past[LAST_MOVE] else CAP
         newest = max(newest, past[LAST_MOVE])
         log_breaks = logs[u32(min(breaks & COUNT, CAP))]
@@ -45,8 +45,8 @@ def base_features(
         x[column.JUST_MOVED] = waited == 0
         x[column.RELATIVE_WAIT] = log_wait
         x[column.RELATIVE_MOVE_COUNT] = log_moves
-        x[column.RELATIVE_BROKEN_REPAIRS] = broken
-        x[column.RELATIVE_MADE_REPAIRS] = made
+        x[column.RELATIVE_WEIGHTED_BREAKS] = broken
+        x[column.RELATIVE_WEIGHTED_MAKES] = made
         x[column.REPAIR_BALANCE] = broken - made
         sum_breaks = sum_breaks + log_breaks
         sum_waits = sum_waits + log_wait
@@ -60,31 +60,31 @@ def base_features(
         x[column.RELATIVE_BREAKS] -= sum_breaks * share
         x[column.RELATIVE_WAIT] -= sum_waits * share
         x[column.RELATIVE_MOVE_COUNT] -= sum_moves * share
-        x[column.RELATIVE_BROKEN_REPAIRS] -= sum_broken * share
-        x[column.RELATIVE_MADE_REPAIRS] -= sum_made * share
+        x[column.RELATIVE_WEIGHTED_BREAKS] -= sum_broken * share
+        x[column.RELATIVE_WEIGHTED_MAKES] -= sum_made * share
 
 
 @inlined
 def further_features(
-    s: Search, features: Floats, moves: Indices, count: int, clock: int, progress: np.float32
+    s: Search, features: Floats, moves: Indices, count: int, sweep_time: int, progress: np.float32
 ) -> None:
     breadth = _rough_log2(count) * f32(0.5) - f32(1)
     for i in scalar_range(0, count):
         x = features[i]
         old = moves[i, OLD]
         new = moves[i, NEW]
-        loss = (s.conflicts[new] & COUNT) - (s.conflicts[old] & COUNT)
-        age = clock - s.history[u32(old >> s.bits), MOVED_AT]
+        loss = (s.break_make[new] & COUNT) - (s.break_make[old] & COUNT)
+        age = sweep_time - s.history[u32(old >> s.bits), MOVED_AT]
         occurrences = _occurrences(s, old)
         x[column.LOSS] = f32(min(max(loss, -8), 8)) * f32(0.5)
         x[column.LOSS_FOR_DEGREE] = f32(loss) / np.sqrt(f32(occurrences))
         x[column.AGE] = _rough_log2(_sixteenths(age) + 1) * f32(0.25) - f32(1.5)
-        x[column.TIME_AWAY] = _rough_log2(_sixteenths(clock - s.times[new, LEFT_AT]) + 1) * f32(
-            0.25
-        ) - f32(1.5)
+        x[column.TIME_AWAY] = _rough_log2(
+            _sixteenths(sweep_time - s.times[new, LEFT_AT]) + 1
+        ) * f32(0.25) - f32(1.5)
         x[column.POLARITY] = _rough_log2(_occurrences(s, new) + 1) - _rough_log2(occurrences + 1)
-        held_new = s.times[new, HELD] + 4 * TICK
-        held_old = s.times[old, HELD] + age + 4 * TICK
+        held_new = s.times[new, HELD] + 4 * SWEEP
+        held_old = s.times[old, HELD] + age + 4 * SWEEP
         x[column.HELD_TIME_BALANCE] = (_rough_log2(held_new) - _rough_log2(held_old)) * f32(0.25)
         x[column.NEAR_BALANCE] = x[column.NEAR_MAKES] = 0
         if moves[i, IS_LONG]:
@@ -109,7 +109,7 @@ def features_of_staying(features: Floats, count: int) -> None:
 
 @inlined
 def _sixteenths(time: int) -> int:
-    return i64(u64(time) // u64(TICK // 16))
+    return i64(u64(time) // u64(SWEEP // 16))
 
 
 @inlined
@@ -133,26 +133,30 @@ def _rough_log2(x: int) -> np.float32:
 
 @inlined
 def move_probabilities(
-    scratch: Scratch, inputs: Floats, hidden: Floats, feature_count: int, choices: int
+    scratch: Scratch, packed_weights: Floats, hidden: Floats, feature_count: int, choices: int
 ) -> None:
-    """Sets `scratch.weights` in proportion to the choices' probabilities."""
+    """Sets `scratch.odds` in proportion to the choices' probabilities."""
     top = f32(-1e30)
     for i in scalar_range(0, choices):
         logit = f32(0)
         if len(hidden):
             logit = _deep_logit(
-                scratch.features[i], scratch.activations, inputs, hidden, feature_count
+                scratch.features[i], scratch.activations, packed_weights, hidden, feature_count
             )
         elif feature_count == NUM_BASE_FEATURES:
-            for block in scalar_range(0, u64(len(inputs)) // u64((NUM_BASE_FEATURES + 2) * BLOCK)):
-                logit += block_logit(inputs, block, scratch.features[i], NUM_BASE_FEATURES)
+            for block in scalar_range(
+                0, u64(len(packed_weights)) // u64((NUM_BASE_FEATURES + 2) * BLOCK)
+            ):
+                logit += block_logit(packed_weights, block, scratch.features[i], NUM_BASE_FEATURES)
         else:
-            for block in scalar_range(0, u64(len(inputs)) // u64((NUM_FEATURES + 2) * BLOCK)):
-                logit += block_logit(inputs, block, scratch.features[i], NUM_FEATURES)
-        scratch.weights[i] = logit
+            for block in scalar_range(
+                0, u64(len(packed_weights)) // u64((NUM_FEATURES + 2) * BLOCK)
+            ):
+                logit += block_logit(packed_weights, block, scratch.features[i], NUM_FEATURES)
+        scratch.odds[i] = logit
         top = max(top, logit)
     for i in scalar_range(0, choices):
-        scratch.weights[i] = _exp(scratch.weights[i] - top)
+        scratch.odds[i] = _exp(scratch.odds[i] - top)
 
 
 @inlined
@@ -168,13 +172,13 @@ def _exp(x: np.float32) -> np.float32:
 
 @inlined
 def _deep_logit(
-    x: Floats, activations: Floats, inputs: Floats, hidden: Floats, feature_count: int
+    x: Floats, activations: Floats, packed_weights: Floats, hidden: Floats, feature_count: int
 ) -> np.float32:
     now = activations[0]
     after = activations[1]
     width = hidden.shape[2]
     for first in range(0, width, BLOCK):
-        block = inputs[first * (feature_count + 2) :]
+        block = packed_weights[first * (feature_count + 2) :]
         units = now[first:]
         for unit in range(BLOCK):
             total = block[feature_count * BLOCK + unit]
@@ -194,7 +198,7 @@ def _deep_logit(
     for unit in range(width):
         logit += (
             now[unit]
-            * inputs[
+            * packed_weights[
                 (unit // BLOCK * (feature_count + 2) + feature_count + 1) * BLOCK + unit % BLOCK
             ]
         )

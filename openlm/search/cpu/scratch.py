@@ -14,7 +14,7 @@ class Scratch(NamedTuple):
 
     moves: Indices  # uint32 [choices, 3]
     features: Floats  # float32 [choices, NUM_FEATURES]
-    weights: Floats  # float32 [choices]
+    odds: Floats  # float32 [choices]: their probabilities, not normalised
     activations: Floats  # float32 [2, width]
     changed: Indices  # uint32 [the most occurrences + 1]
 
@@ -27,7 +27,7 @@ class Scratch(NamedTuple):
         return cls(
             moves=own_lines(u32, choices, 3),
             features=own_lines(f32, choices, NUM_FEATURES),
-            weights=own_lines(f32, choices),
+            odds=own_lines(f32, choices),
             activations=own_lines(f32, 2, width),
             changed=own_lines(u32, occurrences + 1),
         )

@@ -41,7 +41,8 @@ from openlm.search.problems import (
 from openlm.search.reference import MOST_REPAIRS
 
 COUNT, REPAIR = 2**REPAIR_SHIFT - 1, 2**REPAIR_SHIFT
-_WORTH = 2**LITERAL_SHIFT - 1  # of a nogood that misses one literal, to that literal's conflicts
+# The part of its state that a nogood which misses one literal adds to that literal's `break_make`.
+_COUNT_AND_REPAIRS = 2**LITERAL_SHIFT - 1
 
 
 class Search(NamedTuple):
@@ -57,7 +58,7 @@ class Search(NamedTuple):
     value: NDArray[np.int16]
     history: Ints
     times: Ints
-    conflicts: Ints
+    break_make: Ints
     states: Ints
     bit_set: Ints
     tree: Int32s
@@ -79,7 +80,7 @@ def search_of(
         searches.value[row],
         searches.history[row, : own[VARIABLES]],
         searches.times[row],
-        searches.conflicts[row],
+        searches.break_make[row],
         searches.states[row, : own[NOGOODS]],
         searches.bit_set[row],
         searches.tree[row],
@@ -115,9 +116,9 @@ def add_to_conflicts(s: Search, nogood: int, change: int) -> None:
     state = s.states[nogood]
     if state & COUNT == 0:
         for at in scalar_range(s.starts[nogood], s.starts[u32(nogood + 1)]):
-            s.conflicts[s.literals[at]] += change
+            s.break_make[s.literals[at]] += change
     elif state & COUNT == 1:
-        s.conflicts[u64(state) >> u64(LITERAL_SHIFT)] += change
+        s.break_make[u64(state) >> u64(LITERAL_SHIFT)] += change
 
 
 @inlined
@@ -149,14 +150,18 @@ def move(
     past[LAST_MOVE] = step
     s.value[variable] = new & mask
 
-    return _count(s, changed, old, -1, counts_repairs) + _count(s, changed, new, 1, False)
+    return _update_occurrences(s, changed, old, -1, counts_repairs) + _update_occurrences(
+        s, changed, new, 1, False
+    )
 
 
 @inlined
-def _count(s: Search, changed: Indices, literal: int, sign: int, counts_repairs: bool) -> int:
+def _update_occurrences(
+    s: Search, changed: Indices, literal: int, sign: int, counts_repairs: bool
+) -> int:
     """The literal starts (1) or stops (-1) holding. Returns the change in violated nogoods."""
     share = (i64(literal) << LITERAL_SHIFT) + 1
-    spare = u64(len(s.conflicts) - 1)
+    spare = u64(len(s.break_make) - 1)
     count = u64(0)
     for at in scalar_range(s.occurrence_starts[literal], s.occurrence_starts[u32(literal + 1)]):
         nogood = s.occurrences[at]
@@ -166,7 +171,7 @@ def _count(s: Search, changed: Indices, literal: int, sign: int, counts_repairs:
         changed[count] = nogood
         count += u64(others & COUNT == 0)
         sole = u64(others) >> u64(LITERAL_SHIFT) if others & COUNT == 1 else spare
-        s.conflicts[sole] += sign * (others & _WORTH)
+        s.break_make[sole] += sign * (others & _COUNT_AND_REPAIRS)
     for at in scalar_range(0, count):
         _mark(s, changed[at], literal, sign, counts_repairs)
     return sign * i64(count)
@@ -180,9 +185,9 @@ def _mark(s: Search, nogood: int, cause: int, sign: int, counts_repairs: bool) -
     change = sign * (1 + repairs * REPAIR)
     repair = (counts_repairs & (repairs < MOST_REPAIRS)) * REPAIR
     for at in scalar_range(s.starts[nogood], s.starts[u32(nogood + 1)]):
-        s.conflicts[s.literals[at]] += change
+        s.break_make[s.literals[at]] += change
     s.states[nogood] += repair
-    s.conflicts[cause] += repair - change
+    s.break_make[cause] += repair - change
 
 
 @inlined

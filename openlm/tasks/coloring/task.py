@@ -70,7 +70,7 @@ class Coloring(SearchTask, Picture[Problems]):
     ] = 0.5
 
     name = "coloring"
-    anytime_strategy = FewestColors()
+    anytime_strategy = FewestColors()  # which lowers the colours only if `colors` is None
     file_suffixes = (".col",)
     formats = (formats.COL, formats.GSET, formats.EDGE_LIST, formats.GR)
 

@@ -61,7 +61,7 @@ class MaxCut(SearchTask, Picture[Problems]):
 
     name = "maxcut"
     headline = "best_cut"
-    cools = True
+    sees_progress = True
     anytime_strategy = BestCutInTime()
     formats = (formats.GSET, formats.COL, formats.EDGE_LIST, formats.GR)
 

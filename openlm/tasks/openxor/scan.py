@@ -35,12 +35,12 @@ def scan_rollout(
     if not observer.tabulable:
         return _follow(instances, *_from_network(observer, policy, instances, noise))
     nop_shares = fill_table(observer, policy, instances.device, sample=noise is not None)
-    if paths.wanted(instances.device) and paths.passes(
+    if paths.cuda_paths_apply(instances.device) and paths.passes(
         "The OpenXOR kernel", instances.device, _kernel_agrees
     ):
         paths.note("kernel", "The OpenXOR rollout")
         return by_kernel(observer, nop_shares, instances, noise)
-    if cpu.worth_using(instances.bits):
+    if cpu.load_if_worthwhile(instances.bits):
         return by_compiled_loop(observer, nop_shares, instances, noise)
     return by_tensors(observer, nop_shares, instances, noise)
 

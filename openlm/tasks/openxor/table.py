@@ -22,7 +22,9 @@ def fill_table(observer: Observer, policy: Policy, device: torch.device, sample:
     The next call may overwrite the result.
     """
     fill = partial(_nop_shares, observer, policy, device, sample)
-    may_replay = paths.wanted(device) and not (paths.current().in_graph or torch.is_grad_enabled())
+    may_replay = paths.cuda_paths_apply(device) and not (
+        paths.current().in_graph or torch.is_grad_enabled()
+    )
     # Only our own network is known to compute the same from the same weights every time.
     if not (may_replay and type(policy) is MLP and is_plain_mlp(policy)):
         return fill()

@@ -170,7 +170,7 @@ class OpenXOR(
         accumulator = instances.bits.new_zeros(len(instances))
         timeline = Timeline.of(self.observer, instances)
         ops = instances.bits.new_zeros(instances.width, len(instances))
-        if paths.wanted(instances.device):
+        if paths.cuda_paths_apply(instances.device):
             return State(accumulator, torch.zeros_like(timeline.count[:1]), ops, timeline, None)
         return State(accumulator, 0, ops, timeline, Preview(self.observer, timeline))
 

@@ -20,16 +20,21 @@ from openlm.tasks.openxor.transitions import trace
 def reachable(observer: Observer, instances: Instances, count: bool | None = None) -> Examples:
     """For every accumulator value, the operators after which the next constraint can be reached.
 
-    The loss is minus the log of that set's probability. Away from pivots the set is both operators
-    (loss 0) or neither (nothing to teach), so only pivots are listed, and the mean is over them.
-    At a pivot, the accumulators that can still succeed are the required value XOR any subset of it
-    and the pivots after it, and XOR is right exactly when it is in the subset.
+    With 1-bit words, only the last 1 in the *stretch* between two constraints forces a choice: XOR
+    is right exactly when the accumulator differs from the required value. That position is the
+    *pivot*. The loss is minus the log of the right set's probability. Elsewhere the set is both
+    operators (loss 0) or neither (nothing to teach), so only pivots are listed, and the mean is
+    over them.
+
+    Wider words have several pivots. At each, the accumulators that can still succeed are the
+    required value XOR any subset of it and the pivots after it, and XOR is right exactly when it is
+    in the subset.
     """
     # With 1-bit words a stretch has one pivot, which is listed for both accumulator values.
-    counts_bits = instances.word_bits == 1 and _should_count(
+    counts_bits = instances.word_bits == 1 and _should_aggregate(
         observer, 2 * instances.values.numel(), count
     )
-    if counts_bits and cpu.worth_using(instances.bits):
+    if counts_bits and cpu.load_if_worthwhile(instances.bits):
         from openlm.tasks.openxor.cpu import teacher
 
         return _from_table(observer, teacher.forced_choices(observer, instances))
@@ -46,7 +51,7 @@ def reachable(observer: Observer, instances: Instances, count: bool | None = Non
     stretch = torch.arange(index.shape[1], device=instances.device)[:, None]
     facts = observer.look(instances, row, index, stretch, accumulators)
     weights = forced / forced.sum().clamp(min=1)
-    if _should_count(observer, ops.numel(), count):
+    if _should_aggregate(observer, ops.numel(), count):
         return _counted(observer, observer.code(facts), ops, weights)
     return _listed(observer.features(facts), ops, weights)
 
@@ -68,7 +73,7 @@ def along(
 ) -> Examples:
     """The states that `ops` passes through, each with its operator. All are [rows, width]."""
     accumulators = previous(trace(instances.bits, ops))
-    if _should_count(observer, ops.numel(), count):
+    if _should_aggregate(observer, ops.numel(), count):
         stride = observer.table_size >> observer.word_bits
         return _counted(
             observer, observer.codes(instances).add_(accumulators, alpha=stride), ops, weights
@@ -78,9 +83,10 @@ def along(
     return _listed(observer.features(facts), ops, weights)
 
 
-def _should_count(observer: Observer, states: int, forced_choice: bool | None) -> bool:
-    if forced_choice is not None:
-        return forced_choice
+def _should_aggregate(observer: Observer, states: int, override: bool | None) -> bool:
+    """Whether to sum the labels by observation, which pays if the table is the smaller."""
+    if override is not None:
+        return override
     return observer.tabulable and observer.table_size <= states
 
 

@@ -107,7 +107,9 @@ def _by_fast_path(instances: Instances, ops: Tensor, stop_at_violation: bool) ->
         from openlm.tasks.openxor.cpu import verifier
 
         return verifier.examine(instances, ops, stop_at_violation)
-    suits_kernel = paths.wanted(instances.device) and instances.width <= _LONGEST_FOR_A_WARP
+    suits_kernel = (
+        paths.cuda_paths_apply(instances.device) and instances.width <= _LONGEST_FOR_A_WARP
+    )
     if suits_kernel and paths.passes("The verifier's kernel", instances.device, _kernel_agrees):
         paths.note("kernel", "The OpenXOR verifier")
         return by_kernel(instances, ops, stop_at_violation)

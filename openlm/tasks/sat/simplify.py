@@ -12,7 +12,7 @@ from openlm.search.nogoods import Nogoods, index
 def simplified(problem: Nogoods) -> Nogoods:
     """With the values that follow fixed, or else, if they clash, with an empty nogood added."""
     one = index(problem)
-    values = np.full(len(one.names), -1, np.int32)
+    values = np.full(len(one.original_ids), -1, np.int32)
     starts = (
         np.concatenate([[0], np.cumsum(x)]).astype(np.int64)
         for x in (one.sizes, one.occurrence_counts)
@@ -25,7 +25,7 @@ def simplified(problem: Nogoods) -> Nogoods:
     if one.refuted or not _propagate(one.literals, one.occurrences, *starts, *work, values):
         return replace(problem, sizes=np.append(np.asarray(problem.sizes), 0))
     fixed = np.full(problem.variables, -1, np.int32)
-    fixed[one.names] = values
+    fixed[one.original_ids] = values
     return replace(problem, fixed=fixed)
 
 

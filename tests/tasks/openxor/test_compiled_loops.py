@@ -115,7 +115,7 @@ def test_the_generator_makes_the_same_instances(length, density, seed):
 @example(EDGES, OBSERVERS[4])
 def test_the_teacher_gives_the_same_weights(lines, observer):
     def examples(compiled):
-        with mock.patch.object(cpu, "worth_using", return_value=compiled) as asked:
+        with mock.patch.object(cpu, "load_if_worthwhile", return_value=compiled) as asked:
             found = teachers.reachable(observer, batch_of(*lines), count=True)
         asked.assert_called_once()
         return found.observation.features, found.weights

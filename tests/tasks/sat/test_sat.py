@@ -56,7 +56,7 @@ def test_a_search_solves_just_the_satisfiable_formulas(solver, clauses, simplify
 def test_simplifying_propagates_units_and_sets_pure_literals():
     clauses = [[1], [-1, 2], [-2, 3, 4], [-3, -4], [5, 3], [5, -3], [-1, 6, -6]]
     (index,) = Problems.of([formula_of(clauses)], SAT(simplify=True).encode, CPU).indexed.indexes
-    assert (index.names.tolist(), index.sizes.tolist()) == ([2, 3], [2, 2])
+    assert (index.original_ids.tolist(), index.sizes.tolist()) == ([2, 3], [2, 2])
     assert index.background[[0, 1, 4]].tolist() == [1, 1, 1]
 
 

@@ -22,7 +22,7 @@ def in_use(tensor: Tensor) -> bool:
     return on_host(tensor) and _positions_so_far >= WORTH_LOADING
 
 
-def worth_using(bits: Tensor) -> bool:
+def load_if_worthwhile(bits: Tensor) -> bool:
     """As `in_use`, but it loads the loops once enough positions have been asked for."""
     global _positions_so_far
     if on_host(bits) and not in_use(bits):
