@@ -12,6 +12,9 @@ from sudoku import Sudoku
 
 import openlm as api
 from openlm import operators, rollout, search, tasks
+from openlm.core.budget import Budget
+from openlm.search.race import problems_of
+from openlm.tasks.coloring import fewest as fewest_colors
 from openlm.tasks.coloring.task import Coloring
 from openlm.tasks.sat.task import SAT
 from tests.helpers import ROOT, python
@@ -66,6 +69,31 @@ def test_the_fewest_colours_and_a_cut_within_a_time(ticking_clock):
     assert (figures["test/solved_rate"], figures["test/mean_colors"]) == (1, 4.5)
     assert api.predict("maxcut", PETERSEN, time_limit=2)[0]["cut"] == 12
     assert api.evaluate("maxcut", graphs, time_limit=2)["test/best_cut"] == (12 + 9) / 2
+
+
+def test_a_colouring_that_is_cut_short_does_not_replace_a_better_one(monkeypatch):
+    def spent_after_two_colours(task, record, budget, device):
+        return problems_of(task, record, budget if task.colors == 2 else Budget(0), device)
+
+    monkeypatch.setattr(fewest_colors, "problems_of", spent_after_two_colours)
+    task, cycle = Coloring(colors=None), networkx.cycle_graph(41)
+    results = []
+    improve = Coloring.anytime_strategy.improve
+
+    def watched(*arguments):
+        for result in improve(*arguments):
+            results.append(int(result.verdicts.violated.min()))
+            yield result
+
+    monkeypatch.setattr(Coloring.anytime_strategy, "improve", watched)
+    api.predict(task, cycle, max_flips=2000)
+    assert results[0] == 1  # the best that two colours can do
+    assert results[1:] in ([], [0])
+
+
+def test_a_race_reports_its_winner_alone_so_that_its_line_follows_from_the_seed():
+    (line,) = api.predict("coloring", networkx.cycle_graph(300), max_flips=10**5)
+    assert len({count for count in line["flips"] if count is not None}) == 1
 
 
 def test_evaluate_counts_an_instance_as_solved_if_any_racing_search_solves_it():

@@ -14,6 +14,7 @@ from openlm.core.result import Result
 from openlm.core.solver import Solver
 from openlm.core.task import Task, with_fields
 from openlm.search.race import Race, problems_of, step_limit
+from openlm.search.tries import Verdicts
 from openlm.tasks.coloring.bounds import clique_size
 from openlm.tasks.coloring.instance import Instance
 
@@ -41,10 +42,14 @@ class FewestColors(Race[Task]):
         lower_bound = clique_size(graph)
         colors = lower_bound
         quick = min(step_limit(budget), 1000 + _QUICK_STEPS * graph.vertices)
+        fewest_conflicts = math.inf
         while True:
             best = search(colors, quick)
-            yield best
-            if best.verdicts.solved.any():
+            conflicts = int(cast(Verdicts, best.verdicts).violated.min())
+            if conflicts < fewest_conflicts:  # a search that the budget cut short may be worse
+                fewest_conflicts = conflicts
+                yield best
+            if not conflicts:
                 break
             if budget.is_spent or colors >= graph.vertices:
                 return
