@@ -1,0 +1,183 @@
+"""Features by name: small whole numbers, so that a policy over them is a table."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import TypeVar
+
+from openlm.core.errors import InputError, check_int
+from openlm.search.expressions import Expression, as_expression, check_size
+
+MOST_ENTRIES = 2**20  # of a table, which then takes 4 MB
+TIME_STEPS = 16  # `age` and `time_away` count in this many parts of a sweep
+PROGRESS_STEPS = 256
+
+
+@dataclass(frozen=True)
+class Move:
+    """What a feature may read of a move, which gives one variable another value.
+
+    A *sweep* is the time in which a violated nogood is picked about once.
+
+    Attributes:
+        breaks: The nogoods that the move would violate.
+        makes: The violations that it would end, which include the one that was picked.
+        broken_repairs: How often the nogoods that it would violate were repaired lately.
+        made_repairs: The same, for the violations that it would end.
+        old_value: The variable's value now.
+        new_value: Its value after the move.
+        best_value: Its value in the best assignment so far.
+        degree: The nogoods in which the variable occurs with its present value.
+        hint: The number that `Nogoods.hints` gives for the variable and its new value.
+        age: The time since the variable last moved, in sixteenths of a sweep.
+        time_away: The time since it last had the new value, in sixteenths of a sweep.
+        progress: The share of its limit that the search has used, from 0 to 255. It is 0 unless
+            the task sets `sees_progress`.
+    """
+
+    breaks: Expression
+    makes: Expression
+    broken_repairs: Expression
+    made_repairs: Expression
+    old_value: Expression
+    new_value: Expression
+    best_value: Expression
+    degree: Expression
+    hint: Expression
+    age: Expression
+    time_away: Expression
+    progress: Expression
+
+
+COUNTERS = tuple(one.name for one in fields(Move))
+FunctionT = TypeVar("FunctionT", bound=Callable[[Move], Expression | int])
+
+
+@dataclass(frozen=True, eq=False)
+class Feature:
+    """`expression` is already clipped to 0 .. `levels` - 1."""
+
+    name: str
+    levels: int
+    expression: Expression
+    is_built_in: bool
+
+
+FEATURES: dict[str, Feature] = {}
+
+
+def feature(levels: int) -> Callable[[FunctionT], FunctionT]:
+    """A decorator that makes a function of a `Move` a feature, which `task.features` can name.
+
+    The function is called once, to trace it. Its result is clipped to 0 .. `levels` - 1.
+    """
+    check_int("a feature's levels", levels, 2, MOST_ENTRIES)
+
+    def register(function: FunctionT) -> FunctionT:
+        name = function.__name__
+        if name in FEATURES and FEATURES[name].is_built_in:
+            raise InputError(f"{name} is a built-in feature: give yours another name")
+        move = Move(*(Expression(counter, frozenset([counter])) for counter in COUNTERS))
+        try:
+            traced = as_expression(function(move))
+            check_size(traced)
+        except (AttributeError, TypeError) as error:
+            raise InputError(
+                f"the feature {name} cannot be compiled: {error}. A feature is arithmetic on "
+                f"whole numbers, and a move has {', '.join(COUNTERS)}"
+            ) from error
+        clipped = traced.at_least(0).at_most(levels - 1)
+        FEATURES[name] = Feature(name, levels, clipped, function.__module__ == __name__)
+        return function
+
+    return register
+
+
+@dataclass(frozen=True)
+class FeatureSet:
+    """The features that a policy sees, and how their levels number the entries of its table.
+
+    The first feature varies fastest. One more entry, the last, is for making no move.
+    """
+
+    features: tuple[Feature, ...]
+
+    @classmethod
+    def named(cls, names: tuple[str, ...]) -> "FeatureSet":
+        for name in names:
+            if name not in FEATURES:
+                raise InputError(
+                    f"there is no feature {name}: import the module that defines it, as "
+                    f"--import does, or choose among {', '.join(FEATURES)}"
+                )
+        found = cls(tuple(FEATURES[name] for name in names))
+        if found.combinations > MOST_ENTRIES:
+            sizes = " x ".join(f"{one.name} ({one.levels})" for one in found.features)
+            raise InputError(
+                f"the features {sizes} need a table of {found.combinations:,} entries, and the "
+                f"limit is {MOST_ENTRIES:,}: use fewer features or fewer levels"
+            )
+        return found
+
+    @property
+    def combinations(self) -> int:
+        """The number of entries for moves, and so the index of the entry for staying."""
+        return math.prod(one.levels for one in self.features)
+
+    @property
+    def strides(self) -> list[int]:
+        levels = [one.levels for one in self.features]
+        return [math.prod(levels[:place]) for place in range(len(levels))]
+
+    @cached_property
+    def index(self) -> Expression:
+        """A move's entry in the table."""
+        terms = zip(self.features, self.strides, strict=True)
+        return as_expression(sum(one.expression * stride for one, stride in terms))
+
+    def reads_any(self, *counters: str) -> bool:
+        return not self.index.reads.isdisjoint(counters)
+
+
+def _half_octaves(count: Expression) -> Expression:
+    """2 log2(1 + count), rounded down."""
+    return ((count + 1) * (count + 1)).bit_length() - 1
+
+
+@feature(levels=8)
+def breaks(move: Move) -> Expression:
+    return move.breaks
+
+
+@feature(levels=4)
+def makes(move: Move) -> Expression:
+    """Every move ends the violation that was picked, so that one is not counted."""
+    return move.makes - 1
+
+
+@feature(levels=16)
+def weighted_breaks(move: Move) -> Expression:
+    return _half_octaves(move.broken_repairs.at_most(255))
+
+
+@feature(levels=16)
+def weighted_makes(move: Move) -> Expression:
+    return _half_octaves(move.made_repairs.at_most(255))
+
+
+@feature(levels=8)
+def age(move: Move) -> Expression:
+    """0 below half a sweep, and 1 more for each doubling."""
+    return move.age.bit_length() - 3
+
+
+@feature(levels=8)
+def time_away(move: Move) -> Expression:
+    """On the scale of `age`. For a variable of two values they are the same."""
+    return move.time_away.bit_length() - 3
+
+
+@feature(levels=16)
+def progress(move: Move) -> Expression:
+    return move.progress // 16
