@@ -21,10 +21,15 @@ _FIRST_STEPS = 2**18  # of all rows together
 Rows = NDArray[np.int64]
 
 
-def in_slices(problems: Problems, advance: Callable[[Rows, int], tuple[Rows, bool]]) -> None:
-    """`advance(rows, until)` returns the rows that go on, and whether any is solved."""
+def in_slices(
+    problems: Problems, advance: Callable[[Rows, int], tuple[Rows, bool]], made: int = 0
+) -> None:
+    """`advance(rows, until)` returns the rows that go on, and whether any is solved.
+
+    `made` is the number of steps that the rows have made already.
+    """
     rows = np.arange(len(problems))
-    until = 0
+    until = made
     # At worst a step visits every nogood.
     length = 1 + min(_FIRST_STEPS, 2**26 // problems.indexed.most_nogoods) // len(rows)
     while True:
