@@ -30,15 +30,20 @@ _NUMBERS: dict[str, Callable[..., CValue]] = {"i64": ctypes.c_int64, "float": ct
 
 
 class CudaKernel:
-    """The function that a .cu file is named after. Its first parameter is the number of warps."""
+    """The function that a .cu file is named after. Its first parameter is the number of warps.
 
-    def __init__(self, path: Path) -> None:
+    `definitions` are lines of C++ that go before the file.
+    """
+
+    def __init__(self, path: Path, definitions: str = "") -> None:
         self.path = path
+        self.definitions = definitions
         self.name = path.stem
 
     @cached_property
     def source(self) -> str:
-        return f'{_PRELUDE.read_text()}\n#line 1 "{self.path.name}"\n{self.path.read_text()}'
+        before = f"{_PRELUDE.read_text()}\n{self.definitions}"
+        return f'{before}\n#line 1 "{self.path.name}"\n{self.path.read_text()}'
 
     @cached_property
     def parameters(self) -> dict[str, tuple[str, bool]]:

@@ -35,9 +35,14 @@ def as_trained(task: Task, trained: Task, overridden_keys: Collection[str] = ())
 
 
 def for_fine_tuning(task: Task, trained: Task, overridden_keys: Collection[str] = ()) -> Task:
-    """As `as_trained`. Within a family a task that sees more keeps that: features nest."""
+    """As `as_trained`. Within a family a task that sees more keeps that, if its features nest.
+
+    Features that are counted, as 12 and 24 are, nest. Those that are listed by name do not.
+    """
     check_related(task, trained)
-    if task.policy_family is not None and task.network_shape[0] > trained.network_shape[0]:
+    is_listed = any(isinstance(getattr(one, "features", 0), tuple) for one in (task, trained))
+    sees_more = task.network_shape[0] > trained.network_shape[0]
+    if task.policy_family is not None and sees_more and not is_listed:
         return task
     return as_trained(task, trained, overridden_keys)
 

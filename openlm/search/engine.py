@@ -1,28 +1,26 @@
 """Running a batch of searches in a kernel: on a GPU where they are many, and else on the CPU."""
 
-from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from openlm.core import clock
 from openlm.core.errors import InputError
-from openlm.core.network import build_network
+from openlm.core.network import Policy
 from openlm.core.noise import Noise
 from openlm.core.observation import Observation
 from openlm.core.trees import map_tensors
 from openlm.cuda import paths
 from openlm.cuda.launch import CudaKernel
-from openlm.networks.mlp import MLP
-from openlm.search import layout
-from openlm.search.feature_names import NUM_FEATURES
+from openlm.search import layout, policy_table, self_check
 from openlm.search.layout import BEST, STEPS, VIOLATED, KernelPolicy, SearchStates, Tape
-from openlm.search.nogoods import Nogoods, index
+from openlm.search.named_features import FeatureSet
 from openlm.search.problems import EngineAnswers, IndexedProblems, Problems, SearchOptions
 from openlm.search.rules import Kind, Rule
+from openlm.search.self_check import Policies
 from openlm.search.slices import Rows, in_slices
 
 KERNEL = CudaKernel(Path(__file__).with_name("search.cu"))
@@ -30,8 +28,6 @@ SEARCHES_PER_THREAD = 16  # a warp is slower than a core; this many warps are es
 _CPU = torch.device("cpu")
 _CPU_WAVE = 2**28  # bytes of state, past which searches wait for their turn
 _MOST_CHOICES = 2**24  # on a tape: several gigabytes, with the activations that training keeps
-
-Policies = Sequence[MLP] | Rule
 
 
 def search(
@@ -45,14 +41,15 @@ def search(
 
 
 def search_and_record(
-    problems: Problems, plan: SearchOptions, network: MLP, noise: Noise
+    problems: Problems, plan: SearchOptions, network: Policy, noise: Noise
 ) -> tuple[EngineAnswers, Observation, Tensor]:
     """Also every decision's observation and choice, row after row.
 
     The search runs twice, so that the tape is only as long as the steps that were made.
     """
-    policy = layout.kernel_policy([network], plan, problems.indexed)
-    on_gpu = _suits_gpu(problems, policy)
+    policy = layout.kernel_policy([network], plan, problems)
+    named = _named_features(plan, [network])
+    on_gpu = _suits_gpu(problems, policy, named)
     steps = _search(problems, plan, [network], noise, on_gpu, None)[0].steps
     most = plan.most_choices(problems.indexed)
     if int(steps.sum()) * most > _MOST_CHOICES:
@@ -65,7 +62,17 @@ def search_and_record(
     answers, tape = _search(problems, exact, [network], noise, on_gpu, steps)
     tape = map_tensors(lambda x: x.to(problems.device), tape)
     available = torch.arange(most, device=problems.device) < tape.sizes[:, None]
-    return answers, Observation(tape.features, available), tape.chosen
+    seen = tape.features
+    if named is not None:
+        seen = policy_table.inputs_at(named, seen[..., 0].long())
+    return answers, Observation(seen, available), tape.chosen
+
+
+def _named_features(plan: SearchOptions, policies: Policies) -> FeatureSet | None:
+    """The features of the policies' tables, or None if the moves are chosen in another way."""
+    if isinstance(plan.features, FeatureSet) and not isinstance(policies, Rule):
+        return plan.features
+    return None
 
 
 def _search(
@@ -79,12 +86,13 @@ def _search(
     """Unless `on_gpu` settles it, the last few searches of a GPU's wave finish on the CPU."""
     indexed = problems.indexed
     count = len(problems)
-    policy = layout.kernel_policy(policies, plan, indexed)
+    policy = layout.kernel_policy(policies, plan, problems)
+    named = _named_features(plan, policies)
     may_finish_on_cpu = on_gpu is None
-    on_gpu = _suits_gpu(problems, policy) if on_gpu is None else on_gpu
+    on_gpu = _suits_gpu(problems, policy, named) if on_gpu is None else on_gpu
     device = problems.device if on_gpu else _CPU
     lengths = torch.zeros(count, dtype=torch.int64) if tape_lengths is None else tape_lengths
-    tape = Tape.blank(int(lengths.sum()), plan.most_choices(indexed), plan.features, device)
+    tape = Tape.blank(int(lengths.sum()), plan.most_choices(indexed), policy.feature_count, device)
     network = torch.arange(count) * len(policy.packed_weights) // count
     offsets = lengths.cumsum(0) - lengths
     room = torch.cuda.mem_get_info(device)[0] // 2 if device.type == "cuda" else _CPU_WAVE
@@ -107,7 +115,7 @@ def _search(
             offsets[rows],
             keeps_weights=policy.kind == Kind.PAWS,
         )
-        _Wave(indexed, searches, policy, tape, on_gpu, may_finish_on_cpu).run(problems[rows])
+        _Wave(indexed, searches, policy, named, tape, on_gpu, may_finish_on_cpu).run(problems[rows])
         values.append(searches.best_values().cpu())
         counters.append(searches.counters.cpu())
         del searches
@@ -124,6 +132,7 @@ class _Wave:
         indexed: IndexedProblems,
         searches: SearchStates[Tensor],
         policy: KernelPolicy[Tensor],
+        named: FeatureSet | None,
         tape: Tape[Tensor],
         on_gpu: bool,
         may_finish_on_cpu: bool,
@@ -131,6 +140,7 @@ class _Wave:
         self.indexed = indexed
         self.searches = searches
         self.policy = policy
+        self.named = named
         self.tape = tape
         self.on_gpu, self.may_finish_on_cpu = on_gpu, may_finish_on_cpu
         self._limits = searches.limits.cpu().numpy()
@@ -148,16 +158,17 @@ class _Wave:
                 return rows[:0], solved
             return rows, solved
 
-        in_slices(problems, advance)
+        # Searches that come from a GPU have begun. Slices that did nothing would grow too long.
+        in_slices(problems, advance, max(0, int(self.searches.counters[:, STEPS].min())))
 
     def _advance(self, rows: Rows, until: int) -> tuple[Rows, bool]:
         if self.on_gpu:
-            launch(self.indexed, self.searches, self.policy, self.tape, rows, until)
+            launch(self.indexed, self.searches, self.policy, self.tape, rows, until, self.named)
         else:
             with clock.untimed():  # Numba is slow to import
                 from openlm.search.cpu.run import advance
 
-            advance(self.indexed, self.searches, self.policy, self.tape, rows, until)
+            advance(self.indexed, self.searches, self.policy, self.tape, rows, until, self.named)
         counters = self.searches.counters.cpu().numpy()[rows]
         unsolved = counters[:, VIOLATED] > 0
         return rows[unsolved & (counters[:, STEPS] < self._limits[rows])], not unsolved.all()
@@ -165,11 +176,23 @@ class _Wave:
     def _finish_on_cpu(self, problems: Problems, rows: Tensor) -> None:
         moved = SearchStates(*(x[rows].cpu() for x in self.searches))
         tape = Tape.blank(0, 1, 1, _CPU)
-        _Wave(self.indexed, moved, self.policy, tape, on_gpu=False, may_finish_on_cpu=False).run(
-            problems[rows]
-        )
+        _Wave(
+            self.indexed,
+            moved,
+            self.policy,
+            self.named,
+            tape,
+            on_gpu=False,
+            may_finish_on_cpu=False,
+        ).run(problems[rows])
         for whole, own in zip(self.searches, moved, strict=True):
             whole[rows] = own.to(whole.device)
+
+
+@cache
+def table_kernel(index: str) -> CudaKernel:
+    """The CUDA kernel of a table whose entries have this formula, `FeatureSet.index`."""
+    return CudaKernel(KERNEL.path, f"#define TABLE_INDEX {index}")
 
 
 def launch(
@@ -179,12 +202,14 @@ def launch(
     tape: Tape[Tensor],
     rows: Rows,
     until: int,
+    named: FeatureSet | None = None,
 ) -> None:
     device = searches.value.device
     choices = policy.picks * indexed.most_moves + policy.stay
     state = searches._asdict()
     del state["weighted"]
-    KERNEL(
+    kernel = KERNEL if named is None else table_kernel(named.index.text)
+    kernel(
         warps=len(rows),
         until=until,
         kind=policy.kind,
@@ -205,6 +230,8 @@ def launch(
         by_count=policy.table.to(device),
         packed_weights=policy.packed_weights.to(device),
         level_starts=policy.level_starts.to(device),
+        has_hints=int(len(policy.hints) > 0),
+        hints=policy.hints.to(device),
         moves=torch.empty(len(rows), choices, 3, dtype=torch.int32, device=device),
         weights=torch.empty(len(rows), choices, dtype=torch.float32, device=device),
         **{f"tape_{name}": x for name, x in tape._asdict().items()},
@@ -217,7 +244,7 @@ def _enough_for_gpu() -> int:
     return 1 if paths.current().mode == "emulate" else SEARCHES_PER_THREAD * torch.get_num_threads()
 
 
-def _suits_gpu(problems: Problems, policy: KernelPolicy[Tensor]) -> bool:
+def _suits_gpu(problems: Problems, policy: KernelPolicy[Tensor], named: FeatureSet | None) -> bool:
     if not paths.cuda_paths_apply(problems.device):
         return False
     if policy.kind == Kind.PAWS or policy.hidden.shape[1]:
@@ -229,48 +256,13 @@ def _suits_gpu(problems: Problems, policy: KernelPolicy[Tensor]) -> bool:
             f"Batches of fewer than {_enough_for_gpu()} searches go to the CPU cores, "
             "which are quicker for so few"
         )
-    elif paths.passes("The search kernel", problems.device, _kernel_agrees):
+    elif self_check.passes(_search_on, problems.device, named):
         paths.note("kernel", "The search")
         return True
     return False
 
 
-def _kernel_agrees(device: torch.device) -> bool:
-    """Counts must be exact. A GPU rounds differently, so only most searches need be the CPU's."""
-    draws = Noise.of(0, "check", torch.arange(2)).uniform(2600).numpy()
-    mixed = Nogoods(
-        12,
-        3,
-        (draws[0, :240] * 12).astype(int).reshape(-1, 2),
-        (draws[1, :240] * 3).astype(int).reshape(-1, 2),
-    )
-    long = Nogoods(60, 2, (draws[0] * 60).astype(int).reshape(-1, 4), draws[1].reshape(-1, 4) < 0.5)
-    indexed = IndexedProblems([index(mixed), index(long)])
-    rows = torch.arange(8)
-    network = build_network(
-        MLP, (NUM_FEATURES, 1), {"hidden_dim": 12, "depth": 1, "embedding_dim": None}
-    )
-    plan = SearchOptions(torch.full((8,), 70), 70 * (rows % 2), NUM_FEATURES, True, 2)
-    noise = Noise.of(0, "check", rows)
-    for policies in (
-        [network],
-        Rule(Kind.POLYNOMIAL, epsilon=0.9, exponent=2.06),
-        Rule(Kind.METROPOLIS, eta=0.4),
-    ):
-        problems = Problems(rows // 4, (), indexed)
-        ours = _search(
-            replace(problems, problem=problems.problem.to(device)),
-            plan,
-            policies,
-            noise,
-            True,
-            None,
-        )[0]
-        theirs = _search(problems, plan, policies, noise, False, None)[0]
-        for row, problem in enumerate([mixed] * 4 + [long] * 4):
-            holds = ours.assignment[row].numpy()[np.asarray(problem.variable)] == problem.value
-            if holds.all(1).sum() != ours.best[row]:
-                return False
-        if ((ours.assignment == theirs.assignment).all(1) & (ours.last == theirs.last)).sum() < 6:
-            return False
-    return True
+def _search_on(
+    problems: Problems, plan: SearchOptions, policies: Policies, noise: Noise, on_gpu: bool
+) -> EngineAnswers:
+    return _search(problems, plan, policies, noise, on_gpu, None)[0]

@@ -20,9 +20,12 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
+from openlm.core.network import Policy
 from openlm.core.noise import Noise
 from openlm.networks.mlp import MLP
+from openlm.search import policy_table
 from openlm.search.features import LOGS
+from openlm.search.named_features import FeatureSet
 from openlm.search.problems import ArrayT, IndexedProblems, Problems, SearchOptions
 from openlm.search.rules import Kind, Rule
 
@@ -71,10 +74,12 @@ class KernelPolicy(NamedTuple, Generic[ArrayT]):
     stay: int
     picks: int
     table: ArrayT  # float32, by count: the features' logarithms, or `Rule.table`
-    # float32 [networks, blocks x (features + 2) x BLOCK]: first layer, its bias, and output layer
+    # float32 [networks, any]. With named features it is each network's table. Otherwise it is
+    # blocks x (features + 2) x BLOCK numbers: the first layer, its bias, and the output layer.
     packed_weights: ArrayT
     hidden: ArrayT  # float32 [networks, further layers, width + 1, width]
     level_starts: ArrayT  # int64: where each level of the tree begins, from the lowest
+    hints: ArrayT  # int32: each literal's, or none if no feature reads them
     noise: float = 0.0  # these four are those of `Rule`
     walk: float = 0.0
     max_inc: int = 0
@@ -84,7 +89,7 @@ class KernelPolicy(NamedTuple, Generic[ArrayT]):
 class Tape(NamedTuple, Generic[ArrayT]):
     """Where each decision is written, for training. Empty tensors record nothing."""
 
-    features: ArrayT  # float32 [decisions, choices, features]
+    features: ArrayT  # float32 [decisions, choices, features]; for a table, the entry's number
     sizes: ArrayT  # int64 [decisions]: the choices that there were
     chosen: ArrayT
 
@@ -157,10 +162,12 @@ def begin(
 
 @torch.no_grad()
 def kernel_policy(
-    policies: Sequence[MLP] | Rule, plan: SearchOptions, indexed: IndexedProblems
+    policies: Sequence[Policy] | Rule, plan: SearchOptions, problems: Problems
 ) -> KernelPolicy[Tensor]:
-    """On the CPU."""
+    """On the CPU. Unless the features are named ones, each of `policies` is a plain MLP."""
+    indexed = problems.indexed
     levels = torch.tensor(level_starts(indexed)[:-1])
+    no_hints = torch.zeros(0, dtype=torch.int32)
     if isinstance(policies, Rule):
         rule = policies
         none = torch.zeros(1, 0, 1, 1, dtype=torch.float32)
@@ -174,12 +181,27 @@ def kernel_policy(
             packed_weights=none.view(1, 0),
             hidden=none,
             level_starts=levels,
+            hints=no_hints,
             noise=float(rule.noise),
             walk=float(rule.walk),
             max_inc=int(rule.max_inc),
             flat=float(rule.flat),
         )
-    packed_weights, hidden = map(torch.stack, zip(*map(_packed, policies), strict=True))
+    if isinstance(plan.features, FeatureSet):
+        reads_hints = plan.features.reads_any("hint")
+        return KernelPolicy(
+            kind=int(Kind.POLICY),
+            feature_count=1,  # a tape holds one number for each choice
+            stay=int(plan.stay),
+            picks=plan.picks,
+            table=LOGS,
+            packed_weights=policy_table.fill(plan.features, policies, problems.device),
+            hidden=torch.zeros(len(policies), 0, 1, 1, dtype=torch.float32),
+            level_starts=levels,
+            hints=indexed.hints_on(no_hints.device) if reads_hints else no_hints,
+        )
+    packed = (_packed(cast(MLP, policy)) for policy in policies)
+    packed_weights, hidden = map(torch.stack, zip(*packed, strict=True))
     return KernelPolicy(
         kind=int(Kind.POLICY),
         feature_count=plan.features,
@@ -189,6 +211,7 @@ def kernel_policy(
         packed_weights=packed_weights,
         hidden=hidden,
         level_starts=levels,
+        hints=no_hints,
     )
 
 

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from openlm.core.network import Policy
 from openlm.core.noise import Noise
 from openlm.core.observation import Episodes, Examples
-from openlm.networks.mlp import MLP
 from openlm.search import engine
 from openlm.search.problems import Problems
 from openlm.search.settings import SearchSettings, allowed_steps, search_options
@@ -37,7 +37,7 @@ def search_score(steps: Tensor, violated: Tensor) -> Tensor:
 
 
 def explore_in_kernel(
-    task: SearchSettings, network: MLP, problems: Problems, noise: Noise, steps_per_reward: int
+    task: SearchSettings, network: Policy, problems: Problems, noise: Noise, steps_per_reward: int
 ) -> Episodes:
     options = search_options(task, problems)
     answers, observation, chosen = engine.search_and_record(problems, options, network, noise)
@@ -54,7 +54,7 @@ def explore_in_kernel(
 
 
 def score_in_kernel(
-    task: SearchSettings, networks: Sequence[MLP], problems: Problems, noise: Noise
+    task: SearchSettings, networks: Sequence[Policy], problems: Problems, noise: Noise
 ) -> Tensor:
     """float [networks, rows]: every network searches every problem, with the same noise."""
     rows = torch.arange(len(problems), device=problems.device).repeat(len(networks))

@@ -23,6 +23,8 @@ class Nogoods:
         value: The value that each of those variables must not have together with the others.
         sizes: The length of each nogood, if they differ. `variable` and `value` are then flat.
         fixed: For each variable, a value that it must keep, or -1.
+        hints: Whole numbers that broadcast to [variables, values]. A feature reads the one for a
+            move's variable and new value as `move.hint`.
     """
 
     variables: int
@@ -31,6 +33,7 @@ class Nogoods:
     value: ArrayLike
     sizes: ArrayLike | None = None
     fixed: ArrayLike | None = None
+    hints: ArrayLike | None = None
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,7 @@ class Index:
     occurrences: NDArray[np.int32]  # the nogoods that hold each literal, literal after literal
     occurrence_counts: NDArray[np.int32]
     refuted: bool  # a nogood was empty, so no assignment is a solution
+    hints: NDArray[np.int32] | None = None  # for each literal
 
     @property
     def variables(self) -> int:
@@ -106,7 +110,26 @@ def index(problem: Nogoods) -> Index:
             np.int32
         ),
         refuted=bool(((sizes == 0) & ~dropped).any()),
+        hints=_hints_by_literal(problem, original_ids, bits),
     )
+
+
+def _hints_by_literal(problem: Nogoods, variables: NDArray, bits: int) -> NDArray[np.int32] | None:
+    if problem.hints is None:
+        return None
+    given = np.asarray(problem.hints)
+    if given.dtype.kind not in "biu" or (given.astype(np.int32) != given).any():
+        raise InputError("hints must be whole numbers that fit in 32 bits")
+    shape = (problem.variables, problem.values)
+    try:
+        by_value = np.broadcast_to(given, shape)
+    except ValueError:
+        raise InputError(
+            f"hints must broadcast to [variables, values], {shape}, and not be {given.shape}"
+        ) from None
+    hints = np.zeros((len(variables), 1 << bits), np.int32)
+    hints[:, : problem.values] = by_value[variables]
+    return hints.ravel()
 
 
 def _pairs(high: NDArray, low: NDArray) -> NDArray[np.int64]:

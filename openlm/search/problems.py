@@ -12,6 +12,7 @@ from torch import Tensor
 
 from openlm.core.budget import Budget
 from openlm.core.noise import Noise
+from openlm.search.named_features import FeatureSet
 from openlm.search.nogoods import Index, Nogoods, index
 
 MAX_FLIPS = 2**36 - 1  # a kernel packs a step's number into 36 bits
@@ -46,11 +47,23 @@ class IndexedProblems:
         self.most_moves = max(int(one.sizes.max(initial=1)) * (one.values - 1) for one in indexes)
         self.most_occurrences = max(int(one.occurrence_counts.max(initial=1)) for one in indexes)
         self._copies: dict[torch.device, Arrays[Tensor]] = {}
+        self._hints: dict[torch.device, Tensor] = {}
 
     def on(self, device: torch.device) -> Arrays[Tensor]:
         if device not in self._copies:
             self._copies[device] = Arrays(*(torch.from_numpy(x).to(device) for x in self._arrays))
         return self._copies[device]
+
+    def hints_on(self, device: torch.device) -> Tensor:
+        """int32: each literal's hint, problem after problem. It is 0 where none was given."""
+        if device not in self._hints:
+            parts = [
+                np.zeros_like(one.occurrence_counts) if one.hints is None else one.hints
+                for one in self.indexes
+            ]
+            spare = np.zeros(1, np.int32)
+            self._hints[device] = torch.from_numpy(np.concatenate([*parts, spare])).to(device)
+        return self._hints[device]
 
     @cached_property
     def _arrays(self) -> Arrays[NDArray[np.integer]]:
@@ -185,7 +198,7 @@ class SearchOptions:
 
     limits: Tensor  # int64 [rows]: the most steps
     progress_steps: Tensor  # int64 [rows]: the progress feature is steps / this; 0 turns it off
-    features: int = 0  # that the policy sees; 0 for a hand-made rule
+    features: int | FeatureSet = 0  # named ones, or the number of real ones; 0 for a rule
     stay: bool = False  # whether making no move is a choice
     picks: int = 1  # violated nogoods whose moves a step chooses among
 

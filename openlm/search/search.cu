@@ -7,6 +7,7 @@ enum { LAST_MOVE, MOVED_AT, MOVE_COUNT, KEPT };
 enum { LEFT_AT, HELD };
 enum { OLD, NEW, IS_LONG };
 enum { FEATURES = 24, BLOCK = 8, CAP = 255, LONG = 4, SWEEP = 1 << 24 };
+enum { TIME_STEPS = 16, PROGRESS_STEPS = 256 };
 enum { COUNT = (1 << 20) - 1, REPAIR = 1 << 20, MOST_REPAIRS = 0xFFFF, LITERAL_SHIFT = 36 };
 
 // The sum over each aligned group of `group` lanes, which all of them get.
@@ -208,6 +209,40 @@ __device__ __forceinline__ void score(const Search& s, const int* moves, int cou
   __syncwarp();
 }
 
+#ifdef TABLE_INDEX  // a formula in the fields of a Move, which expressions.py writes with these functions
+__device__ __forceinline__ i64 minimum(i64 a, i64 b) { return a < b ? a : b; }
+__device__ __forceinline__ i64 maximum(i64 a, i64 b) { return a > b ? a : b; }
+__device__ __forceinline__ i64 floor_divide(i64 a, i64 b) { return b ? a / b - (a % b != 0 && (a < 0) != (b < 0)) : 0; }
+__device__ __forceinline__ i64 bit_length(i64 x) {
+  const u64 size = x < 0 ? -x : x;
+  return size >> 32 ? 64 - __clz(unsigned(size >> 32)) : 32 - __clz(unsigned(size));
+}
+
+// Writes each choice's entry of the table into `weights`, and the entry's number onto `tape` if there is one.
+__device__ __forceinline__ void look_up(const Search& s, const int* moves, int count, int choices, const float* table,
+                                        i64 entries, const int* hints, i64 sweep_time, i64 best_step, i64 progress,
+                                        float* weights, float* tape) {
+  for (int i = s.lane; i < choices; i += 32) {
+    i64 entry = entries - 1;  // for staying
+    if (i < count) {
+      const int old = moves[3 * i + OLD], next = moves[3 * i + NEW], mask = (1 << s.bits) - 1;
+      const i64* past = s.past(old);
+      const i64 breaks = s.breaks(next), makes = s.breaks(old);
+      const i64 broken_repairs = s.break_make[next] / REPAIR, made_repairs = s.break_make[old] / REPAIR;
+      const i64 old_value = old & mask, new_value = next & mask;
+      const i64 best_value = past[LAST_MOVE] > best_step ? past[KEPT] : old_value;
+      const i64 degree = s.degree(old), hint = hints ? hints[next] : 0;
+      const i64 age = (sweep_time - past[MOVED_AT]) / (SWEEP / TIME_STEPS);
+      const i64 time_away = (sweep_time - s.times[2 * i64(next) + LEFT_AT]) / (SWEEP / TIME_STEPS);
+      entry = TABLE_INDEX;
+    }
+    weights[i] = table[entry];
+    if (tape) tape[i] = entry;
+  }
+  __syncwarp();
+}
+#endif
+
 // Every lane computes the same from here on.
 template <class Weight> __device__ __forceinline__ int sample(int choices, float uniform, Weight weight) {
   float total = 0, so_far = 0;
@@ -254,7 +289,8 @@ __device__ __forceinline__ int by_rule(const Search& s, const int* moves, int co
 extern "C" __global__ void __launch_bounds__(128) search(
     i64 warps, i64 until, i64 kind, float noise, float walk, i64 features, i64 stay, i64 picks,
     i64 network_size, i64 levels, i64 most_variables, i64 most_literals, i64 most_nogoods, i64 most_choices,
-    i64 tree_size, i64 records, const i64* rows, const float* by_count, const float* packed_weights,
+    i64 tree_size, i64 records, i64 has_hints, const int* hints,
+    const i64* rows, const float* by_count, const float* packed_weights,
     const i64* level_starts, int* moves, float* weights, float* tape_features, i64* tape_sizes, i64* tape_chosen,
     const i64* table, const int* nogood_starts, const int* literals, const int* occurrence_starts,
     const int* occurrences, const i64* problem, const i64* network, const i64* limits, const i64* progress_steps,
@@ -297,11 +333,17 @@ extern "C" __global__ void __launch_bounds__(128) search(
     if (kind == POLICY) {
       const i64 decision = tape_offsets[row] + step;
       float* tape = records ? tape_features + decision * most_choices * features : nullptr;
+#ifdef TABLE_INDEX
+      look_up(s, moves, count, choices, packed_weights, network_size, has_hints ? hints + own[FIRST_LITERAL] : nullptr,
+              sweep_time, best_step, floor_divide(step * PROGRESS_STEPS, horizon), weights, tape);
+      slot = sample(choices, uniform, [&](int i) { return weights[i]; });
+#else
       const float progress = horizon ? float(2 * step) / horizon - 1 : 0;
       score(s, moves, count, choices, features, by_count, packed_weights, width, step, sweep_time, progress, weights, tape);
       float top = weights[0];
       for (int i = 1; i < choices; i++) top = max(top, weights[i]);
       slot = sample(choices, uniform, [&](int i) { return __expf(weights[i] - top); });
+#endif
       if (records && s.lane == 0) tape_sizes[decision] = choices, tape_chosen[decision] = slot;
       sweep_time += SWEEP / s.violated;
     } else {

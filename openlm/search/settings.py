@@ -1,6 +1,7 @@
 """The settings of a search task, and the limits that follow from them."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar
 
@@ -10,6 +11,7 @@ from openlm.core.errors import InputError
 from openlm.core.settings import Setting, check_settings
 from openlm.core.usage import EXPLORING, NETWORK_RUNS, SEARCHING, is_null
 from openlm.search.feature_names import NUM_BASE_FEATURES, NUM_FEATURES
+from openlm.search.named_features import FeatureSet
 from openlm.search.problems import MAX_FLIPS, Problems, SearchOptions
 
 _IF_REFUTED = 100  # steps for each variable: no solution exists, but a good assignment is wanted
@@ -62,9 +64,9 @@ class SearchSettings:
         ),
     ] = 50
     features: Annotated[
-        int,
+        int | tuple[str, ...],
         Setting(
-            "How many features of a move the policy sees: 12 or 24.",
+            "What the policy sees of a move: a list of named features, or 12 or 24 real numbers.",
             used_only_when=(NETWORK_RUNS,),
             shapes_policy=True,
         ),
@@ -92,11 +94,23 @@ class SearchSettings:
 
     def __post_init__(self) -> None:
         check_settings(self, "task")
-        if self.features not in (NUM_BASE_FEATURES, NUM_FEATURES) or not isinstance(
-            self.features, int
-        ):
-            allowed = f"{NUM_BASE_FEATURES} or {NUM_FEATURES}"
-            raise InputError(f"task.features must be {allowed}, not {self.features!r}")
+        given: object = self.features
+        if isinstance(given, Sequence) and not isinstance(given, str):
+            given = tuple(given)
+            object.__setattr__(self, "features", given)
+            is_valid = all(isinstance(x, str) for x in given) and 0 < len(set(given)) == len(given)
+        else:
+            is_valid = isinstance(given, int) and given in (NUM_BASE_FEATURES, NUM_FEATURES)
+        if not is_valid:
+            raise InputError(
+                f"task.features must be {NUM_BASE_FEATURES} or {NUM_FEATURES}, or a list of "
+                f"different names such as [breaks,makes,age], not {given!r}"
+            )
+
+
+def features_of(task: SearchSettings) -> int | FeatureSet:
+    """Names are looked up only when they are needed, since a later import may define them."""
+    return task.features if isinstance(task.features, int) else FeatureSet.named(task.features)
 
 
 class Mixture(ABC):
@@ -131,5 +145,5 @@ def search_options(task: SearchSettings, problems: Problems) -> SearchOptions:
         [_settings_for(task, one).sees_progress for one in problems.sources]
     )
     return SearchOptions(
-        limits, limits.masked_fill(~sees_progress, 0), task.features, task.stay, task.picks
+        limits, limits.masked_fill(~sees_progress, 0), features_of(task), task.stay, task.picks
     )

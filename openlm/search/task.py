@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, ClassVar, Self, cast
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 import torch
@@ -18,14 +18,14 @@ from openlm.core.noise import Noise
 from openlm.core.observation import Episodes, Observation
 from openlm.core.overrides import defining_class
 from openlm.core.task import Task
-from openlm.networks.mlp import MLP, is_plain_mlp
-from openlm.search import engine, learning, reference
+from openlm.networks.mlp import is_plain_mlp
+from openlm.search import engine, learning, policy_table, reference
 from openlm.search.features import features
 from openlm.search.nogoods import Nogoods
 from openlm.search.problems import Answers, EngineAnswers, Problems, Values
 from openlm.search.race import Race
 from openlm.search.reference import State
-from openlm.search.settings import SearchSettings, allowed_steps, search_options
+from openlm.search.settings import SearchSettings, allowed_steps, features_of, search_options
 from openlm.search.tries import Verdicts, best_tries, count_violations
 
 if TYPE_CHECKING:
@@ -75,7 +75,8 @@ class SearchTask(
 
     @property
     def network_shape(self) -> tuple[int, int]:
-        return self.features, 1
+        # Named features are followed by one more input, which marks the choice to stay.
+        return (self.features if isinstance(self.features, int) else len(self.features) + 1), 1
 
     def size(self, length: int, density: float) -> int:
         return 1 + length + round(4 * length * density)
@@ -106,7 +107,10 @@ class SearchTask(
 
     def observe(self, instances: Problems, state: State) -> Observation:
         moves = reference.examine(instances, self.picks, self.stay, state)
-        return Observation(features(moves, state, self.features), moves.available)
+        seen = features_of(self)
+        if isinstance(seen, int):
+            return Observation(features(moves, state, seen), moves.available)
+        return Observation(policy_table.observed(seen, instances, moves, state), moves.available)
 
     def apply(self, instances: Problems, state: State, operator: Tensor) -> State:
         return reference.step(instances, self.picks, self.stay, state, operator)
@@ -131,29 +135,30 @@ class SearchTask(
             return super().rollout_score(instances, state)  # the total of the user's own reward
         return learning.search_score(state.steps, state.best)
 
-    # The kernels. `bypasses_forward` keeps every network but a plain MLP away from them.
+    # The kernels. They take a table over named features, or else a plain MLP.
 
     def rollout_path(self, requested: str, instances: Problems, sample: bool) -> str:
         super().rollout_path(requested, instances, sample)
         return "fused kernel" if requested == "auto" and sample else "step"
 
     def bypasses_forward(self, policy: Policy) -> bool:
-        return not is_plain_mlp(policy)
+        seen = features_of(self)
+        if is_plain_mlp(policy) or isinstance(seen, int):
+            return not is_plain_mlp(policy)
+        return not policy_table.scores_moves_alone(seen, policy)
 
     def fast_rollout(
         self, policy: Policy, instances: Problems, noise: Noise, sample: bool
     ) -> Answers:
-        return engine.search(instances, search_options(self, instances), [cast(MLP, policy)], noise)
+        return engine.search(instances, search_options(self, instances), [policy], noise)
 
     def explore(self, policy: Policy, instances: Problems, noise: Noise) -> Episodes:
-        return learning.explore_in_kernel(
-            self, cast(MLP, policy), instances, noise, self.steps_per_reward
-        )
+        return learning.explore_in_kernel(self, policy, instances, noise, self.steps_per_reward)
 
     def score_population(
         self, policies: Sequence[Policy], instances: Problems, noise: Noise
     ) -> Tensor:
-        return learning.score_in_kernel(self, cast(Sequence[MLP], policies), instances, noise)
+        return learning.score_in_kernel(self, policies, instances, noise)
 
     # Verdicts, metrics and predictions.
 

@@ -7,9 +7,10 @@ from torch import Tensor
 
 from openlm.core.threads import in_parallel
 from openlm.core.trees import map_tensors
-from openlm.search.cpu import loop, paws
+from openlm.search.cpu import loop, paws, table_loop
 from openlm.search.cpu.scratch import Scratch
 from openlm.search.layout import KernelPolicy, SearchStates, Tape
+from openlm.search.named_features import FeatureSet
 from openlm.search.problems import Arrays, IndexedProblems
 from openlm.search.rules import Kind
 
@@ -23,11 +24,15 @@ def advance(
     tape: Tape[Tensor],
     rows: NDArray[np.int64],
     until: int,
+    named: FeatureSet | None = None,
 ) -> None:
+    """`named` are the policy's features, if it is a table."""
     table, *lists = map(Tensor.numpy, indexed.on(torch.device("cpu")))
     arrays = Arrays(table, *(one.view(np.uint32) for one in lists))
     given = arrays, *map_tensors(Tensor.numpy, (searches, policy, tape))
     kernel = paws.advance if policy.kind == Kind.PAWS else loop.advance
+    if named is not None:
+        kernel = table_loop.kernel_for(named)
 
     def scratch() -> Scratch:
         choices = policy.picks * indexed.most_moves + 1

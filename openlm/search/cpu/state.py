@@ -128,11 +128,16 @@ def add_repairs(s: Search, nogood: int, change: int) -> None:
 
 
 @inlined
-def halve_counts(s: Search) -> None:
+def halve_repairs(s: Search) -> None:
     for nogood in range(len(s.states)):
         repairs = repairs_of(s.states[nogood])
         if repairs:
             add_repairs(s, u32(nogood), (repairs >> 1) - repairs)
+
+
+@inlined
+def halve_counts(s: Search) -> None:
+    halve_repairs(s)
     for variable in range(len(s.history)):
         s.history[variable, MOVE_COUNT] >>= 1
 

@@ -1,0 +1,104 @@
+"""A policy over named features: what its network sees, and the table that the network fills."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+import torch
+from torch import Tensor, nn
+
+from openlm.core.errors import InputError
+from openlm.core.network import Policy, run
+from openlm.search import expressions
+from openlm.search.named_features import PROGRESS_STEPS, TIME_STEPS, FeatureSet
+from openlm.search.problems import BITS, FIRST_LITERAL, Problems
+from openlm.search.reference import SWEEP, Moves, State, variables_of
+
+# A table holds exp(logit), shifted so that the largest is e^60. Sums then stay within a float32.
+_LARGEST_LOGIT = 60.0
+_SMALLEST_LOGIT = -80.0
+_ENTRIES_AT_ONCE = 2**16
+_PROBES = 8
+
+
+def inputs_at(features: FeatureSet, entries: Tensor) -> Tensor:
+    """float32 [..., features + 1]: the network's input for each of the table's `entries`.
+
+    It is the features' levels and then a 0. For staying it is zeros and then a 1.
+    """
+    layout = zip(features.features, features.strides, strict=True)
+    columns = [entries // stride % one.levels for one, stride in layout]
+    return torch.stack([*columns, entries == features.combinations], -1).float()
+
+
+def observed(features: FeatureSet, problems: Problems, moves: Moves, state: State) -> Tensor:
+    """float32 [rows, choices, features + 1]: the tensor reference for what the kernels look up."""
+    old = state.old.clamp(min=0)
+    new = state.new.clamp(min=0)
+    variable = variables_of(state, state.old)
+    first_literal = variable << state.table[:, BITS, None]
+    now = state.sweep_time[:, None]
+    progress = state.steps * PROGRESS_STEPS // state.progress_steps.clamp(min=1)
+    counters = {
+        "breaks": moves.breaks,
+        "makes": moves.makes,
+        "broken_repairs": moves.broken_repairs,
+        "made_repairs": moves.made_repairs,
+        "old_value": old - first_literal,
+        "new_value": new - first_literal,
+        "best_value": state.best_value.gather(1, variable).long(),
+        "degree": moves.old_occurrences,
+        "age": (now - state.moved_at.gather(1, variable)) // (SWEEP // TIME_STEPS),
+        "time_away": (now - state.left_at.gather(1, new)) // (SWEEP // TIME_STEPS),
+        "progress": (progress * (state.progress_steps > 0))[:, None].expand_as(old),
+    }
+    if features.reads_any("hint"):
+        hints = problems.indexed.hints_on(problems.device)
+        counters["hint"] = hints[state.table[:, FIRST_LITERAL, None] + new].long()
+    entries = expressions.evaluate(features.index, counters, like=old)
+    return inputs_at(features, entries.masked_fill(~moves.real, features.combinations))
+
+
+@lru_cache(maxsize=2)
+def _all_inputs(features: FeatureSet, device: torch.device) -> Tensor:
+    """[entries, 1, features + 1]: each entry is a step that has one choice."""
+    with torch.inference_mode(False):
+        return inputs_at(features, torch.arange(features.combinations + 1, device=device)[:, None])
+
+
+@torch.no_grad()
+def fill(features: FeatureSet, policies: Sequence[Policy], device: torch.device) -> Tensor:
+    """float32 [policies, entries] on the CPU: each choice's probability, up to a common factor.
+
+    The networks run on `device`.
+    """
+    calls = -(-features.combinations // _ENTRIES_AT_ONCE)
+    parts = _all_inputs(features, device).tensor_split(calls)
+    logits = torch.stack(
+        [torch.cat([_logits(policy, part) for part in parts]) for policy in policies]
+    )
+    logits = logits.cpu()
+    shifted = logits - logits.amax(1, keepdim=True) + _LARGEST_LOGIT
+    if shifted.isnan().any():
+        raise InputError("the network's logit is NaN or infinite for some levels of its features")
+    return shifted.clamp_(min=_SMALLEST_LOGIT).exp_()
+
+
+def _logits(policy: Policy, inputs: Tensor) -> Tensor:
+    """The network gets a copy, since it may change its input in place."""
+    return run(policy, inputs.clone()).logits.flatten().float()
+
+
+@torch.no_grad()
+def scores_moves_alone(features: FeatureSet, policy: Policy) -> bool:
+    """Whether a move's logit follows from its own features, so that a table can hold it.
+
+    That is not so if the network compares the moves of a step, or uses dropout or batch statistics.
+    """
+    weights = policy.parameters() if isinstance(policy, nn.Module) else ()
+    device = next((weight.device for weight in weights), torch.device("cpu"))
+    entries = torch.arange(_PROBES, device=device) * features.combinations // (_PROBES - 1)
+    inputs = inputs_at(features, entries)
+    as_one_step = _logits(policy, inputs[None])
+    as_many_steps = torch.cat([_logits(policy, half[:, None]) for half in inputs.chunk(2)])
+    tolerance = 0.05 if torch.is_autocast_enabled(device.type) else 1e-4
+    return torch.allclose(as_one_step, as_many_steps, tolerance, tolerance, equal_nan=True)
