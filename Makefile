@@ -50,6 +50,11 @@ bundle: $(READY)
 	$(TRAIN) task=sat hydra.run.dir=outputs/bundle/sat
 	$(BIN)/python -m openlm.bundled outputs/bundle/sat/checkpoints/last.ckpt
 	cp openlm/bundled/sat.ckpt openlm/bundled/sat_structured.ckpt
+	for task in sat coloring; do \
+		run=outputs/bundle/$${task}_table; \
+		$(TRAIN) experiment=$${task}_table hydra.run.dir=$$run && \
+		$(BIN)/python -m openlm.bundled $$run/checkpoints/last.ckpt $$task $${task}_table || exit; \
+	done
 	start=null; for stage in sat_1 sat_2 sat_3 sat_4 sat_5; do \
 		$(TRAIN) experiment=$$stage init_from=$$start hydra.run.dir=outputs/bundle/$$stage || exit; \
 		start=outputs/bundle/$$stage/checkpoints/last.ckpt; \

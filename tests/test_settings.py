@@ -52,6 +52,8 @@ def owners(settings, command):
     yield {k: v for k, v in settings.items() if k not in keys.GROUPS}, keys.TOP_LEVEL[command]
     for group in keys.GROUPS.keys() & settings.keys():
         values = dict(settings[group])
+        if group == "model" and "_target_" in values:
+            values.pop("depth", None)  # a task's wish, which reaches only a network that has one
         yield values, locate(values.pop("_target_")) if "_target_" in values else fixed[group]
 
 

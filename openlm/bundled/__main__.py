@@ -1,4 +1,7 @@
-"""python -m openlm.bundled CKPT [TASK]: make that the bundled policy of its task, or of TASK."""
+"""python -m openlm.bundled CKPT [TASK [NAME]]: bundle that policy, for its own task or for TASK.
+
+The file is called after the task, which makes it that task's default, unless NAME is given.
+"""
 
 import sys
 from pathlib import Path
@@ -11,4 +14,5 @@ if __name__ == "__main__":
     trained = ckpt.load(source)
     task = reuse.as_trained(TASKS.find((*sys.argv[2:], trained.task.name)[0])(), trained.task)
     recipe = ckpt.read(source)[ckpt.KEY]["recipe"]
-    ckpt.save(ckpt.BUNDLED / f"{task.name}.ckpt", ckpt.TrainedPolicy(task, trained.network), recipe)
+    name = (*sys.argv[3:], task.name)[0]
+    ckpt.save(ckpt.BUNDLED / f"{name}.ckpt", ckpt.TrainedPolicy(task, trained.network), recipe)

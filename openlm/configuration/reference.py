@@ -12,6 +12,7 @@ from openlm.core.settings import Declaration, declarations
 from openlm.learn.optimizer import OptimizerSettings
 from openlm.networks.message_passing import MessagePassing
 from openlm.networks.mlp import MLP
+from openlm.networks.terms import Terms
 from openlm.runs.tracking import Tracking
 from openlm.search import SearchTask
 
@@ -49,6 +50,7 @@ def _sections() -> Iterator[tuple[str, str, type, set[str]]]:
     yield "Logger", "logger.", Tracking, set()
     yield "model=mlp_8 to mlp_256", "model.", MLP, set()
     yield "model=message_passing", "model.", MessagePassing, set()
+    yield "model=terms", "model.", Terms, set()
     yield "Every task on the search engine", "task.", SearchTask, set()
     for group in ("task", "objective", "solver"):
         names: dict[type, list[str]] = {}

@@ -1,0 +1,3 @@
+# For a search task with named features.
+_target_: openlm.networks.terms.Terms
+initial: null
