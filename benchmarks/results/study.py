@@ -23,6 +23,8 @@ class Study:
     folder: Path
     data: Path | None
     quick: bool
+    probsat: Path | None = None
+    policies: Sequence[Path] = ()
 
     def size(self, full: Any, tiny: Any) -> Any:
         return tiny if self.quick else full
