@@ -3,7 +3,7 @@
 # search, and evolution improves on that.
 defaults:
   - override /task: coloring
-  - override /model: terms
+  - override /model: terms_metropolis
 
 task:
   features: [breaks, makes, weighted_breaks, weighted_makes, time_away]
@@ -11,8 +11,6 @@ task:
   train_flips_per_variable: 400
   tries: 1
   max_flips: 10000000
-model:
-  initial: {excess_0: -2.4, stay: -0.5}
 objective:
   pairs: 6
   sigma: 0.15

@@ -3,7 +3,7 @@
 defaults:
   - override /task: sat
   - override /objective: es
-  - override /model: terms
+  - override /model: terms_probsat
 
 task:
   features: [breaks, makes, weighted_breaks, weighted_makes, age]
@@ -11,8 +11,6 @@ task:
   train_flips_per_variable: 300
   tries: 1
   max_flips: 10000000
-model:
-  initial: {log_0: -2.1}
 objective:
   pairs: 6
   sigma: 0.15

@@ -168,7 +168,8 @@ def flatten(config: Settings, prefix: str = "") -> dict[str, object]:
         if isinstance(value, dict):
             flat |= flatten(value, f"{prefix}{key}.")
         else:
-            flat[f"{prefix}{key}"] = value
+            # A tuple comes back from config.yaml as a list, and the two must compare as equal.
+            flat[f"{prefix}{key}"] = list(value) if isinstance(value, tuple) else value
     return flat
 
 

@@ -1,7 +1,8 @@
 """Whole-number arithmetic that is written once in Python, and then runs as tensors, Numba and C++.
 
 A function is traced by calling it on `Expression`s, which record what is done to them as text.
-That text is valid both as Python and as C++, given `i64` and the four `TENSOR_FUNCTIONS`.
+That text is valid both as Python and as C++, given `i64` and the `TENSOR_FUNCTIONS`. Sums and
+products are functions so that they can wrap round: a compiler may assume that `a * b` never does.
 """
 
 from collections.abc import Callable
@@ -38,16 +39,17 @@ class Expression:
     text: str
     reads: frozenset[str] = frozenset()
 
-    __add__ = __radd__ = _combining("({0} + {1})")
-    __mul__ = __rmul__ = _combining("({0} * {1})")
+    __add__ = __radd__ = _combining("add({0}, {1})")
+    __mul__ = __rmul__ = _combining("multiply({0}, {1})")
     __and__ = __rand__ = _combining("({0} & {1})")
     __or__ = __ror__ = _combining("({0} | {1})")
     __xor__ = __rxor__ = _combining("({0} ^ {1})")
-    __sub__ = _combining("({0} - {1})")
-    __rsub__ = _combining("({1} - {0})")
+    __sub__ = _combining("subtract({0}, {1})")
+    __rsub__ = _combining("subtract({1}, {0})")
     __floordiv__ = _combining("floor_divide({0}, {1})")
     __rfloordiv__ = _combining("floor_divide({1}, {0})")
-    __mod__ = _combining("({0} - floor_divide({0}, {1}) * {1})")
+    __mod__ = _combining("subtract({0}, multiply(floor_divide({0}, {1}), {1}))")
+    __rmod__ = _combining("subtract({1}, multiply(floor_divide({1}, {0}), {0}))")
     __lt__ = _combining("i64({0} < {1})")
     __le__ = _combining("i64({0} <= {1})")
     __gt__ = _combining("i64({0} > {1})")
@@ -101,6 +103,9 @@ def _bit_length(x: Tensor) -> Tensor:
 
 
 TENSOR_FUNCTIONS = {
+    "add": torch.add,
+    "subtract": torch.sub,
+    "multiply": torch.mul,
     "minimum": torch.minimum,
     "maximum": torch.maximum,
     "floor_divide": _floor_divide,

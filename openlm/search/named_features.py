@@ -61,7 +61,7 @@ class Feature:
     name: str
     levels: int
     expression: Expression
-    is_built_in: bool
+    module: str  # that defines it
 
 
 FEATURES: dict[str, Feature] = {}
@@ -76,7 +76,8 @@ def feature(levels: int) -> Callable[[FunctionT], FunctionT]:
 
     def register(function: FunctionT) -> FunctionT:
         name = function.__name__
-        if name in FEATURES and FEATURES[name].is_built_in:
+        earlier = FEATURES.get(name)
+        if earlier is not None and earlier.module == __name__:
             raise InputError(f"{name} is a built-in feature: give yours another name")
         move = Move(*(Expression(counter, frozenset([counter])) for counter in COUNTERS))
         try:
@@ -88,7 +89,13 @@ def feature(levels: int) -> Callable[[FunctionT], FunctionT]:
                 f"whole numbers, and a move has {', '.join(COUNTERS)}"
             ) from error
         clipped = traced.at_least(0).at_most(levels - 1)
-        FEATURES[name] = Feature(name, levels, clipped, function.__module__ == __name__)
+        is_anothers = earlier is not None and earlier.module != function.__module__
+        if earlier is not None and is_anothers and earlier.expression.text != clipped.text:
+            raise InputError(
+                f"{earlier.module} and {function.__module__} define different features called "
+                f"{name}: rename one"
+            )
+        FEATURES[name] = Feature(name, levels, clipped, function.__module__)
         return function
 
     return register

@@ -1,7 +1,8 @@
 """A policy over named features: what its network sees, and the table that the network fills."""
 
+import logging
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 
 import torch
 from torch import Tensor, nn
@@ -13,11 +14,13 @@ from openlm.search.named_features import PROGRESS_STEPS, TIME_STEPS, FeatureSet
 from openlm.search.problems import BITS, FIRST_LITERAL, Problems
 from openlm.search.reference import SWEEP, Moves, State, variables_of
 
+log = logging.getLogger(__name__)
+
 # A table holds exp(logit), shifted so that the largest is e^60. Sums then stay within a float32.
 _LARGEST_LOGIT = 60.0
 _SMALLEST_LOGIT = -80.0
 _ENTRIES_AT_ONCE = 2**16
-_PROBES = 8
+_PROBES = 32
 
 
 def inputs_at(features: FeatureSet, entries: Tensor) -> Tensor:
@@ -80,7 +83,18 @@ def fill(features: FeatureSet, policies: Sequence[Policy], device: torch.device)
     shifted = logits - logits.amax(1, keepdim=True) + _LARGEST_LOGIT
     if shifted.isnan().any():
         raise InputError("the network's logit is NaN or infinite for some levels of its features")
+    if (shifted < _SMALLEST_LOGIT).any():
+        _warn_of_wide_logits()
     return shifted.clamp_(min=_SMALLEST_LOGIT).exp_()
+
+
+@cache
+def _warn_of_wide_logits() -> None:
+    log.warning(
+        "The network's logits span more than %g, so its table takes the lowest of them as equal. "
+        "rollout=step does not",
+        _LARGEST_LOGIT - _SMALLEST_LOGIT,
+    )
 
 
 def _logits(policy: Policy, inputs: Tensor) -> Tensor:
@@ -94,11 +108,20 @@ def scores_moves_alone(features: FeatureSet, policy: Policy) -> bool:
 
     That is not so if the network compares the moves of a step, or uses dropout or batch statistics.
     """
-    weights = policy.parameters() if isinstance(policy, nn.Module) else ()
-    device = next((weight.device for weight in weights), torch.device("cpu"))
-    entries = torch.arange(_PROBES, device=device) * features.combinations // (_PROBES - 1)
-    inputs = inputs_at(features, entries)
-    as_one_step = _logits(policy, inputs[None])
-    as_many_steps = torch.cat([_logits(policy, half[:, None]) for half in inputs.chunk(2)])
-    tolerance = 0.05 if torch.is_autocast_enabled(device.type) else 1e-4
-    return torch.allclose(as_one_step, as_many_steps, tolerance, tolerance, equal_nan=True)
+    module = policy if isinstance(policy, nn.Module) else nn.Module()
+    device = next((weight.device for weight in module.parameters()), torch.device("cpu"))
+    generator = torch.Generator().manual_seed(0)
+    entries = torch.randint(features.combinations, (_PROBES,), generator=generator)
+    entries[-1] = features.combinations
+    inputs = inputs_at(features, entries.to(device))
+    buffers = [(buffer, buffer.clone()) for buffer in module.buffers()]
+    try:
+        with torch.autocast(device.type, enabled=False):
+            as_one_step = _logits(policy, inputs[None])
+            as_many_steps = torch.cat([_logits(policy, half[:, None]) for half in inputs.chunk(2)])
+        return torch.allclose(as_one_step, as_many_steps, 1e-4, 1e-4, equal_nan=True)
+    except (IndexError, RuntimeError):
+        return False  # it needs several moves; any other fault shows again in the step loop
+    finally:
+        for buffer, before in buffers:  # made-up inputs must not reach running statistics
+            buffer.copy_(before)

@@ -210,11 +210,14 @@ __device__ __forceinline__ void score(const Search& s, const int* moves, int cou
 }
 
 #ifdef TABLE_INDEX  // a formula in the fields of a Move, which expressions.py writes with these functions
+__device__ __forceinline__ i64 add(u64 a, u64 b) { return a + b; }
+__device__ __forceinline__ i64 subtract(u64 a, u64 b) { return a - b; }
+__device__ __forceinline__ i64 multiply(u64 a, u64 b) { return a * b; }
 __device__ __forceinline__ i64 minimum(i64 a, i64 b) { return a < b ? a : b; }
 __device__ __forceinline__ i64 maximum(i64 a, i64 b) { return a > b ? a : b; }
 __device__ __forceinline__ i64 floor_divide(i64 a, i64 b) { return b ? a / b - (a % b != 0 && (a < 0) != (b < 0)) : 0; }
 __device__ __forceinline__ i64 bit_length(i64 x) {
-  const u64 size = x < 0 ? -x : x;
+  const u64 size = x < 0 ? -u64(x) : u64(x);
   return size >> 32 ? 64 - __clz(unsigned(size >> 32)) : 32 - __clz(unsigned(size));
 }
 

@@ -1,5 +1,6 @@
 """Trying the CUDA search kernel against the CPU's, before it is trusted with real work."""
 
+import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -26,7 +27,9 @@ def passes(search: Search, device: torch.device, named: FeatureSet | None) -> bo
     """Each set of `named` features has a kernel of its own, and so a check of its own."""
     what = "The search kernel"
     if named is not None:
-        what += f" for {', '.join(one.name for one in named.features)}"
+        names = ", ".join(one.name for one in named.features)
+        # A verdict is kept under this text, and a notebook may define a feature anew.
+        what += f" for {names} ({zlib.crc32(named.index.text.encode()):08x})"
     return paths.passes(what, device, partial(_kernels_agree, search, named))
 
 

@@ -16,6 +16,7 @@ from openlm.core.task import Task
 from openlm.cuda import paths
 from openlm.rollout.loop import choose_path, step_loop
 from openlm.search import engine, reference
+from openlm.search.feature_names import NUM_FEATURES
 from openlm.search.problems import EngineAnswers, Problems
 from openlm.search.reference import Moves, State
 from openlm.search.rules import Kind, Rule
@@ -59,7 +60,8 @@ class RuleSolver(Solver):
 
 
 def _run(context: Context[SearchTask], batch: Batch[Problems], rule: Rule) -> EngineAnswers:
-    task = replace(context.task, stay=rule.stays, picks=1)
+    # A rule sees no features, so those that the task names need not exist.
+    task = replace(context.task, stay=rule.stays, picks=1, features=NUM_FEATURES)
     problems = batch.instances
     replaced = [name for name in STEP_METHODS if name != "observe"]  # a rule observes nothing
     path = choose_path(replace(context, task=task, network=None), problems, True, replaced=replaced)

@@ -1,5 +1,6 @@
 """Named features, and the tables that networks fill over them."""
 
+import copy
 import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -21,7 +22,7 @@ from openlm.cuda.launch import compile_for
 from openlm.networks.terms import Terms
 from openlm.rollout import PolicySolver, explore
 from openlm.runs import ckpt
-from openlm.search import Nogoods, engine, expressions, feature, nogoods, slices
+from openlm.search import Nogoods, engine, expressions, feature, nogoods, policy_table, slices
 from openlm.search.named_features import COUNTERS, FEATURES, FeatureSet
 from tests.helpers import assert_same_loss_and_gradient
 from tests.search.helpers import Cooling, batch_of, odd_problems, random_problem
@@ -38,13 +39,19 @@ def every_operation(move):
     loss = move.breaks - move.makes
     total = loss // 2 + 7 // loss + loss % 3 + abs(loss) + (-loss).bit_length()
     total += (loss < 0) + (loss <= 1) * 2 + (loss > 1) + ((loss >= 0) ^ (loss == 2)) + (loss != 1)
-    return (total + (move.degree & 5 | 2) + (move.hint * 2**33).bit_length()) % 11
+    return (total + (move.degree & 5 | 2) + (move.hint * 2**33).bit_length() + 5 % loss) % 11
 
 
 @feature(levels=13)
 def other_counters(move):
     total = move.old_value + 2 * move.new_value + 3 * move.best_value + move.hint
     return (total + move.age + 2 * move.time_away + move.progress) % 13
+
+
+@feature(levels=2)
+def overflows(move):
+    large = move.hint * 2654435761 + 1
+    return large * large
 
 
 @dataclass(frozen=True)
@@ -58,7 +65,9 @@ class Hinted(Cooling):
 
 TASKS = {
     "usual": Cooling(features=USUAL, stay=False),
-    "others": Hinted(features=("every_operation", "other_counters", "time_away"), picks=2),
+    "others": Hinted(
+        features=("every_operation", "other_counters", "overflows", "time_away"), picks=2
+    ),
 }
 
 
@@ -161,12 +170,31 @@ class Dropping(Gated):
         return super().forward(nn.functional.dropout(features))
 
 
-@pytest.mark.parametrize(
-    ("kind", "has_table"), [(Gated, True), (Terms, True), (Comparing, False), (Dropping, False)]
-)
-def test_a_network_that_no_table_can_hold_takes_the_step_loop(kind, has_table):
+class Ranking(Gated):
+    name = "ranking"
+
+    def forward(self, features):
+        return super().forward(features - features.topk(2, -2).values[..., 1:, :])
+
+
+class Normalising(Gated):
+    name = "normalising"
+
+    def __init__(self, features, outputs):
+        super().__init__(features, outputs)
+        self.norm = nn.BatchNorm1d(features)
+
+    def forward(self, features):
+        return super().forward(self.norm(features.flatten(0, -2)).view_as(features))
+
+
+@pytest.mark.parametrize("kind", [Gated, Terms, Comparing, Dropping, Ranking, Normalising])
+def test_a_network_that_no_table_can_hold_takes_the_step_loop(kind):
     task = TASKS["usual"]
-    assert task.bypasses_forward(build_network(kind, task.network_shape, {})) != has_table
+    network = build_network(kind, task.network_shape, {})
+    before = copy.deepcopy(network.state_dict())
+    assert task.bypasses_forward(network) == (kind not in (Gated, Terms))
+    torch.testing.assert_close(network.state_dict(), before)
 
 
 @pytest.mark.parametrize("objective", ["reinforce", "ppo", "es"])
@@ -317,3 +345,36 @@ def test_a_task_with_named_features_passes_its_check():
 def test_the_table_kernel_compiles_for_a_gpu():
     kernel = engine.table_kernel(FeatureSet.named(TASKS["others"].features).index.text)
     assert compile_for(kernel.source, kernel.name, "sm_90").startswith(b"\x7fELF")
+
+
+def test_logits_too_far_apart_for_a_table_get_a_warning(caplog):
+    policy_table._warn_of_wide_logits.cache_clear()
+    for scale, warns in ((19, False), (21, True)):
+        network = [lambda levels, scale=scale: scale * levels[..., :1]]
+        policy_table.fill(FeatureSet.named(("breaks",)), network, torch.device("cpu"))
+        assert ("span more than 140" in caplog.text) == warns
+
+
+def test_two_modules_cannot_give_one_name_two_meanings():
+    def back_to_best(move):
+        return move.old_value == move.best_value
+
+    with pytest.raises(api.InputError, match=r"gated and tests.*different features"):
+        feature(levels=2)(back_to_best)
+
+
+def test_a_hand_made_rule_needs_none_of_the_named_features():
+    unknown = {"task.features": ["not_imported"]}
+    figures = api.evaluate("sat", solver="probsat", length=10, count=1, settings=unknown)
+    assert figures["test/solved_rate"] == 1
+
+
+def test_an_evaluation_of_a_table_may_be_repeated_in_its_folder(openlm):
+    given = "evaluate", "task=sat", f"ckpt_path={ckpt.BUNDLED}/sat_table.ckpt", "data.test_size=1"
+    for _ in range(2):
+        openlm(*given, "data.test_length=10", "logger=csv", "hydra.run.dir=run").ok()
+
+
+def test_a_recipe_takes_another_network():
+    options = {"length": 10, "steps": 1, "settings": SHORT | {"experiment": "coloring_table"}}
+    assert api.train("coloring", network="mlp_8", **options).network.name == "mlp"

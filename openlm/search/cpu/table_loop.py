@@ -171,6 +171,21 @@ def _in_time_steps(time: int) -> int:
 
 
 @inlined
+def _add(a: int, b: int) -> int:
+    return i64(u64(a) + u64(b))
+
+
+@inlined
+def _subtract(a: int, b: int) -> int:
+    return i64(u64(a) - u64(b))
+
+
+@inlined
+def _multiply(a: int, b: int) -> int:
+    return i64(u64(a) * u64(b))
+
+
+@inlined
 def _floor_divide(dividend: int, divisor: int) -> int:
     return dividend // divisor if divisor else 0
 
@@ -199,6 +214,9 @@ def kernel_for(features: FeatureSet) -> Kernel:
 def _compiled(index: str, keeps_repairs: bool, keeps_age: bool, keeps_time_away: bool) -> Kernel:
     functions = {
         "i64": i64,
+        "add": _add,
+        "subtract": _subtract,
+        "multiply": _multiply,
         "minimum": min,
         "maximum": max,
         "floor_divide": _floor_divide,
