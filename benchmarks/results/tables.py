@@ -2,6 +2,7 @@
 
 import re
 import subprocess
+import time
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -9,13 +10,16 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 
 import openlm
 from benchmarks.results.study import TEST_SEED, Study, measure
 from benchmarks.speed.harness import Table, duration
+from benchmarks.speed.sat import in_c
 from openlm.evaluation.sets import GeneratedSet
 from openlm.runs.ckpt import BUNDLED, TrainedPolicy
+from openlm.search.problems import Problems
 from openlm.tasks.sat.task import SAT
 
 _RESAMPLES = 10_000
@@ -48,8 +52,8 @@ FORMULAS = [
     Case(5000, 4.17, 20, 2, 15_000_000),
     Case(5000, 4.2, 8, 2, 15_000_000),
     Case(50_000, 4.12, 4, 2, 30_000_000),
-    Case(500, 20.0, 8, 2, 3_000_000, {"task.clause_size": 5}),
 ]
+LONG_CLAUSES = Case(500, 20.0, 8, 2, 3_000_000, {"task.clause_size": 5})
 GRAPHS = [
     Case(1024, 4.4, 40, 3, 10_000_000),
     Case(10_000, 4.35, 8, 2, 30_000_000),
@@ -61,7 +65,9 @@ def formulas(study: Study) -> Iterator[Table]:
     peers: dict[str, Contender] = {"probSAT, in our kernel": partial(_in_kernel, "sat", "probsat")}
     if study.probsat is not None:
         peers["probSAT, its authors' program"] = partial(_by_program, study.probsat, study.folder)
-    return _tables(study, "sat", FORMULAS, peers)
+    for_3_sat: dict[str, Contender] = {"probSAT, in plain C": _in_plain_c}
+    yield from _tables(study, "sat", FORMULAS, for_3_sat | peers)
+    yield from _tables(study, "sat", [LONG_CLAUSES], peers, with_others=False)
 
 
 def graphs(study: Study) -> Iterator[Table]:
@@ -69,9 +75,13 @@ def graphs(study: Study) -> Iterator[Table]:
 
 
 def _tables(
-    study: Study, task: str, cases: list[Case], peers: dict[str, Contender]
+    study: Study,
+    task: str,
+    cases: list[Case],
+    peers: dict[str, Contender],
+    with_others: bool = True,
 ) -> Iterator[Table]:
-    """The first case also has the task's default policy, and any that --policies names."""
+    """`with_others` gives the first case the default policy, and those of --policies."""
     bundled = openlm.load_policy(BUNDLED / f"{task}_table.ckpt")
     table: dict[str, Contender] = {"the table": partial(_in_kernel, bundled, "policy")}
     others: dict[str, Contender] = {"24 real features": partial(_in_kernel, task, "policy")}
@@ -79,7 +89,7 @@ def _tables(
         if (policy := openlm.load_policy(path)).task.name == task:
             others[str(path)] = partial(_in_kernel, policy, "policy")
     for case in cases:
-        ours = table | others if case is cases[0] else table
+        ours = table | others if with_others and case is cases[0] else table
         tiny = replace(case, length=60, density=2.0, count=2, tries=1, limit=500)
         yield _compare(task, study.size(case, tiny), ours, peers)
 
@@ -89,10 +99,13 @@ def _compare(
 ) -> Table:
     """All take turns on each instance, so that a slow spell of the machine hits them alike."""
     contenders = ours | peers
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)  # our tries would otherwise run side by side, and a program's not
     by_instance = [
         [contender(case, TEST_SEED + number) for contender in contenders.values()]
         for number in range(case.count)
     ]
+    torch.set_num_threads(threads)
     solved, seconds, steps = (
         dict(zip(contenders, x, strict=True)) for x in np.array(by_instance).T
     )
@@ -130,11 +143,24 @@ def _in_kernel(policy: TrainedPolicy | str, solver: str, case: Case, seed: int) 
     return Outcome(figures["solved_rate"], seconds, seconds * figures["flips_per_second"])
 
 
+def _formula(case: Case, seed: int) -> Problems:
+    """The one that `_in_kernel` searches."""
+    task = SAT(clause_size=case.settings.get("task.clause_size", 3))
+    return GeneratedSet(task, seed, "test", case.length, case.density, 1).batch(range(1)).instances
+
+
+def _in_plain_c(case: Case, seed: int) -> Outcome:
+    indexes = list(_formula(case, seed).indexed.indexes)
+    tries = [in_c(indexes, 1, case.limit, seed * case.tries + n) for n in range(case.tries)]
+    started = time.perf_counter()
+    flips = np.array([run() for run in tries])
+    return Outcome((flips < case.limit).mean(), time.perf_counter() - started, flips.sum())
+
+
 def _by_program(program: Path, folder: Path, case: Case, seed: int) -> Outcome:
     """The time is the CPU time that probSAT reports, to a hundredth of a second."""
-    task = SAT(clause_size=case.settings.get("task.clause_size", 3))
-    batch = GeneratedSet(task, seed, "test", case.length, case.density, 1).batch(range(1))
-    clauses = batch.instances.sources[0].literals.reshape(-1, task.clause_size)
+    (formula,) = _formula(case, seed).sources
+    clauses = formula.literals.reshape(len(formula.sizes), -1)
     path = folder / "formula.cnf"
     header = f"p cnf {case.length} {len(clauses)}"
     np.savetxt(path, np.pad(clauses, ((0, 0), (0, 1))), "%d", header=header, comments="")

@@ -6,7 +6,7 @@ import subprocess
 import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, cast
 
@@ -67,7 +67,8 @@ def searches(bench: Bench) -> Iterator[Table]:
     yield Table(f"Flips on one core: 3-SAT with {variables} variables", header, rows)
 
 
-def in_c(formulas: list[Index], tries: int, limit: int) -> Callable[[], int]:
+@cache
+def _compiled_probsat() -> Callable[..., int]:
     with tempfile.TemporaryDirectory() as folder:
         library = Path(folder, "probsat.so")
         source = Path(__file__).with_name("probsat.c")
@@ -75,11 +76,17 @@ def in_c(formulas: list[Index], tries: int, limit: int) -> Callable[[], int]:
         subprocess.run(["cc", *flags, source, "-o", library, "-lm"], check=True)
         probsat = ctypes.CDLL(str(library)).probsat
     probsat.restype = ctypes.c_int64
+    return probsat
+
+
+def in_c(formulas: list[Index], tries: int, limit: int, first_seed: int = 0) -> Callable[[], int]:
+    """What runs probsat.c on 3-SAT formulas, and returns the flips of all its tries."""
+    probsat = _compiled_probsat()
     starts = [np.append(0, np.cumsum(one.occurrence_counts, dtype=np.int64)) for one in formulas]
 
     def run() -> int:
         total = 0
-        for seed, (one, own) in enumerate(zip(formulas, starts, strict=True)):
+        for seed, (one, own) in enumerate(zip(formulas, starts, strict=True), first_seed):
             pointers = (
                 ctypes.c_void_p(x.ctypes.data) for x in (one.literals, own, one.occurrences)
             )
