@@ -1,19 +1,18 @@
 """`objective=es`: evolution strategies, which need no record of a rollout, however long it is."""
 
-import copy
 from dataclasses import dataclass
 from typing import Annotated, cast
 
 import torch
 from torch import Tensor, distributed, nn
-from torch.nn.utils import parameters_to_vector, vector_to_parameters
+from torch.nn.utils import parameters_to_vector
 
 from openlm.core import ranks
 from openlm.core.batch import Batch, Context
-from openlm.core.network import Policy
 from openlm.core.objective import Objective
 from openlm.core.settings import Setting, check_settings
 from openlm.rollout.episodes import score_population
+from openlm.rollout.population import Population, trained_weights
 
 
 @dataclass(frozen=True)
@@ -37,13 +36,13 @@ class Evolution(Objective):
         check_settings(self, "objective")
 
     def __call__(self, context: Context, batch: Batch) -> dict[str, Tensor]:
-        centre = parameters_to_vector(_trained(context.policy))
+        centre = parameters_to_vector(trained_weights(cast(nn.Module, context.policy)).values())
         # The directions follow from the batch, so there is no state to save.
         generator = torch.Generator().manual_seed(int(batch.noise.fork("directions").keys[0]))
         directions = torch.randn(self.pairs, len(centre), generator=generator).to(centre.device)
         members = centre.detach() + self.sigma * torch.cat([directions, -directions])
-        scores = _scores(context, members, batch.repeat(context.task, self.tries))
-        merit = _centred_ranks(scores).mean(1)
+        scores = score_members(context, members, batch.repeat(context.task, self.tries))
+        merit = centred_ranks(scores).mean(1)
         ascent = ((merit[: self.pairs] - merit[self.pairs :])[:, None] * directions).mean(
             0
         ) / self.sigma
@@ -51,22 +50,14 @@ class Evolution(Objective):
         return {"loss": -scores.mean() - gain, "reward": scores.mean()}
 
 
-def _trained(network: Policy) -> list[Tensor]:
-    return [weight for weight in cast(nn.Module, network).parameters() if weight.requires_grad]
-
-
 @torch.no_grad()
-def _scores(context: Context, members: Tensor, batch: Batch) -> Tensor:
+def score_members(context: Context, members: Tensor, batch: Batch) -> Tensor:
     """[members, rows], of which this rank computes its share."""
     shared = distributed.is_available() and distributed.is_initialized()
     own = (
         slice(distributed.get_rank(), None, distributed.get_world_size()) if shared else slice(None)
     )
-    networks = []
-    for weights in members[own]:
-        network = copy.deepcopy(cast(nn.Module, context.policy))
-        vector_to_parameters(weights, _trained(network))
-        networks.append(network.eval())
+    networks = Population.like(cast(nn.Module, context.policy), members[own])
     scores = members.new_zeros(len(members), len(batch.noise.keys))
     if networks:
         scores[own] = score_population(context, networks, batch).to(scores)
@@ -75,7 +66,7 @@ def _scores(context: Context, members: Tensor, batch: Batch) -> Tensor:
     return scores
 
 
-def _centred_ranks(scores: Tensor) -> Tensor:
+def centred_ranks(scores: Tensor) -> Tensor:
     """In each column, the share of members that are worse, less the share that are better."""
     columns = scores.T.contiguous()
     ordered = columns.sort(1).values

@@ -13,6 +13,7 @@ from openlm.core.network import Policy
 from openlm.core.observation import Episodes
 from openlm.core.overrides import REWARD_METHODS, STEP_METHODS
 from openlm.rollout.loop import choose_path, step_loop, to_logits
+from openlm.rollout.population import Population
 from openlm.rollout.trajectory import Trajectory, WeightedTrajectory
 
 
@@ -40,7 +41,12 @@ def score_population(context: Context, policies: Sequence[Policy], batch: Batch)
     context = replace(context, task=task, network=policies[0])
     fast = ability_of(task, FastRollout, "score_population")
     if fast is not None and _may_take(context, batch, "score_population"):
-        scores = fast.score_population(list(map(to_logits, policies)), batch.instances, batch.noise)
+        adapted = (
+            replace(policies, adapt=to_logits)
+            if isinstance(policies, Population)
+            else list(map(to_logits, policies))
+        )
+        scores = fast.score_population(adapted, batch.instances, batch.noise)
         if scores is not None:
             return scores
 

@@ -140,6 +140,7 @@ class _Wave:
         self.indexed = indexed
         self.searches = searches
         self.policy = policy
+        self._policy_on_device = map_tensors(lambda x: x.to(searches.value.device), policy)
         self.named = named
         self.tape = tape
         self.on_gpu, self.may_finish_on_cpu = on_gpu, may_finish_on_cpu
@@ -163,7 +164,8 @@ class _Wave:
 
     def _advance(self, rows: Rows, until: int) -> tuple[Rows, bool]:
         if self.on_gpu:
-            launch(self.indexed, self.searches, self.policy, self.tape, rows, until, self.named)
+            policy = self._policy_on_device
+            launch(self.indexed, self.searches, policy, self.tape, rows, until, self.named)
         else:
             with clock.untimed():  # Numba is slow to import
                 from openlm.search.cpu.run import advance

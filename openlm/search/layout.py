@@ -23,6 +23,7 @@ from torch.nn.functional import pad
 from openlm.core.network import Policy
 from openlm.core.noise import Noise
 from openlm.networks.mlp import MLP
+from openlm.rollout.population import Population
 from openlm.search import policy_table
 from openlm.search.features import LOGS
 from openlm.search.named_features import FeatureSet
@@ -200,6 +201,8 @@ def kernel_policy(
             level_starts=levels,
             hints=indexed.hints_on(no_hints.device) if reads_hints else no_hints,
         )
+    if isinstance(policies, Population):
+        policies = policies.cpu()  # in one copy, and not one for each layer of each member
     packed = (_packed(cast(MLP, policy)) for policy in policies)
     packed_weights, hidden = map(torch.stack, zip(*packed, strict=True))
     return KernelPolicy(

@@ -42,6 +42,8 @@ def tensors_in(tree):
 
 def memory_of(tensor):
     """What carries the mark. Views share a storage, and a sparse tensor has none."""
+    while torch._C._functorch.is_batchedtensor(tensor):  # within torch.vmap
+        tensor = torch._C._functorch.get_unwrapped(tensor)
     with torch._C.DisableTorchFunction():
         return tensor.untyped_storage() if tensor.layout == torch.strided else tensor
 
