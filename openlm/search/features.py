@@ -10,7 +10,7 @@ from torch import Tensor
 
 from openlm.search import feature_names as column
 from openlm.search.feature_names import NUM_BASE_FEATURES
-from openlm.search.reference import SWEEP, Moves, State, variables_of
+from openlm.search.reference import LONG, SWEEP, Moves, State, variables_of
 
 CAP = 255  # counts are cut off here, which lets a kernel look logarithms up
 LOGS = torch.log1p(torch.arange(CAP + 1, dtype=torch.float32))
@@ -75,8 +75,9 @@ def features(moves: Moves, state: State, count: int) -> Tensor:
         column.TIME_AWAY: rough_log2(away // (SWEEP // 16) + 1) / 4 - 1.5,
         column.POLARITY: rough_log2(moves.new_occurrences + 1) - rough_log2(occurrences + 1),
         column.HELD_TIME_BALANCE: (held_new - held_old) / 4,
-        column.NEAR_BALANCE: state.long * (near_makes - rough_log2(moves.near_breaks + 1)),
-        column.NEAR_MAKES: state.long * (near_makes - rough_log2(occurrences + 1) + 2),
+        column.NEAR_BALANCE: (state.sizes >= LONG)
+        * (near_makes - rough_log2(moves.near_breaks + 1)),
+        column.NEAR_MAKES: (state.sizes >= LONG) * (near_makes - rough_log2(occurrences + 1) + 2),
         column.DEGREE: rough_log2(occurrences) / 2 - 1.5,
     }
     progress = (2 * state.steps / state.progress_steps.clamp(min=1) - 1) * (

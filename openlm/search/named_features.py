@@ -34,6 +34,8 @@ class Move:
         time_away: The time since it last had the new value, in sixteenths of a sweep.
         progress: The share of its limit that the search has used, from 0 to 255. It is 0 unless
             the task sets `sees_progress`.
+        nogood_size: The number of literals in the nogood that was picked.
+        values: The number of values that a variable of this problem has.
     """
 
     breaks: Expression
@@ -48,6 +50,8 @@ class Move:
     age: Expression
     time_away: Expression
     progress: Expression
+    nogood_size: Expression
+    values: Expression
 
 
 COUNTERS = tuple(one.name for one in fields(Move))
@@ -164,6 +168,17 @@ def makes(move: Move) -> Expression:
 
 
 @feature(levels=16)
+def net_breaks(move: Move) -> Expression:
+    """By how much the move would raise the number of violated nogoods."""
+    return move.breaks - move.makes
+
+
+@feature(levels=4)
+def net_makes(move: Move) -> Expression:
+    return move.makes - move.breaks
+
+
+@feature(levels=16)
 def weighted_breaks(move: Move) -> Expression:
     return _half_octaves(move.broken_repairs.at_most(255))
 
@@ -188,3 +203,20 @@ def time_away(move: Move) -> Expression:
 @feature(levels=16)
 def progress(move: Move) -> Expression:
     return move.progress // 16
+
+
+@feature(levels=8)
+def log_degree(move: Move) -> Expression:
+    return move.degree.bit_length()
+
+
+@feature(levels=3)
+def nogood_size(move: Move) -> Expression:
+    """0 up to three literals, 1 for four, and 2 for more."""
+    return move.nogood_size - 3
+
+
+@feature(levels=4)
+def log_values(move: Move) -> Expression:
+    """0 up to 3 values, 1 up to 5, 2 up to 9, and 3 for more."""
+    return (move.values - 2).bit_length() - 1

@@ -9,17 +9,20 @@ from torch import Tensor, nn
 
 from openlm.core.errors import InputError
 from openlm.core.network import Policy, run
+from openlm.cuda import paths
+from openlm.rollout.population import Population
 from openlm.search import expressions
 from openlm.search.named_features import PROGRESS_STEPS, TIME_STEPS, FeatureSet
-from openlm.search.problems import BITS, FIRST_LITERAL, Problems
+from openlm.search.problems import BITS, FIRST_LITERAL, VALUES, Problems
 from openlm.search.reference import SWEEP, Moves, State, variables_of
 
 log = logging.getLogger(__name__)
 
 # A table holds exp(logit), shifted so that the largest is e^60. Sums then stay within a float32.
 _LARGEST_LOGIT = 60.0
-_SMALLEST_LOGIT = -80.0
-_ENTRIES_AT_ONCE = 2**16
+_SMALLEST_LOGIT = -87.0
+_ENTRIES_AT_ONCE = 2**14  # so that what the network computes stays in the cache
+_POPULATION_LOGITS = 2**17
 _PROBES = 32
 
 
@@ -49,6 +52,8 @@ def observed(features: FeatureSet, problems: Problems, moves: Moves, state: Stat
         "old_value": old - first_literal,
         "new_value": new - first_literal,
         "best_value": state.best_value.gather(1, variable).long(),
+        "nogood_size": state.sizes,
+        "values": state.table[:, VALUES, None].expand_as(old),
         "degree": moves.old_occurrences,
         "age": (now - state.moved_at.gather(1, variable)) // (SWEEP // TIME_STEPS),
         "time_away": (now - state.left_at.gather(1, new)) // (SWEEP // TIME_STEPS),
@@ -74,11 +79,13 @@ def fill(features: FeatureSet, policies: Sequence[Policy], device: torch.device)
 
     The networks run on `device`.
     """
-    calls = -(-features.combinations // _ENTRIES_AT_ONCE)
-    parts = _all_inputs(features, device).tensor_split(calls)
-    logits = torch.stack(
-        [torch.cat([_logits(policy, part) for part in parts]) for policy in policies]
-    )
+    inputs = _all_inputs(features, device)
+    logits = _all_at_once(policies, inputs) if isinstance(policies, Population) else None
+    if logits is None:
+        parts = inputs.split(_ENTRIES_AT_ONCE)
+        logits = torch.stack(
+            [torch.cat([_logits(policy, part) for part in parts]) for policy in policies]
+        )
     logits = logits.cpu()
     shifted = logits - logits.amax(1, keepdim=True) + _LARGEST_LOGIT
     if shifted.isnan().any():
@@ -86,6 +93,18 @@ def fill(features: FeatureSet, policies: Sequence[Policy], device: torch.device)
     if (shifted < _SMALLEST_LOGIT).any():
         _warn_of_wide_logits()
     return shifted.clamp_(min=_SMALLEST_LOGIT).exp_()
+
+
+def _all_at_once(population: Population, inputs: Tensor) -> Tensor | None:
+    """float32 [members, entries], or None if the members must run one by one."""
+    logits_at_once = _POPULATION_LOGITS if inputs.device.type == "cpu" else 16 * _POPULATION_LOGITS
+    parts = inputs.split(max(1, min(_ENTRIES_AT_ONCE, logits_at_once // len(population))))
+    try:
+        return torch.cat([population.logits(part.clone()).flatten(1).float() for part in parts], 1)
+    except RuntimeError as error:
+        reason = str(error).partition("\n")[0]
+        paths.say_once(f"The networks fill their tables one by one, as torch.vmap failed: {reason}")
+        return None
 
 
 @cache

@@ -17,6 +17,7 @@ from openlm.search.nogoods import Index, Nogoods, index
 
 MAX_FLIPS = 2**36 - 1  # a kernel packs a step's number into 36 bits
 FIRST_NOGOOD, NOGOODS, FIRST_LITERAL, VARIABLES, VALUES, BITS, PERIOD = range(7)
+COMMON_SIZE = 7  # of all of a problem's nogoods, or 0 if they differ
 
 
 InstanceT = TypeVar("InstanceT")
@@ -27,7 +28,7 @@ Values = NDArray[np.int16]  # [..., variables]: a value for each variable
 class Arrays(NamedTuple, Generic[ArrayT]):
     """The problems' indexes, end to end."""
 
-    table: ArrayT  # int64 [problems, 7], with the columns above
+    table: ArrayT  # int64 [problems, 8], with the columns above
     nogood_starts: ArrayT  # these four are int32
     literals: ArrayT
     occurrence_starts: ArrayT
@@ -84,9 +85,9 @@ class IndexedProblems:
             nogoods = len(one.sizes)
             # Halving the counts visits every nogood, so with many values it is done less often.
             period = max(1, variables, nogoods // 4 * (one.values > 2))
-            table.append(
-                [first_nogood, nogoods, first_literal, variables, one.values, one.bits, period]
-            )
+            common_size = int(one.sizes[0]) if nogoods and (one.sizes == one.sizes[0]).all() else 0
+            counts = [first_nogood, nogoods, first_literal, variables, one.values]
+            table.append([*counts, one.bits, period, common_size])
             first_nogood = first_nogood + nogoods
             first_literal = first_literal + len(one.occurrence_counts)
         return Arrays(

@@ -53,7 +53,7 @@ class State:
     repairs: Tensor  # [rows, nogoods]: how often a move has ended its violation
     old: Tensor  # [rows, choices]: each move's literal that holds now; -1 past the last move
     new: Tensor  # and the one that would hold instead
-    long: Tensor  # bool: whether its nogood is
+    sizes: Tensor  # and the number of literals in its nogood
 
     @property
     def running(self) -> Tensor:
@@ -116,7 +116,7 @@ def start(problems: Problems, plan: SearchOptions, noise: Noise) -> State:
         repairs=torch.zeros_like(missing),
         old=zeros,
         new=zeros,
-        long=zeros,
+        sizes=zeros,
     )
     return _pick(problems, plan.picks, plan.stay, state)
 
@@ -234,8 +234,12 @@ def _pick(problems: Problems, picks: int, stay: bool, state: State) -> State:
     value = old & (1 << table[:, BITS, None]) - 1
     other = place % others
     new = old - value + other + (other >= value)
-    long = real & (sizes.gather(1, which) >= LONG)
-    return replace(state, old=old.masked_fill(~real, -1), new=new.masked_fill(~real, -1), long=long)
+    return replace(
+        state,
+        old=old.masked_fill(~real, -1),
+        new=new.masked_fill(~real, -1),
+        sizes=sizes.gather(1, which) * real,
+    )
 
 
 def _occurrences(

@@ -1,11 +1,11 @@
 // Local search over nogoods, with a warp for each search. layout.py describes the arrays, and
 // cpu/ is the same search for a core. Lanes share the moves, the hidden units and the occurrences.
 enum { POLICY, WALKSAT, POLYNOMIAL, EXPONENTIAL, NOVELTY, METROPOLIS };
-enum { FIRST_NOGOOD, NOGOODS, FIRST_LITERAL, VARIABLES, VALUES, BITS, PERIOD, COLUMNS };
+enum { FIRST_NOGOOD, NOGOODS, FIRST_LITERAL, VARIABLES, VALUES, BITS, PERIOD, COMMON_SIZE, COLUMNS };
 enum { STEPS, VIOLATED, BEST, BEST_STEP, SWEEP_TIME, COUNTERS = 8 };
 enum { LAST_MOVE, MOVED_AT, MOVE_COUNT, KEPT };
 enum { LEFT_AT, HELD };
-enum { OLD, NEW, IS_LONG };
+enum { OLD, NEW, SIZE };
 enum { FEATURES = 24, BLOCK = 8, CAP = 255, LONG = 4, SWEEP = 1 << 24 };
 enum { TIME_STEPS = 16, PROGRESS_STEPS = 256 };
 enum { COUNT = (1 << 20) - 1, REPAIR = 1 << 20, MOST_REPAIRS = 0xFFFF, LITERAL_SHIFT = 36 };
@@ -172,7 +172,7 @@ __device__ __forceinline__ void score(const Search& s, const int* moves, int cou
                          own.wait - means[1], own.moves - means[2], own.broken - means[3], own.made - means[4],
                          own.broken - own.made};
     if (features == FEATURES) {
-      const bool is_long = real && move[IS_LONG];
+      const bool is_long = real && move[SIZE] >= LONG;
       const int near_makes = sum(is_long ? s.missing(old, 1, member, group) : 0, group);
       const int near_breaks = sum(is_long ? s.missing(next, 2, member, group) : 0, group);
       const i64 age = sweep_time - s.past(old)[MOVED_AT], *old_times = s.times + 2 * i64(old), *new_times = s.times + 2 * i64(next);
@@ -235,6 +235,7 @@ __device__ __forceinline__ void look_up(const Search& s, const int* moves, int c
       const i64 old_value = old & mask, new_value = next & mask;
       const i64 best_value = past[LAST_MOVE] > best_step ? past[KEPT] : old_value;
       const i64 degree = s.degree(old), hint = hints ? hints[next] : 0;
+      const i64 nogood_size = moves[3 * i + SIZE], values = s.values;
       const i64 age = (sweep_time - past[MOVED_AT]) / (SWEEP / TIME_STEPS);
       const i64 time_away = (sweep_time - s.times[2 * i64(next) + LEFT_AT]) / (SWEEP / TIME_STEPS);
       entry = TABLE_INDEX;
@@ -324,7 +325,7 @@ extern "C" __global__ void __launch_bounds__(128) search(
       for (int i = s.lane; i < size * others; i += 32) {
         int* move = moves + 3 * (count + i);
         const int old = literals[begin + i / others];
-        move[OLD] = old, move[NEW] = s.other(old, i % others), move[IS_LONG] = size >= LONG;
+        move[OLD] = old, move[NEW] = s.other(old, i % others), move[SIZE] = size;
       }
       count += size * others;
     }

@@ -30,11 +30,12 @@ from openlm.search.cpu.scratch import Scratch
 from openlm.search.cpu.state import (
     COUNT,
     Search,
-    count_afresh,
+    begin_if_new,
     halve_counts,
     move,
     nth_violated,
     search_of,
+    span_of,
 )
 from openlm.search.feature_names import NUM_FEATURES
 from openlm.search.layout import (
@@ -77,10 +78,7 @@ def advance(
     for row in rows:
         s = search_of(arrays, searches, policy.level_starts, row)
         counters = searches.counters[row]
-        if counters[STEPS] < 0:
-            counters[STEPS] = 0
-            counters[VIOLATED] = count_afresh(s)
-            counters[BEST] = counters[VIOLATED]
+        begin_if_new(s, counters)
         step = counters[STEPS]
         violated = counters[VIOLATED]
         sweep_time = counters[SWEEP_TIME]
@@ -154,8 +152,7 @@ def _other(s: Search, old: int, number: int) -> int:
 
 @inlined
 def _list_moves(s: Search, moves: Indices, nogood: int, count: int) -> int:
-    begin = s.starts[nogood]
-    end = s.starts[u32(nogood + 1)]
+    begin, end = span_of(s, nogood)
     for at in scalar_range(begin, end):
         old = s.literals[at]
         for number in scalar_range(0, s.values - 1):
@@ -194,9 +191,9 @@ def _metropolis(
     s: Search, moves: Indices, nogood: int, acceptance: Floats, uniform: np.float32
 ) -> int:
     """Only the one move that is drawn is listed. Returns 0 to take it, and 1 to stay."""
-    begin = s.starts[nogood]
+    begin, end = span_of(s, nogood)
     others = u32(s.values - 1)
-    count = i64(s.starts[u32(nogood + 1)] - begin) * (s.values - 1)
+    count = (end - begin) * (s.values - 1)
     scaled = uniform * f32(count)
     slot = u32(min(i64(scaled), count - 1))
     old = s.literals[u32(begin + slot // others)]

@@ -19,7 +19,7 @@ from openlm.search.cpu.state import (
     COUNT,
     Search,
     add_repairs,
-    count_afresh,
+    begin_if_new,
     move,
     nth_violated,
     repairs_of,
@@ -57,10 +57,7 @@ def advance(
     for row in rows:
         s = search_of(arrays, searches, policy.level_starts, row)
         own = searches.counters[row]
-        if own[STEPS] < 0:
-            own[STEPS] = 0
-            own[VIOLATED] = count_afresh(s)
-            own[BEST] = own[VIOLATED]
+        begin_if_new(s, own)
         waited = 0
         while own[VIOLATED] and own[STEPS] < min(until, searches.limits[row]):
             own[ROUNDS] += 1

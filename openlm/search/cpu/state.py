@@ -19,18 +19,22 @@ from openlm.core.compiling import (
     u64,
 )
 from openlm.search.cpu.scalar_range import scalar_range
-from openlm.search.cpu.vectors import add_after, count_at_most
+from openlm.search.cpu.vectors import add_after, count_at_most, prefetch
 from openlm.search.layout import (
+    BEST,
     FAN,
     KEPT,
     LAST_MOVE,
     LITERAL_SHIFT,
     MOVE_COUNT,
     REPAIR_SHIFT,
+    STEPS,
+    VIOLATED,
     SearchStates,
 )
 from openlm.search.problems import (
     BITS,
+    COMMON_SIZE,
     FIRST_LITERAL,
     FIRST_NOGOOD,
     NOGOODS,
@@ -43,6 +47,7 @@ from openlm.search.reference import MOST_REPAIRS
 COUNT, REPAIR = 2**REPAIR_SHIFT - 1, 2**REPAIR_SHIFT
 # The part of its state that a nogood which misses one literal adds to that literal's `break_make`.
 _COUNT_AND_REPAIRS = 2**LITERAL_SHIFT - 1
+_CACHED_NOGOODS = 2**16  # about as many as a core's own cache holds, with their lists
 
 
 class Search(NamedTuple):
@@ -50,6 +55,8 @@ class Search(NamedTuple):
 
     values: int
     bits: int
+    common_size: int
+    first_start: int
     starts: Indices
     literals: Indices
     occurrence_starts: Indices
@@ -72,6 +79,8 @@ def search_of(
     return Search(
         own[VALUES],
         own[BITS],
+        own[COMMON_SIZE],
+        i64(arrays.nogood_starts[own[FIRST_NOGOOD]]),
         arrays.nogood_starts[own[FIRST_NOGOOD] :],
         arrays.literals,
         arrays.occurrence_starts[own[FIRST_LITERAL] :],
@@ -88,7 +97,24 @@ def search_of(
 
 
 @inlined
-def count_afresh(s: Search) -> int:
+def span_of(s: Search, nogood: int) -> tuple[int, int]:
+    """Where the nogood's literals begin and end. In a large problem, looking that up is slow."""
+    if s.common_size:
+        begin = s.first_start + s.common_size * i64(nogood)
+        return begin, begin + s.common_size
+    return i64(s.starts[nogood]), i64(s.starts[u32(nogood + 1)])
+
+
+@inlined
+def begin_if_new(s: Search, counters: Ints) -> None:
+    """`counters` is the search's row of `SearchStates.counters`."""
+    if counters[STEPS] < 0:
+        counters[STEPS] = 0
+        counters[VIOLATED] = counters[BEST] = _count_afresh(s)
+
+
+@inlined
+def _count_afresh(s: Search) -> int:
     violated = 0
     mask = (1 << s.bits) - 1
     for nogood in range(len(s.states)):
@@ -115,7 +141,7 @@ def repairs_of(state: int) -> int:
 def add_to_conflicts(s: Search, nogood: int, change: int) -> None:
     state = s.states[nogood]
     if state & COUNT == 0:
-        for at in scalar_range(s.starts[nogood], s.starts[u32(nogood + 1)]):
+        for at in scalar_range(*span_of(s, nogood)):
             s.break_make[s.literals[at]] += change
     elif state & COUNT == 1:
         s.break_make[u64(state) >> u64(LITERAL_SHIFT)] += change
@@ -155,6 +181,9 @@ def move(
     past[LAST_MOVE] = step
     s.value[variable] = new & mask
 
+    if len(s.states) > _CACHED_NOGOODS:  # both literals' nogoods then load side by side
+        for at in scalar_range(s.occurrence_starts[new], s.occurrence_starts[u32(new + 1)]):
+            prefetch(s.states, s.occurrences[at])
     return _update_occurrences(s, changed, old, -1, counts_repairs) + _update_occurrences(
         s, changed, new, 1, False
     )
@@ -189,7 +218,7 @@ def _mark(s: Search, nogood: int, cause: int, sign: int, counts_repairs: bool) -
     repairs = repairs_of(s.states[nogood])
     change = sign * (1 + repairs * REPAIR)
     repair = (counts_repairs & (repairs < MOST_REPAIRS)) * REPAIR
-    for at in scalar_range(s.starts[nogood], s.starts[u32(nogood + 1)]):
+    for at in scalar_range(*span_of(s, nogood)):
         s.break_make[s.literals[at]] += change
     s.states[nogood] += repair
     s.break_make[cause] += repair - change

@@ -27,12 +27,14 @@ from openlm.search.cpu.scalar_range import scalar_range
 from openlm.search.cpu.scratch import Scratch
 from openlm.search.cpu.state import (
     COUNT,
-    count_afresh,
+    begin_if_new,
     halve_repairs,
     move,
     nth_violated,
     search_of,
+    span_of,
 )
+from openlm.search.cpu.vectors import prefetch
 from openlm.search.layout import (
     BEST,
     BEST_STEP,
@@ -75,10 +77,7 @@ def _advance(
     for row in rows:
         s = search_of(arrays, searches, policy.level_starts, row)
         counters = searches.counters[row]
-        if counters[STEPS] < 0:
-            counters[STEPS] = 0
-            counters[VIOLATED] = count_afresh(s)
-            counters[BEST] = counters[VIOLATED]
+        begin_if_new(s, counters)
         step = counters[STEPS]
         violated = counters[VIOLATED]
         sweep_time = counters[SWEEP_TIME]
@@ -101,10 +100,13 @@ def _advance(
             for pick in scalar_range(0, policy.picks):
                 rank = random_below(pick_key, step * policy.picks + i64(pick), violated)
                 nogood = nth_violated(s, rank)
-                for at in scalar_range(s.starts[nogood], s.starts[u32(nogood + 1)]):
+                first, last = span_of(s, nogood)
+                for at in scalar_range(first, last):
                     old = s.literals[at]
                     old_value = i64(old) & mask
                     past = s.history[u32(old >> s.bits)]
+                    prefetch(s.occurrences, s.occurrence_starts[old & ~mask])
+                    prefetch(s.occurrences, s.occurrence_starts[u32((old | mask) + 1)])
                     for other in scalar_range(0, s.values - 1):
                         new_value = i64(other) + (i64(other) >= old_value)
                         new = u32(i64(old) - old_value + new_value)
@@ -122,6 +124,8 @@ def _advance(
                             _in_time_steps(sweep_time - past[MOVED_AT]),
                             _in_time_steps(sweep_time - s.times[new, LEFT_AT]),
                             _floor_divide(step * PROGRESS_STEPS, progress_steps),
+                            last - first,
+                            s.values,
                         )
                         total += table[u64(entry)]
                         running_sums[u32(count)] = total

@@ -5,6 +5,7 @@ Numba's own vectoriser would unroll the short loops here into scalar code.
 
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.core.base import BaseContext
 from numba.core.typing import Signature
 from numba.extending import intrinsic
@@ -104,3 +105,19 @@ def block_logit(
         return builder.extract_element(terms, _INT(0))
 
     return types.float32(weights, types.uint64, features, count), build
+
+
+@intrinsic
+def prefetch(typing_context: object, array: types.Array, at: types.Integer) -> Intrinsic:
+    """Start to load `array[at]` into the cache, without waiting for it. `at` may be any number."""
+
+    def build(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: list[ir.Value]
+    ) -> ir.Value:
+        address = pointer_into(context, builder, array, args[0], args[1], ir.IntType(8))
+        kind = ir.FunctionType(ir.VoidType(), [address.type, _INT, _INT, _INT])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        for_reading, into_every_level, as_data = _INT(0), _INT(3), _INT(1)
+        builder.call(function, [address, for_reading, into_every_level, as_data])
+
+    return types.void(array, types.uint64), build
