@@ -18,6 +18,7 @@ class Objective(ABC):
 
     uses_teacher: ClassVar[bool | None] = None  # None: not said
     shares_batches: ClassVar[bool] = False  # whether every DDP rank gets the same batch
+    sets_weights: ClassVar[bool] = False  # if true, the optimiser leaves the weights as they are
 
     @property
     def steps_per_batch(self) -> int:

@@ -130,11 +130,13 @@ class OpenLM(LightningModule):
         return self.objective
 
     def configure_optimizers(self) -> OptimizerLRSchedulerConfig:
-        self._required_objective()
+        has_effect = not self._required_objective().sets_weights
         settings = self.optimizer_settings
         steps = self.trainer.max_steps
         adamw = settings.build(self.parameters())
-        schedule = torch.optim.lr_scheduler.LambdaLR(adamw, lambda n: settings.lr_factor(n, steps))
+        schedule = torch.optim.lr_scheduler.LambdaLR(
+            adamw, lambda n: settings.lr_factor(n, steps) if has_effect else 0.0
+        )
         return {"optimizer": adamw, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
 
     def on_train_start(self) -> None:
