@@ -14,6 +14,7 @@ from openlm.evaluation.reading import read_records
 from openlm.files.graphs import read_graph
 from openlm.files.sources import Input
 from openlm.tasks import graphs
+from openlm.tasks.coloring.solvers import TabuCol
 from openlm.tasks.coloring.task import Coloring
 from openlm.tasks.maxcut.task import MaxCut
 from tests.helpers import DATA, needs_data, read_json
@@ -274,3 +275,15 @@ def test_a_picture_has_the_format_of_its_name(openlm):
     openlm("solve", "g.col", "--max-flips=99", "--picture=g.jpg").ok()
     assert Path("g.jpg").read_bytes().startswith(b"\xff\xd8")
     openlm("solve", "g.col", "--picture=g.docx").refused("--picture", "png")
+
+
+def test_a_reactive_tenure_frees_a_trapped_tabucol():
+    graph = networkx.convert_node_labels_to_integers(
+        networkx.complement(networkx.gnp_random_graph(80, 0.08, seed=1))
+    )
+    task = Coloring(colors=30, tries=8, max_flips=40_000)
+    fixed, reactive = (
+        api.evaluate(task, graph, solver=TabuCol(0.0, 2, reacts))["test/mean_unsatisfied"]
+        for reacts in (False, True)
+    )
+    assert reactive < fixed - 1

@@ -11,7 +11,9 @@ from openlm.core.compiling import (
     u32,
 )
 
-_STEPS, _CONFLICTS, _BEST, _LISTED = range(4)
+_STEPS, _CONFLICTS, _BEST, _LISTED, _WIDENING, _LOWEST, _HIGHEST = range(7)
+# A reactive search is trapped if its conflicts stay within `_NARROW` for a window of steps.
+_WINDOW, _NARROW, _WIDER_BY = 1000, 2, 20
 
 
 class TabuSearch:
@@ -23,12 +25,13 @@ class TabuSearch:
         key: int,
         tenure: float,
         spread: int,
+        reactive: bool,
     ) -> None:
         vertices = len(starts) - 1
         self.best = np.random.default_rng(key % 2**64).integers(
             colors, size=vertices, dtype=np.int16
         )
-        self._counters = np.array([-1, 0, 0, 0])
+        self._counters = np.array([-1, 0, 0, 0, 0, 0, 0])
         self._arguments = (
             *(
                 starts,
@@ -36,6 +39,7 @@ class TabuSearch:
                 key,
                 float(tenure),
                 spread,
+                reactive,
                 self._counters,
                 self.best,
                 self.best.copy(),
@@ -60,6 +64,7 @@ def _tabucol(
     key: int,
     tenure: float,
     spread: int,
+    reactive: bool,
     counters: NDArray[np.integer],
     best: NDArray[np.integer],
     color: NDArray[np.integer],
@@ -85,6 +90,8 @@ def _tabucol(
         step, conflicts, fewest = 0, conflicts // 2, conflicts // 2
     while conflicts and step < until:
         step += 1
+        if reactive:
+            _react(counters, step, conflicts)
         least = 2**30
         ties = 0
         chosen = 0
@@ -110,7 +117,9 @@ def _tabucol(
         color[chosen] = new
         conflicts = conflicts + least
         barred_until[chosen, old] = (
-            step + np.int64(tenure * count) + random_below(key + step, 0, spread)
+            step
+            + np.int64(tenure * count)
+            + random_below(key + step, 0, spread + counters[_WIDENING])
         )
         for other in neighbours[starts[chosen] : starts[chosen + 1]]:
             neighbour_colors[other, u32(old)] -= 1
@@ -128,6 +137,16 @@ def _tabucol(
     counters[_CONFLICTS] = conflicts
     counters[_BEST] = fewest
     counters[_LISTED] = count
+
+
+@inlined
+def _react(counters: NDArray[np.integer], step: int, conflicts: int) -> None:
+    counters[_LOWEST] = min(counters[_LOWEST], conflicts)
+    counters[_HIGHEST] = max(counters[_HIGHEST], conflicts)
+    if step % _WINDOW == 0:
+        is_trapped = counters[_HIGHEST] - counters[_LOWEST] <= _NARROW
+        counters[_WIDENING] = max(0, counters[_WIDENING] + (_WIDER_BY if is_trapped else -1))
+        counters[_LOWEST] = counters[_HIGHEST] = conflicts
 
 
 @inlined

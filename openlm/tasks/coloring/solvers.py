@@ -19,6 +19,10 @@ from openlm.search.solver import RuleSolver
 from openlm.tasks.graphs import adjacency
 
 
+def tuned_eta(colors: int) -> float:
+    return 0.35 * math.pow(3 / max(3, colors), 0.9)
+
+
 @dataclass
 class FMS(RuleSolver):
     """Focused Metropolis search: a move that adds d conflicts is taken with probability eta ^ d."""
@@ -37,7 +41,7 @@ class FMS(RuleSolver):
         check_settings(self, "solver")
 
     def rule(self, problems: Problems, number: int) -> Rule:
-        tuned = 0.35 * math.pow(3 / max(3, problems.indexed.indexes[number].values), 0.9)
+        tuned = tuned_eta(problems.indexed.indexes[number].values)
         return Rule(Kind.METROPOLIS, eta=tuned if self.eta is None else self.eta)
 
 
@@ -46,7 +50,8 @@ class TabuCol(Solver):
     """Hertz and de Werra's search, with Galinier and Hao's tenure. A step weighs every conflict.
 
     A colour that a vertex has left is barred for `tenure` x (the vertices in conflict) steps, and
-    up to `spread` - 1 more at random.
+    up to `spread` - 1 more at random. If it is `reactive`, that spread widens while the number of
+    conflicts hardly moves, and narrows again otherwise, after Blöchliger and Zufferey.
     """
 
     tenure: Annotated[
@@ -58,6 +63,9 @@ class TabuCol(Solver):
     spread: Annotated[
         int, Setting("Up to spread - 1 steps are added to that, at random.", low=1, high=2**30)
     ] = 10
+    reactive: Annotated[bool, Setting("Whether the spread widens while the search is trapped.")] = (
+        False
+    )
 
     task_name = "coloring"
 
@@ -72,10 +80,9 @@ class TabuCol(Solver):
         problems = batch.instances
         lists = [adjacency(one.graph) for one in problems.sources]
         rows = zip(problems.problem.tolist(), batch.noise.keys.tolist(), strict=True)
+        settings = self.tenure, self.spread, self.reactive
         searches = [
-            TabuSearch(
-                lists[n][0], lists[n][1], problems.sources[n].colors, key, self.tenure, self.spread
-            )
+            TabuSearch(lists[n][0], lists[n][1], problems.sources[n].colors, key, *settings)
             for n, key in rows
         ]
         return run_each(problems, searches, allowed_steps(task, problems).tolist())
