@@ -29,7 +29,7 @@ def test_every_table_of_results_is_made(tmp_path):
     data = [f"--data={DATA}"] * DATA.is_dir()
     python(tmp_path, "-m", "benchmarks.results", "--quick", *data, env=FROM_CHECKOUT).ok()
     (results,) = tmp_path.rglob("results.md")
-    assert results.read_text().count("### ") == 21
+    assert results.read_text().count("### ") == 19
     assert results.with_name("objectives.png").exists()
 
 

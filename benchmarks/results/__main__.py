@@ -5,7 +5,7 @@ from pathlib import Path
 
 import torch
 
-from benchmarks.results import coloring, maxcut, objectives, paths, sat, tables, transfer
+from benchmarks.results import clock, coloring, maxcut, objectives, paths, sat, transfer
 from benchmarks.results.study import Study
 from benchmarks.runs import new_folder
 from benchmarks.speed.harness import publish
@@ -13,15 +13,13 @@ from openlm.runs import devices
 
 PARTS = {
     "sat-small": sat.small,
-    "sat-large": sat.large,
+    "sat-large": clock.formulas,
     "sat-files": sat.files,
     "coloring-tuning": coloring.tuning,
-    "coloring": coloring.generated,
+    "coloring": clock.graphs,
     "coloring-files": coloring.files,
     "maxcut-tuning": maxcut.tuning,
     "maxcut-files": maxcut.files,
-    "sat-table": tables.formulas,
-    "coloring-table": tables.graphs,
     "transfer": transfer.matrix,
     "paths": paths.seeds,
     "paths-ablation": paths.ablation,
@@ -34,9 +32,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--data", type=Path, help="holds satlib, dimacs-col, gset and roads")
-    parser.add_argument("--probsat", type=Path, help="Balint and Schöning's program, for sat-table")
+    parser.add_argument("--probsat", type=Path, help="Balint and Schöning's program, for sat-large")
     parser.add_argument(
-        "--policies", type=Path, nargs="+", default=[], help="more ckpts for the -table parts"
+        "--policies", type=Path, nargs="+", default=[], help="more ckpts, beside the bundled"
     )
     parser.add_argument("--quick", action="store_true", help="tiny sizes: a check, not a measure")
     args = parser.parse_args()

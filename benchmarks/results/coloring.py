@@ -1,4 +1,4 @@
-"""The bundled colouring policy beside focused Metropolis search, TabuCol and DSATUR."""
+"""The bundled colouring policy beside TabuCol and DSATUR, and the tuning of FMS."""
 
 import json
 from collections.abc import Iterator
@@ -7,14 +7,8 @@ from pathlib import Path
 from benchmarks.results.study import TUNING_SEED, Study, effort, measure, solve
 from benchmarks.speed.harness import Table
 
-NAMES = {"policy": "learned", "fms": "FMS", "tabucol": "TabuCol", "dsatur": "DSATUR"}
 # Colours, vertices, mean degree, graphs, and the most steps.
-SETS = [
-    (3, 1024, 4.4, 40, 5_000_000),
-    (3, 1024, 4.5, 40, 5_000_000),
-    (3, 10_000, 4.35, 6, 30_000_000),
-    (5, 1024, 12.5, 12, 5_000_000),
-]
+SETS = [(3, 1024, 4.4, 24, 5_000_000), (5, 1024, 12.5, 12, 5_000_000)]
 TINY = [(3, 20, 4.0, 2, 50)]
 ETAS = {3: (0.29, 0.32, 0.35, 0.38), 5: (0.17, 0.2, 0.23, 0.26)}
 BEST_KNOWN = {
@@ -36,17 +30,17 @@ BEST_KNOWN = {
 EFFORT = ["solved", "median steps", "mean time", "conflicts left"]
 
 
-def _cells(case: tuple[int, int, float, int, int], solver: str, **tuned: float) -> list[str]:
+def _cells(case: tuple[int, int, float, int, int], eta: float) -> list[str]:
     colors, length, density, count, limit = case
     settings = {"task.colors": colors, "task.tries": 1, "task.max_flips": limit}
     figures = measure(
         "coloring",
-        solver=solver,
+        solver="fms",
         length=length,
         density=density,
         count=count,
-        settings=settings | {f"solver.{key}": value for key, value in tuned.items()},
-        **({"seed": TUNING_SEED} if tuned else {}),
+        settings=settings | {"solver.eta": eta},
+        seed=TUNING_SEED,
     )
     name = f"{count} of {length:,} vertices, degree {density}, {colors} colours"
     return [name, *effort(figures, limit), f"{figures['mean_unsatisfied']:.1f}"]
@@ -54,31 +48,33 @@ def _cells(case: tuple[int, int, float, int, int], solver: str, **tuned: float) 
 
 def tuning(study: Study) -> Iterator[Table]:
     table = Table("Tuning FMS", ["eta", "graphs", *EFFORT])
-    for case in study.size([(3, 1024, 4.4, 24, 5_000_000), SETS[-1]], TINY):
-        table.rows += [[str(eta), *_cells(case, "fms", eta=eta)] for eta in ETAS[case[0]]]
-    yield table
-
-
-def generated(study: Study) -> Iterator[Table]:
-    table = Table("Uniform random graphs", ["graphs", "solver", *EFFORT])
     for case in study.size(SETS, TINY):
-        for solver in ("policy", "fms"):
-            name, *cells = _cells(case, solver)
-            table.rows.append([name, NAMES[solver], *cells])
+        table.rows += [[str(eta), *_cells(case, eta)] for eta in ETAS[case[0]]]
     yield table
 
 
 def files(study: Study) -> Iterator[Table]:
-    solvers = ("policy", "tabucol", "dsatur")
+    flags: dict[str, list[object]] = {
+        "learned": [],
+        **{str(path): ["--ckpt", path] for path in study.policies_for("coloring")},
+        "TabuCol": ["--solver=tabucol"],
+        "reactive TabuCol": study.solver_flags("tabucol", reactive=True),
+        "DSATUR": ["--solver=dsatur"],
+    }
     limit = study.size(10, 0.1)
-    header = ["graph", "best known", *(NAMES[solver] for solver in solvers)]
-    table = Table(f"The fewest colours that openlm solve finds in {limit} s", header)
+    title = f"The fewest colours that openlm solve finds in {limit} s"
+    table = Table(title, ["graph", "best known", *flags])
 
-    def fewest(path: Path, solver: str) -> str:
-        code, out, _ = solve(path, "--solver", solver, "--time-limit", limit)
-        return "none" if code else str(len(set(json.loads(out)["colors"])))
+    def fewest(path: Path, own: list[object]) -> str:
+        """A search that has the best known colouring is spared the rest of its time."""
+        for seconds in (limit / 10, limit):
+            code, out, _ = solve(path, *own, "--time-limit", seconds)
+            colors = None if code else len(set(json.loads(out)["colors"]))
+            if colors == BEST_KNOWN.get(path.stem, 0):
+                break
+        return "none" if colors is None else str(colors)
 
     for path in study.files("dimacs-col/*.col"):
         known = str(BEST_KNOWN.get(path.stem, ""))
-        table.rows.append([path.stem, known, *(fewest(path, solver) for solver in solvers)])
+        table.rows.append([path.stem, known, *(fewest(path, own) for own in flags.values())])
     yield table

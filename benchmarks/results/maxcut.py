@@ -7,6 +7,7 @@ from itertools import product
 from pathlib import Path
 from statistics import fmean
 
+import openlm
 from benchmarks.results.study import TEST_SEED, TUNING_SEED, Study, measure
 from benchmarks.speed.harness import Table, duration
 from openlm.evaluation.reading import read_records
@@ -48,6 +49,8 @@ def files(study: Study) -> Iterator[Table]:
     tries = study.size(20, 1)
     paths = sorted(study.files("gset/G*"), key=lambda path: int(path.name[1:]))
     names = ["learned", "annealing, equal steps", "annealing, equal time"]
+    others = study.policies_for("maxcut")
+    names += [f"{path}, equal time" for path in others]
     if has_dwave := find_spec("dwave") is not None:
         names.append("dwave-samplers, equal steps")
     else:
@@ -57,18 +60,26 @@ def files(study: Study) -> Iterator[Table]:
         ["graph", "best known", "PI-GNN", *names],
     )
 
-    def run(path: Path, solver: str, sweeps: int) -> tuple[float, float]:
+    def run(path: Path, solver: str | Path, sweeps: int) -> tuple[float, float]:
+        """A `solver` that is a path is a policy's ckpt."""
         settings = {"task.tries": tries, "task.flips_per_variable": sweeps}
-        figures = measure("maxcut", path, solver=solver, settings=settings)
+        if isinstance(solver, Path):
+            figures = measure(openlm.load_policy(solver), path, settings=settings)
+        else:
+            figures = measure("maxcut", path, solver=solver, settings=settings)
         return figures["best_cut"], figures["seconds_per_instance"]
 
     gaps = []
     for path in (path for path in paths if path.name in BEST_KNOWN):
         results = [run(path, "policy", sweeps), run(path, "annealing", sweeps)]
-        longer = sweeps
-        for _ in range(2):  # the first guess is short, as a fixed cost is part of the time
-            longer = max(1, round(longer * results[0][1] / results[-1][1]))
-            results[2:] = [run(path, "annealing", longer)]
+        rivals: list[str | Path] = ["annealing", *others]
+        for rival in rivals:
+            fitted = sweeps
+            result = run(path, rival, fitted)
+            for _ in range(2):  # the first guess is off, as a fixed cost is part of the time
+                fitted = max(1, round(fitted * results[0][1] / result[1]))
+                result = run(path, rival, fitted)
+            results.append(result)
         if has_dwave:
             results.append(_dwave(path, sweeps, tries))
         known = BEST_KNOWN[path.name]

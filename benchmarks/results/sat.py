@@ -1,5 +1,6 @@
 """The bundled SAT policy beside hand-made searches and a complete solver."""
 
+import math
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -13,15 +14,8 @@ NAMES = {
     "novelty": "Novelty+",
     "walksat": "WalkSAT",
     "paws": "PAWS",
-    "cadical": "CaDiCaL",
 }
-# Clause length, variables, clauses for each, formulas, and the most flips.
-LARGE = [
-    (3, 5000, 4.2, 30, 20_000_000),
-    (5, 500, 20.0, 60, 5_000_000),
-    (3, 50_000, 4.1, 3, 60_000_000),
-    (3, 50_000, 4.15, 3, 60_000_000),
-]
+SEEDS = 3  # for each file
 
 
 def small(study: Study) -> Iterator[Table]:
@@ -40,35 +34,35 @@ def small(study: Study) -> Iterator[Table]:
     yield table
 
 
-def large(study: Study) -> Iterator[Table]:
-    header = ["formulas", "solver", "solved", "median flips", "mean time", "clauses left"]
-    for size, length, density, count, limit in study.size(LARGE, [(5, 60, 9.0, 2, 50)]):
-        table = Table(f"{size}-SAT, {count} formulas, at most {limit:,} flips", header)
-        settings = {"task.clause_size": size, "task.tries": 1, "task.max_flips": limit}
-        for solver in ("policy", "probsat"):
-            figures = measure(
-                "sat", solver=solver, length=length, density=density, count=count, settings=settings
-            )
-            name = f"{length:,} variables, ratio {density}"
-            left = figures["mean_unsatisfied"]
-            table.rows.append([name, NAMES[solver], *effort(figures, limit), f"{left:.1f}"])
-        yield table
-
-
 def files(study: Study) -> Iterator[Table]:
-    solvers = ("policy", "probsat", "paws", "cadical")
-    limit = study.size(10, 0.1)
-    table = Table(f"openlm solve, at most {limit} s", ["file", *(NAMES[one] for one in solvers)])
+    flags: dict[str, list[object]] = {
+        "learned": [],
+        **{str(path): ["--ckpt", path] for path in study.policies_for("sat")},
+        "probSAT": ["--solver=probsat"],
+        "PAWS": ["--solver=paws"],
+        "PAWS, max_inc=5": study.solver_flags("paws", max_inc=5),
+        "CaDiCaL": ["--solver=cadical"],
+    }
+    limit = study.size(5, 0.1)
+    title = f"openlm solve, at most {limit} s: the median time of {SEEDS} seeds"
+    table = Table(title, ["file", *flags])
     paths = study.files(
         *(f"satlib/{kind}/*" for kind in ("large-random", "planning", "scheduling"))
     )
 
-    def cell(path: Path, solver: str, limit: float) -> str:
-        code, _, seconds = solve(path, "--solver", solver, "--time-limit", limit)
-        return duration(seconds) if code else "no"
+    def seconds_of(path: Path, own: list[object], limit: float, seed: int) -> float:
+        code, _, seconds = solve(path, *own, "--time-limit", limit, "--seed", seed)
+        return seconds if code else math.inf
 
-    for solver in solvers if paths else ():
-        cell(paths[0], solver, 0.1)  # loads the kernels
+    def cell(path: Path, own: list[object]) -> str:
+        times: list[float] = []
+        while len(times) < SEEDS and times.count(math.inf) <= SEEDS // 2:
+            times.append(seconds_of(path, own, limit, len(times)))
+        middle = sorted(times)[SEEDS // 2]
+        return "no" if middle == math.inf else duration(middle)
+
+    for own in flags.values() if paths else ():
+        seconds_of(paths[0], own, 0.1, 0)  # loads the kernels
     for path in paths:
-        table.rows.append([path.name.split(".cnf")[0], *(cell(path, s, limit) for s in solvers)])
+        table.rows.append([path.name.split(".cnf")[0], *(cell(path, x) for x in flags.values())])
     yield table

@@ -9,9 +9,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from omegaconf import OmegaConf
+
 import openlm
 from benchmarks.speed.harness import duration
 from openlm import cli
+from openlm.configuration.composer import compose
 from openlm.report.statistics import Estimate
 
 TUNING_SEED, TEST_SEED = 77, 2026  # settings are chosen on the one, and reported on the other
@@ -28,6 +31,17 @@ class Study:
 
     def size(self, full: Any, tiny: Any) -> Any:
         return tiny if self.quick else full
+
+    def policies_for(self, task: str) -> list[Path]:
+        """Those of --policies that are for this task."""
+        return [path for path in self.policies if openlm.load_policy(path).task.name == task]
+
+    def solver_flags(self, name: str, **changes: object) -> list[object]:
+        """What makes `openlm solve` run this solver with other settings."""
+        settings = compose("evaluate", {"solver": name})["solver"] | changes
+        (self.folder / "solver").mkdir(exist_ok=True)
+        OmegaConf.save(settings, self.folder / f"solver/changed_{name}.yaml")
+        return ["--config-dir", self.folder, f"--solver=changed_{name}"]
 
     def files(self, *patterns: str) -> list[Path]:
         """Public benchmark files. Without --data there are none, and a notice says so."""

@@ -1,18 +1,14 @@
 """The search kernel's flips a second on one core, beside plain C and the tensor reference."""
 
-import ctypes
 import shutil
-import subprocess
-import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import cache, partial
-from pathlib import Path
+from functools import partial
 from typing import Any, cast
 
-import numpy as np
 import torch
 
+from benchmarks.speed import plain_c
 from benchmarks.speed.harness import TIMING_HEADER, Bench, Table, require
 from openlm import load_policy
 from openlm.core.batch import Batch, Context
@@ -20,7 +16,6 @@ from openlm.core.solver import Solver
 from openlm.evaluation.sets import GeneratedSet
 from openlm.rollout import PolicySolver
 from openlm.search import Answers
-from openlm.search.nogoods import Index
 from openlm.tasks.sat.solvers import Novelty, ProbSAT
 
 
@@ -49,7 +44,9 @@ def searches(bench: Bench) -> Iterator[Table]:
         "learned, tensors": partial(flips_of, PolicySolver(), by_tensors, batch),
     }
     if shutil.which("cc"):
-        runs["probSAT, plain C"] = in_c(list(batch.instances.indexed.indexes), tries, limit)
+        runs["probSAT, plain C"] = plain_c.probsat(
+            list(batch.instances.indexed.indexes), tries, limit
+        )
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
     try:
@@ -65,33 +62,3 @@ def searches(bench: Bench) -> Iterator[Table]:
     ]
     header = ["", "flips", *TIMING_HEADER, "million flips a second"]
     yield Table(f"Flips on one core: 3-SAT with {variables} variables", header, rows)
-
-
-@cache
-def _compiled_probsat() -> Callable[..., int]:
-    with tempfile.TemporaryDirectory() as folder:
-        library = Path(folder, "probsat.so")
-        source = Path(__file__).with_name("probsat.c")
-        flags = ["-O3", "-march=native", "-shared", "-fPIC"]
-        subprocess.run(["cc", *flags, source, "-o", library, "-lm"], check=True)
-        probsat = ctypes.CDLL(str(library)).probsat
-    probsat.restype = ctypes.c_int64
-    return probsat
-
-
-def in_c(formulas: list[Index], tries: int, limit: int, first_seed: int = 0) -> Callable[[], int]:
-    """What runs probsat.c on 3-SAT formulas, and returns the flips of all its tries."""
-    probsat = _compiled_probsat()
-    starts = [np.append(0, np.cumsum(one.occurrence_counts, dtype=np.int64)) for one in formulas]
-
-    def run() -> int:
-        total = 0
-        for seed, (one, own) in enumerate(zip(formulas, starts, strict=True), first_seed):
-            pointers = (
-                ctypes.c_void_p(x.ctypes.data) for x in (one.literals, own, one.occurrences)
-            )
-            sizes = len(one.original_ids), len(one.sizes)
-            total += probsat(*sizes, *pointers, tries, ctypes.c_int64(limit), ctypes.c_uint64(seed))
-        return total
-
-    return run

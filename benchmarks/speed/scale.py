@@ -15,9 +15,10 @@ from typing import Any
 
 import numpy as np
 
+from benchmarks.speed import plain_c
 from benchmarks.speed.harness import Bench, Table, duration, ratio, relative_table, require
 from benchmarks.speed.openxor import solve
-from benchmarks.speed.sat import bundled_search, in_c
+from benchmarks.speed.sat import bundled_search
 from openlm import generate, load_policy, read_instances
 from openlm.core.batch import Context
 from openlm.evaluation.sets import GeneratedSet
@@ -36,14 +37,14 @@ def growth(bench: Bench) -> Iterator[Table]:
             solve(context, batch)[1].all() for batch in instances.batches(bench.device)
         )
 
-    def sat(variables: int, plain_c: bool = False) -> Callable[[], Any]:
+    def sat(variables: int, in_c: bool = False) -> Callable[[], Any]:
         # Too many clauses to satisfy, so that both searches make all of their flips.
         flips = 10 * variables
         search = bundled_search(bench.device, tries=1, max_flips=flips)
         formulas = GeneratedSet(search.task, 0, "test", variables, 5, 1)
         batch = formulas.batch(range(1), bench.device)
-        if plain_c:
-            return in_c(list(batch.instances.indexed.indexes), 1, flips)
+        if in_c:
+            return plain_c.probsat(list(batch.instances.indexed.indexes), 1, flips)
         return partial(rollout, search, batch)
 
     n = bench.size(1_000_000, 50)

@@ -1,4 +1,4 @@
-"""The table policies on the clock, beside hand-made searches and the policies of real features."""
+"""The bundled policies on large random instances, beside hand-made searches on the clock."""
 
 import re
 import subprocess
@@ -15,15 +15,17 @@ from numpy.typing import NDArray
 
 import openlm
 from benchmarks.results.study import TEST_SEED, Study, measure
+from benchmarks.speed import plain_c
 from benchmarks.speed.harness import Table, duration
-from benchmarks.speed.sat import in_c
 from openlm.evaluation.sets import GeneratedSet
-from openlm.runs.ckpt import BUNDLED, TrainedPolicy
+from openlm.runs.ckpt import TrainedPolicy
 from openlm.search.problems import Problems
+from openlm.tasks.coloring.solvers import tuned_eta
+from openlm.tasks.coloring.task import Coloring
 from openlm.tasks.sat.task import SAT
 
 _RESAMPLES = 10_000
-_HEADER = ["solver", "tries solved", "million steps a second", "all the time", "times faster"]
+_HEADER = ["solver", "tries solved", "million steps", "a second", "all the time", "times faster"]
 
 
 @dataclass(frozen=True)
@@ -51,9 +53,9 @@ Contender = Callable[[Case, int], Outcome]  # the number is the instance's seed
 FORMULAS = [
     Case(5000, 4.17, 20, 2, 15_000_000),
     Case(5000, 4.2, 8, 2, 15_000_000),
-    Case(50_000, 4.12, 4, 2, 30_000_000),
+    Case(50_000, 4.12, 6, 2, 30_000_000),
 ]
-LONG_CLAUSES = Case(500, 20.0, 8, 2, 3_000_000, {"task.clause_size": 5})
+LONG_CLAUSES = Case(500, 20.0, 12, 2, 3_000_000, {"task.clause_size": 5})
 GRAPHS = [
     Case(1024, 4.4, 40, 3, 10_000_000),
     Case(10_000, 4.35, 8, 2, 30_000_000),
@@ -65,31 +67,30 @@ def formulas(study: Study) -> Iterator[Table]:
     peers: dict[str, Contender] = {"probSAT, in our kernel": partial(_in_kernel, "sat", "probsat")}
     if study.probsat is not None:
         peers["probSAT, its authors' program"] = partial(_by_program, study.probsat, study.folder)
-    for_3_sat: dict[str, Contender] = {"probSAT, in plain C": _in_plain_c}
+    for_3_sat: dict[str, Contender] = {"probSAT, in plain C": _probsat_in_c}
     yield from _tables(study, "sat", FORMULAS, for_3_sat | peers)
-    yield from _tables(study, "sat", [LONG_CLAUSES], peers, with_others=False)
+    yield from _tables(study, "sat", [LONG_CLAUSES], peers)
 
 
 def graphs(study: Study) -> Iterator[Table]:
-    return _tables(study, "coloring", GRAPHS, {"FMS": partial(_in_kernel, "coloring", "fms")})
+    peers: dict[str, Contender] = {
+        "FMS, in plain C": _fms_in_c,
+        "FMS, in our kernel": partial(_in_kernel, "coloring", "fms"),
+    }
+    return _tables(study, "coloring", GRAPHS, peers)
 
 
 def _tables(
-    study: Study,
-    task: str,
-    cases: list[Case],
-    peers: dict[str, Contender],
-    with_others: bool = True,
+    study: Study, task: str, cases: list[Case], peers: dict[str, Contender]
 ) -> Iterator[Table]:
-    """`with_others` gives the first case the default policy, and those of --policies."""
-    bundled = openlm.load_policy(BUNDLED / f"{task}_table.ckpt")
-    table: dict[str, Contender] = {"the table": partial(_in_kernel, bundled, "policy")}
-    others: dict[str, Contender] = {"24 real features": partial(_in_kernel, task, "policy")}
-    for path in study.policies:
-        if (policy := openlm.load_policy(path)).task.name == task:
-            others[str(path)] = partial(_in_kernel, policy, "policy")
+    """The policies of --policies take part in the first case."""
+    bundled: dict[str, Contender] = {"the bundled policy": partial(_in_kernel, task, "policy")}
+    others: dict[str, Contender] = {
+        str(path): partial(_in_kernel, openlm.load_policy(path), "policy")
+        for path in study.policies_for(task)
+    }
     for case in cases:
-        ours = table | others if with_others and case is cases[0] else table
+        ours = bundled | others if case is cases[0] else bundled
         tiny = replace(case, length=60, density=2.0, count=2, tries=1, limit=500)
         yield _compare(task, study.size(case, tiny), ours, peers)
 
@@ -119,6 +120,7 @@ def _compare(
         [
             name,
             f"{solved[name].mean():.0%}",
+            f"{steps[name].sum() / 1e6:.1f}",
             f"{steps[name].sum() / seconds[name].sum() / 1e6:.1f}",
             duration(seconds[name].sum()),
             "1" if name == best_peer else _ratio_of_totals(seconds[best_peer], seconds[name]),
@@ -149,12 +151,25 @@ def _formula(case: Case, seed: int) -> Problems:
     return GeneratedSet(task, seed, "test", case.length, case.density, 1).batch(range(1)).instances
 
 
-def _in_plain_c(case: Case, seed: int) -> Outcome:
+def _probsat_in_c(case: Case, seed: int) -> Outcome:
     indexes = list(_formula(case, seed).indexed.indexes)
-    tries = [in_c(indexes, 1, case.limit, seed * case.tries + n) for n in range(case.tries)]
+    seeds = range(seed * case.tries, (seed + 1) * case.tries)
+    return _timed([plain_c.probsat(indexes, 1, case.limit, own) for own in seeds], case.limit)
+
+
+def _fms_in_c(case: Case, seed: int) -> Outcome:
+    task = Coloring(colors=case.settings.get("task.colors", 3))
+    batch = GeneratedSet(task, seed, "test", case.length, case.density, 1).batch(range(1))
+    (instance,) = batch.instances.sources
+    eta = tuned_eta(instance.colors)
+    seeds = range(seed * case.tries, (seed + 1) * case.tries)
+    return _timed([plain_c.fms(instance, eta, case.limit, own) for own in seeds], case.limit)
+
+
+def _timed(tries: list[Callable[[], int]], limit: int) -> Outcome:
     started = time.perf_counter()
-    flips = np.array([run() for run in tries])
-    return Outcome((flips < case.limit).mean(), time.perf_counter() - started, flips.sum())
+    steps = np.array([run() for run in tries])
+    return Outcome((steps < limit).mean(), time.perf_counter() - started, steps.sum())
 
 
 def _by_program(program: Path, folder: Path, case: Case, seed: int) -> Outcome:
