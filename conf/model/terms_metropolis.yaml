@@ -1,3 +1,4 @@
-# It starts close to focused Metropolis search, if the first features are breaks and makes.
+# For the features of experiment=coloring_table. It starts as focused Metropolis search.
 _target_: openlm.networks.terms.Terms
-initial: {excess_0: -2.4, stay: -0.5}
+blend: [3]
+initial: {excess_0: [-2.4, -6], stay: -0.5}

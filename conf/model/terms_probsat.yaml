@@ -1,3 +1,4 @@
-# It starts close to probSAT, if the first feature is breaks.
+# For the features of experiment=sat_table. It starts close to probSAT.
 _target_: openlm.networks.terms.Terms
-initial: {log_0: -2.1}
+blend: [2]
+initial: {log_0: [-2.1, 0], linear_0: [0, -5.2]}

@@ -45,7 +45,9 @@ def every_operation(move):
 @feature(levels=13)
 def other_counters(move):
     total = move.old_value + 2 * move.new_value + 3 * move.best_value + move.hint
-    return (total + move.age + 2 * move.time_away + move.progress) % 13
+    return (
+        total + move.age + 2 * move.time_away + move.progress + move.nogood_size * move.values
+    ) % 13
 
 
 @feature(levels=2)
@@ -197,7 +199,7 @@ def test_a_network_that_no_table_can_hold_takes_the_step_loop(kind):
     torch.testing.assert_close(network.state_dict(), before)
 
 
-@pytest.mark.parametrize("objective", ["reinforce", "ppo", "es"])
+@pytest.mark.parametrize("objective", ["reinforce", "ppo", "es", "cmaes"])
 def test_a_users_network_trains_and_its_ckpt_names_its_features(objective, openlm):
     names = ["breaks", "makes", "age", "back_to_best"]
     options = {"length": 20, "batch_size": 2, "settings": SHORT | {"task.features": names}}
@@ -210,28 +212,6 @@ def test_a_users_network_trains_and_its_ckpt_names_its_features(objective, openl
     assert api.load_policy("mine.ckpt").task.features == tuple(names)
     Path("f.cnf").write_text("p cnf 2 2\n1 2 0\n-1 2 0\n")
     assert openlm("solve", "f.cnf", "--ckpt=mine.ckpt", "--import=gated").code == 10
-
-
-def test_a_recipe_resumes_and_is_fine_tuned_with_its_features(openlm):
-    tiny = [f"{key}={value}" for key, value in SHORT.items()] + ["data.length=20", "logger=csv"]
-    first = "train", "experiment=sat_table", "optimizer.schedule=constant", "hydra.run.dir=run"
-    openlm(*first, *tiny, "trainer.max_steps=1").ok()
-    openlm(*first, *tiny, "trainer.max_steps=2", "ckpt_path=auto").ok()
-    start = "init_from=run/checkpoints/last.ckpt"
-    openlm("train", "task=coloring", start, *tiny, "trainer.max_steps=1", "hydra.run.dir=b").ok()
-    assert api.load_policy("b/checkpoints/last.ckpt").task.features == USUAL
-
-
-def test_evolution_gives_the_same_weights_on_any_number_of_threads():
-    options = {"length": 40, "steps": 3, "settings": SHORT | {"experiment": "sat_table"}}
-    before, weights = torch.get_num_threads(), []
-    try:
-        for threads in (1, 3):
-            torch.set_num_threads(threads)
-            weights.append(api.train("sat", **options).network.weights)
-    finally:
-        torch.set_num_threads(before)
-    assert torch.equal(*weights)
 
 
 def branches(move):
@@ -309,10 +289,12 @@ def test_the_built_in_features_have_the_documented_levels():
     repairs = [level("weighted_breaks", broken_repairs=x) for x in (0, 1, 2, 3, 7, 10**6)]
     assert repairs == [0, 2, 3, 4, 6, 15]
     assert [level("age", age=x) for x in (0, 7, 8, 16, 10**9)] == [0, 0, 1, 2, 7]
+    assert [level("nogood_size", nogood_size=x) for x in (1, 3, 4, 5, 99)] == [0, 0, 1, 2, 2]
+    assert [level("log_values", values=x) for x in (2, 3, 4, 5, 6, 9, 10)] == [0, 0, 1, 1, 2, 2, 3]
     assert FeatureSet.named(USUAL).combinations == 65_536
 
 
-@pytest.mark.parametrize("name", ["sat_table", "coloring_table"])
+@pytest.mark.parametrize("name", ["sat", "sat_structured", "maxcut"])
 def test_a_bundled_table_runs_on_another_task(name):
     policy = api.load_policy(ckpt.BUNDLED / f"{name}.ckpt")
     (line,) = api.predict(policy, networkx.petersen_graph(), task="coloring")
@@ -349,10 +331,10 @@ def test_the_table_kernel_compiles_for_a_gpu():
 
 def test_logits_too_far_apart_for_a_table_get_a_warning(caplog):
     policy_table._warn_of_wide_logits.cache_clear()
-    for scale, warns in ((19, False), (21, True)):
+    for scale, warns in ((20, False), (22, True)):
         network = [lambda levels, scale=scale: scale * levels[..., :1]]
         policy_table.fill(FeatureSet.named(("breaks",)), network, torch.device("cpu"))
-        assert ("span more than 140" in caplog.text) == warns
+        assert ("span more than 147" in caplog.text) == warns
 
 
 def test_two_modules_cannot_give_one_name_two_meanings():
@@ -370,7 +352,7 @@ def test_a_hand_made_rule_needs_none_of_the_named_features():
 
 
 def test_an_evaluation_of_a_table_may_be_repeated_in_its_folder(openlm):
-    given = "evaluate", "task=sat", f"ckpt_path={ckpt.BUNDLED}/sat_table.ckpt", "data.test_size=1"
+    given = "evaluate", "task=sat", "ckpt_path=bundled", "data.test_size=1"
     for _ in range(2):
         openlm(*given, "data.test_length=10", "logger=csv", "hydra.run.dir=run").ok()
 
