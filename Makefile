@@ -38,27 +38,18 @@ transfer: $(READY)
 gpu: $(READY)
 	$(BIN)/python -m benchmarks.gpu $(ARGS)
 
-# Rebuild the policies in openlm/bundled. SAT's main one is trained in five stages.
-TRAIN := $(BIN)/python train.py logger=csv
+# Rebuild the policies in openlm/bundled. Each comes from one command.
+# $(call bundled,NAME,TASK,OVERRIDES) trains one, and saves it as NAME.ckpt for TASK.
+bundled = $(BIN)/python train.py logger=csv $(3) $(ARGS) hydra.run.dir=outputs/bundle/$(1) && \
+	$(BIN)/python -m openlm.bundled outputs/bundle/$(1)/checkpoints/last.ckpt $(2) $(1)
 bundle: $(READY)
 	rm -rf outputs/bundle
-	for task in openxor coloring maxcut shortest_path; do \
-		seed=$$([ $$task = shortest_path ] && echo 2 || echo 0); \
-		$(TRAIN) task=$$task seed=$$seed hydra.run.dir=outputs/bundle/$$task && \
-		$(BIN)/python -m openlm.bundled outputs/bundle/$$task/checkpoints/last.ckpt || exit; \
-	done
-	$(TRAIN) task=sat hydra.run.dir=outputs/bundle/sat
-	$(BIN)/python -m openlm.bundled outputs/bundle/sat/checkpoints/last.ckpt
-	cp openlm/bundled/sat.ckpt openlm/bundled/sat_structured.ckpt
-	for task in sat coloring; do \
-		run=outputs/bundle/$${task}_table; \
-		$(TRAIN) experiment=$${task}_table hydra.run.dir=$$run && \
-		$(BIN)/python -m openlm.bundled $$run/checkpoints/last.ckpt $$task $${task}_table || exit; \
-	done
-	start=null; for stage in sat_1 sat_2 sat_3 sat_4 sat_5; do \
-		$(TRAIN) experiment=$$stage init_from=$$start hydra.run.dir=outputs/bundle/$$stage || exit; \
-		start=outputs/bundle/$$stage/checkpoints/last.ckpt; \
-	done; $(BIN)/python -m openlm.bundled $$start sat
+	$(call bundled,openxor,openxor,task=openxor)
+	$(call bundled,shortest_path,shortest_path,task=shortest_path seed=2)
+	$(call bundled,sat,sat,experiment=sat_table)
+	$(call bundled,sat_structured,sat,experiment=sat_structured_table)
+	$(call bundled,coloring,coloring,experiment=coloring_table)
+	$(call bundled,maxcut,maxcut,experiment=maxcut_table)
 
 $(READY): pyproject.toml constraints.txt
 	@$(PYTHON) -c "import sys; sys.exit(0 if (3, 11) <= sys.version_info < (3, 14) else \
