@@ -47,7 +47,7 @@ bundle: $(READY)
 	$(call bundled,openxor,openxor,task=openxor)
 	$(call bundled,shortest_path,shortest_path,task=shortest_path seed=2)
 	$(call bundled,sat,sat,experiment=sat_table)
-	$(call bundled,sat_structured,sat,experiment=sat_structured_table)
+	$(call bundled,sat_structured,sat,task=sat)
 	$(call bundled,coloring,coloring,experiment=coloring_table)
 	$(call bundled,maxcut,maxcut,experiment=maxcut_table)
 

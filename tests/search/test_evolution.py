@@ -18,7 +18,7 @@ from tests.search.helpers import Cooling, batch_of, random_problem
 from tests.search.test_tables import SHORT
 
 FEW = ("breaks", "makes", "age")
-RECIPES = ["sat_table", "sat_structured_table", "coloring_table", "maxcut_table"]
+RECIPES = ["sat_table", "coloring_table", "maxcut_table"]
 TINY = [f"{key}={value}" for key, value in SHORT.items() if key != "data.test_length"]
 TINY += ["data.length=60", "data.test_length=60", "logger=csv"]
 
