@@ -50,7 +50,8 @@ class Kernel:
     """A function that is compiled on first use, outside any timing, and that releases the GIL."""
 
     def __init__(self, function: Callable[..., object]) -> None:
-        function.__qualname__ += f"_{_fingerprint()}"
+        suffix = f"_{_fingerprint()}"
+        function.__qualname__ = function.__qualname__.removesuffix(suffix) + suffix
         try:
             self._compiled = njit(nogil=True, cache=True, **_OPTIONS)(function)
         except RuntimeError:  # no folder can be written, so it is compiled in every process

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import accumulate
 from numbers import Integral
+from pathlib import Path
 from typing import NoReturn
 
 import torch
@@ -69,6 +70,10 @@ class Expression:
         """As for an int: 0 for 0, 1 for 1, 2 for 2 and 3, and so on."""
         return Expression(f"bit_length({self.text})", self.reads)
 
+    def log2_eighths(self) -> "Expression":
+        """8 log2 |x|, rounded down and linear between powers of two. It is 0 for 0."""
+        return Expression(f"log2_eighths({self.text})", self.reads)
+
     def __bool__(self) -> NoReturn:
         raise TypeError(
             "it branches on a move: use &, | and * for and, or and if, "
@@ -102,6 +107,12 @@ def _bit_length(x: Tensor) -> Tensor:
     return (x.abs()[..., None] >> torch.arange(63, device=x.device) > 0).sum(-1)
 
 
+def _log2_eighths(x: Tensor) -> Tensor:
+    size = x.abs().clamp(min=1)
+    octaves = _bit_length(size) - 1
+    return 8 * octaves + (size << 63 - octaves >> 60 & 7)
+
+
 TENSOR_FUNCTIONS = {
     "add": torch.add,
     "subtract": torch.sub,
@@ -110,6 +121,7 @@ TENSOR_FUNCTIONS = {
     "maximum": torch.maximum,
     "floor_divide": _floor_divide,
     "bit_length": _bit_length,
+    "log2_eighths": _log2_eighths,
 }
 
 
@@ -121,3 +133,8 @@ def evaluate(expression: Expression, values: dict[str, Tensor], like: Tensor) ->
 
     # The text is made of this module's own templates, of names and of whole numbers.
     return eval(expression.text, {**TENSOR_FUNCTIONS, "i64": as_int64, **values})
+
+
+def cuda_definitions(index: str) -> str:
+    """The C++ that gives a kernel a table's index, as the macro TABLE_INDEX."""
+    return f"{Path(__file__).with_suffix('.cuh').read_text()}#define TABLE_INDEX {index}"

@@ -209,18 +209,7 @@ __device__ __forceinline__ void score(const Search& s, const int* moves, int cou
   __syncwarp();
 }
 
-#ifdef TABLE_INDEX  // a formula in the fields of a Move, which expressions.py writes with these functions
-__device__ __forceinline__ i64 add(u64 a, u64 b) { return a + b; }
-__device__ __forceinline__ i64 subtract(u64 a, u64 b) { return a - b; }
-__device__ __forceinline__ i64 multiply(u64 a, u64 b) { return a * b; }
-__device__ __forceinline__ i64 minimum(i64 a, i64 b) { return a < b ? a : b; }
-__device__ __forceinline__ i64 maximum(i64 a, i64 b) { return a > b ? a : b; }
-__device__ __forceinline__ i64 floor_divide(i64 a, i64 b) { return b ? a / b - (a % b != 0 && (a < 0) != (b < 0)) : 0; }
-__device__ __forceinline__ i64 bit_length(i64 x) {
-  const u64 size = x < 0 ? -u64(x) : u64(x);
-  return size >> 32 ? 64 - __clz(unsigned(size >> 32)) : 32 - __clz(unsigned(size));
-}
-
+#ifdef TABLE_INDEX  // a formula in the fields of a Move, with the functions of expressions.cuh
 // Writes each choice's entry of the table into `weights`, and the entry's number onto `tape` if there is one.
 __device__ __forceinline__ void look_up(const Search& s, const int* moves, int count, int choices, const float* table,
                                         i64 entries, const int* hints, i64 sweep_time, i64 best_step, i64 progress,

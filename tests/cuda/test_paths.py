@@ -38,7 +38,12 @@ def fresh_verdicts(monkeypatch):
 @pytest.mark.parametrize("architecture", ["sm_75", "sm_90"])
 def test_every_kernel_compiles(architecture):
     kernels = [CudaKernel(path) for path in (ROOT / "openlm").rglob("*.cu")]
-    assert {kernel.name for kernel in kernels} == {"search", "xor_rollout", "xor_verify"}
+    assert {kernel.name for kernel in kernels} == {
+        "program_search",
+        "search",
+        "xor_rollout",
+        "xor_verify",
+    }
     for kernel in kernels:
         assert compile_for(kernel.source, kernel.name, architecture).startswith(b"\x7fELF")
     with pytest.raises(RuntimeError, match="undefined"):

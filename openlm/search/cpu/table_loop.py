@@ -1,17 +1,11 @@
 """The loop of a policy that is a table. It is compiled, and cached, for each set of features."""
 
-import hashlib
 from collections.abc import Callable
 from functools import cache
-from types import FunctionType
 
-from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from openlm.core.compiling import (
-    Intrinsic,
     Ints,
     Kernel,
     f32,
@@ -25,6 +19,7 @@ from openlm.core.compiling import (
 from openlm.search.cpu.policy import NEW, OLD
 from openlm.search.cpu.scalar_range import scalar_range
 from openlm.search.cpu.scratch import Scratch
+from openlm.search.cpu.specializing import floor_divide, specialized
 from openlm.search.cpu.state import (
     COUNT,
     begin_if_new,
@@ -50,7 +45,7 @@ from openlm.search.layout import (
     SearchStates,
     Tape,
 )
-from openlm.search.named_features import COUNTERS, PROGRESS_STEPS, TIME_STEPS, FeatureSet
+from openlm.search.named_features import NOGOOD_COUNTERS, PROGRESS_STEPS, TIME_STEPS, FeatureSet
 from openlm.search.problems import FIRST_LITERAL, PERIOD, Arrays
 from openlm.search.reference import SWEEP
 
@@ -110,7 +105,7 @@ def _advance(
                     for other in scalar_range(0, s.values - 1):
                         new_value = i64(other) + (i64(other) >= old_value)
                         new = u32(i64(old) - old_value + new_value)
-                        # These are the fields of `Move`. The compiler drops those that go unread.
+                        # These are `NOGOOD_COUNTERS`. The compiler drops those that go unread.
                         entry = table_index(  # noqa: F821
                             s.break_make[new] & COUNT,
                             s.break_make[old] & COUNT,
@@ -123,7 +118,7 @@ def _advance(
                             i64(hints[new]) if len(hints) else 0,
                             _in_time_steps(sweep_time - past[MOVED_AT]),
                             _in_time_steps(sweep_time - s.times[new, LEFT_AT]),
-                            _floor_divide(step * PROGRESS_STEPS, progress_steps),
+                            floor_divide(step * PROGRESS_STEPS, progress_steps),
                             last - first,
                             s.values,
                         )
@@ -174,37 +169,6 @@ def _in_time_steps(time: int) -> int:
     return i64(u64(time) // u64(SWEEP // TIME_STEPS))
 
 
-@inlined
-def _add(a: int, b: int) -> int:
-    return i64(u64(a) + u64(b))
-
-
-@inlined
-def _subtract(a: int, b: int) -> int:
-    return i64(u64(a) - u64(b))
-
-
-@inlined
-def _multiply(a: int, b: int) -> int:
-    return i64(u64(a) * u64(b))
-
-
-@inlined
-def _floor_divide(dividend: int, divisor: int) -> int:
-    return dividend // divisor if divisor else 0
-
-
-@intrinsic
-def _leading_zeros(typing_context: object, word: types.Integer) -> Intrinsic:
-    zero_is_defined = ir.IntType(1)(0)
-    return word(word), lambda context, builder, _, args: builder.ctlz(args[0], zero_is_defined)
-
-
-@inlined
-def _bit_length(x: int) -> int:
-    return 64 - _leading_zeros(abs(x))
-
-
 def kernel_for(features: FeatureSet) -> Kernel:
     return _compiled(
         features.index.text,
@@ -216,23 +180,9 @@ def kernel_for(features: FeatureSet) -> Kernel:
 
 @cache
 def _compiled(index: str, keeps_repairs: bool, keeps_age: bool, keeps_time_away: bool) -> Kernel:
-    functions = {
-        "i64": i64,
-        "add": _add,
-        "subtract": _subtract,
-        "multiply": _multiply,
-        "minimum": min,
-        "maximum": max,
-        "floor_divide": _floor_divide,
-        "bit_length": _bit_length,
-    }
     constants = {
-        "table_index": inlined(eval(f"lambda {', '.join(COUNTERS)}: {index}", functions)),
         "KEEPS_REPAIRS": keeps_repairs,
         "KEEPS_AGE": keeps_age,
         "KEEPS_TIME_AWAY": keeps_time_away,
     }
-    advance = FunctionType(_advance.__code__, globals() | constants)
-    # Numba's cache goes by the function's name.
-    advance.__qualname__ = f"advance_{hashlib.sha256(index.encode()).hexdigest()[:16]}"
-    return Kernel(advance)
+    return specialized(_advance, index, NOGOOD_COUNTERS, constants)
