@@ -18,7 +18,8 @@ PROGRESS_STEPS = 256
 class Move:
     """What a feature may read of a move, which gives one variable another value.
 
-    A *sweep* is the time in which a violated nogood is picked about once.
+    A *sweep* is the time in which a violated nogood is picked about once. A move in a binary
+    program has the three values, `degree`, and the last six attributes, which no other move has.
 
     Attributes:
         breaks: The nogoods that the move would violate.
@@ -36,6 +37,14 @@ class Move:
             the task sets `sees_progress`.
         nogood_size: The number of literals in the nogood that was picked.
         values: The number of values that a variable of this problem has.
+        gain: By how much it would lower the weighted violation of the hard rows. Repairing a clause
+            of the mean weight gains 256.
+        cost_change: By how much it would make the cost worse. The recent moves' mean is 256.
+            It fades while the search finds no first solution.
+        net_gain: 4 times what is left of `gain` after `cost_change`, at a price that is learned.
+        beats_best: 1 if the cost would then be better than that of the best solution so far.
+        idle_steps: The steps that have been made since the variable last moved.
+        phase: 0 for a repair before the first solution, 1 after it, and 2 to lower the cost.
     """
 
     breaks: Expression
@@ -52,9 +61,23 @@ class Move:
     progress: Expression
     nogood_size: Expression
     values: Expression
+    gain: Expression
+    cost_change: Expression
+    net_gain: Expression
+    beats_best: Expression
+    idle_steps: Expression
+    phase: Expression
 
 
 COUNTERS = tuple(one.name for one in fields(Move))
+NOGOOD_COUNTERS = COUNTERS[: COUNTERS.index("gain")]
+PROGRAM_COUNTERS = (
+    "old_value",
+    "new_value",
+    "best_value",
+    "degree",
+    *COUNTERS[len(NOGOOD_COUNTERS) :],
+)
 FunctionT = TypeVar("FunctionT", bound=Callable[[Move], Expression | int])
 
 
@@ -115,12 +138,20 @@ class FeatureSet:
     features: tuple[Feature, ...]
 
     @classmethod
-    def named(cls, names: tuple[str, ...]) -> "FeatureSet":
+    def named(
+        cls, names: tuple[str, ...], counters: tuple[str, ...] = NOGOOD_COUNTERS
+    ) -> "FeatureSet":
+        """`counters` are what the search knows of a move."""
         for name in names:
             if name not in FEATURES:
                 raise InputError(
                     f"there is no feature {name}: import the module that defines it, as "
                     f"--import does, or choose among {', '.join(FEATURES)}"
+                )
+            if missing := FEATURES[name].expression.reads - set(counters):
+                raise InputError(
+                    f"the feature {name} reads move.{min(missing)}, but a move of this task has "
+                    f"only {', '.join(counters)}"
                 )
         found = cls(tuple(FEATURES[name] for name in names))
         if found.combinations > MOST_ENTRIES:
@@ -220,3 +251,48 @@ def nogood_size(move: Move) -> Expression:
 def log_values(move: Move) -> Expression:
     """0 up to 3 values, 1 up to 5, 2 up to 9, and 3 for more."""
     return (move.values - 2).bit_length() - 1
+
+
+# These are for binary programs.
+
+
+def _sign(x: Expression) -> Expression:
+    return x.at_least(-1).at_most(1)
+
+
+@feature(levels=128)
+def gain_per_cost(move: Move) -> Expression:
+    """64 for no gain, and from there in quarter octaves of the ratio, which starts at 1/32."""
+    eighths = move.gain.log2_eighths() - (abs(move.cost_change) + 13).log2_eighths()
+    return 64 + _sign(move.gain) * (eighths // 2 + 21).at_least(1)
+
+
+@feature(levels=64)
+def net_gain(move: Move) -> Expression:
+    """32 for none, and from there in quarter octaves."""
+    quarter_octaves = (abs(move.net_gain) + 64).log2_eighths() // 2 - 23
+    return 32 + _sign(move.net_gain) * quarter_octaves
+
+
+@feature(levels=24)
+def cost_change(move: Move) -> Expression:
+    """12 for none, and from there in half octaves."""
+    half_octaves = (abs(move.cost_change) + 64).log2_eighths() // 4 - 11
+    return 12 + _sign(move.cost_change) * half_octaves
+
+
+@feature(levels=8)
+def idleness(move: Move) -> Expression:
+    """0 if the variable moved in the last step, 1 up to two steps before, then powers of four."""
+    return ((move.idle_steps + 1).bit_length() + 1) // 2 - (move.idle_steps == 0)
+
+
+@feature(levels=2)
+def beats_best(move: Move) -> Expression:
+    return move.beats_best
+
+
+@feature(levels=2)
+def lowers_cost(move: Move) -> Expression:
+    """1 in a step that is meant to lower the cost, and 0 in one that repairs."""
+    return move.phase == 2

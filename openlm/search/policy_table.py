@@ -18,9 +18,8 @@ from openlm.search.reference import SWEEP, Moves, State, variables_of
 
 log = logging.getLogger(__name__)
 
-# A table holds exp(logit), shifted so that the largest is e^60. Sums then stay within a float32.
-_LARGEST_LOGIT = 60.0
-_SMALLEST_LOGIT = -87.0
+# A table holds exp(logit), with its logits shifted into this range. Sums then stay finite.
+_LOGIT_RANGES = {torch.float32: (-87.0, 60.0), torch.float64: (-700.0, 690.0)}
 _ENTRIES_AT_ONCE = 2**14  # so that what the network computes stays in the cache
 _POPULATION_LOGITS = 2**17
 _PROBES = 32
@@ -74,8 +73,13 @@ def _all_inputs(features: FeatureSet, device: torch.device) -> Tensor:
 
 
 @torch.no_grad()
-def fill(features: FeatureSet, policies: Sequence[Policy], device: torch.device) -> Tensor:
-    """float32 [policies, entries] on the CPU: each choice's probability, up to a common factor.
+def fill(
+    features: FeatureSet,
+    policies: Sequence[Policy],
+    device: torch.device,
+    dtype: torch.dtype = torch.float32,
+) -> Tensor:
+    """[policies, entries] on the CPU: each choice's probability, up to a common factor.
 
     The networks run on `device`.
     """
@@ -86,13 +90,15 @@ def fill(features: FeatureSet, policies: Sequence[Policy], device: torch.device)
         logits = torch.stack(
             [torch.cat([_logits(policy, part) for part in parts]) for policy in policies]
         )
-    logits = logits.cpu()
-    shifted = logits - logits.amax(1, keepdim=True) + _LARGEST_LOGIT
-    if shifted.isnan().any():
+    logits = logits.cpu().to(dtype)
+    smallest, largest = _LOGIT_RANGES[dtype]
+    shifted = logits.sub_(logits.amax(1, keepdim=True)).add_(largest)
+    lowest = shifted.min()
+    if lowest.isnan():
         raise InputError("the network's logit is NaN or infinite for some levels of its features")
-    if (shifted < _SMALLEST_LOGIT).any():
-        _warn_of_wide_logits()
-    return shifted.clamp_(min=_SMALLEST_LOGIT).exp_()
+    if lowest < smallest:
+        _warn_of_wide_logits(largest - smallest)
+    return shifted.clamp_(min=smallest).exp_()
 
 
 def _all_at_once(population: Population, inputs: Tensor) -> Tensor | None:
@@ -100,7 +106,7 @@ def _all_at_once(population: Population, inputs: Tensor) -> Tensor | None:
     logits_at_once = _POPULATION_LOGITS if inputs.device.type == "cpu" else 16 * _POPULATION_LOGITS
     parts = inputs.split(max(1, min(_ENTRIES_AT_ONCE, logits_at_once // len(population))))
     try:
-        return torch.cat([population.logits(part.clone()).flatten(1).float() for part in parts], 1)
+        return torch.cat([_first(population.logits(part.clone())).flatten(1) for part in parts], 1)
     except RuntimeError as error:
         reason = str(error).partition("\n")[0]
         paths.say_once(f"The networks fill their tables one by one, as torch.vmap failed: {reason}")
@@ -108,17 +114,22 @@ def _all_at_once(population: Population, inputs: Tensor) -> Tensor | None:
 
 
 @cache
-def _warn_of_wide_logits() -> None:
+def _warn_of_wide_logits(span: float) -> None:
     log.warning(
         "The network's logits span more than %g, so its table takes the lowest of them as equal. "
         "rollout=step does not",
-        _LARGEST_LOGIT - _SMALLEST_LOGIT,
+        span,
     )
 
 
 def _logits(policy: Policy, inputs: Tensor) -> Tensor:
     """The network gets a copy, since it may change its input in place."""
-    return run(policy, inputs.clone()).logits.flatten().float()
+    return _first(run(policy, inputs.clone()).logits).flatten()
+
+
+def _first(outputs: Tensor) -> Tensor:
+    """A copy of the logit, without any other outputs. A network of one output may omit its axis."""
+    return (outputs[..., 0] if outputs.dim() > 2 else outputs).to(torch.float32, copy=True)
 
 
 @torch.no_grad()

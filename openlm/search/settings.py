@@ -120,6 +120,14 @@ class Mixture(ABC):
     def part_for(self, instance: Any) -> SearchSettings: ...
 
 
+class Weighted(ABC):
+    """A search task whose instances may have weights, which nogoods cannot hold."""
+
+    @abstractmethod
+    def refuse_weights(self, instance: Any) -> None:
+        """Raise an `InputError` if a search of the nogoods would ignore some of the instance."""
+
+
 def _settings_for(task: SearchSettings, instance: object) -> SearchSettings:
     return task.part_for(instance) if isinstance(task, Mixture) else task
 
@@ -136,6 +144,9 @@ def allowed_steps(task: SearchSettings, problems: Problems) -> Tensor:
 
 def search_options(task: SearchSettings, problems: Problems) -> SearchOptions:
     """How the engine is to search this batch."""
+    if isinstance(task, Weighted):
+        for instance in problems.sources:
+            task.refuse_weights(instance)
     enough = [
         _IF_REFUTED * len(index.original_ids) if index.refuted else MAX_FLIPS
         for index in problems.indexed.indexes

@@ -1,0 +1,1 @@
+"""Local search on binary programs, with row weights and a policy that is a table."""

@@ -1,0 +1,185 @@
+"""A binary program in the one form that the search knows.
+
+Literal 2v + x says that variable v has the value x. A row says that the coefficients of its
+literals that hold, all whole and positive, add up to at least its bound. An equality is two such
+rows. A variable's cost is a soft row of one literal, so the *penalty*, the total weight of the
+violated soft rows, is the cost less a constant.
+"""
+
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from openlm.search.programs.program import (
+    MOST_COST,
+    MOST_DECIMALS,
+    Assignment,
+    BinaryProgram,
+    Cost,
+    decimal_places,
+)
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+# What a move would do to a row is kept up to date for a clause, and for a short row whose
+# coefficients are all 1. For any other it is cheaper to work it out for the few moves on offer.
+ON_DEMAND, COUNTING, CLAUSE = range(3)
+_LONGEST_COUNTING = 200
+
+
+class Rows(NamedTuple):
+    """The arrays that a search reads. The rows of kind `ON_DEMAND` come first."""
+
+    starts: NDArray[np.uint32]  # [rows + 1]: where each row's literals begin
+    literals: NDArray[np.uint32]
+    kinds: NDArray[np.int64]
+    soft_weights: NDArray[np.int64]  # 0 for a hard row
+    slack_at_zero: NDArray[np.int64]  # the row's sum less its bound, when all variables are 0
+    per_coefficient: NDArray[np.float64]  # 1 / the row's mean coefficient
+    occurrence_starts: NDArray[np.uint32]  # [variables + 1]
+    on_demand_ends: NDArray[np.uint32]  # [variables]: where its rows of that kind end
+    occurrences: NDArray[np.uint32]  # each variable's rows
+    effects: NDArray[np.int64]  # what each of those gains in slack when the variable becomes 1
+
+
+@dataclass(frozen=True)
+class Encoding:
+    rows: Rows
+    first_values: Assignment  # each variable's cheaper value
+    is_refuted: bool  # whether a hard row, or the cost limit, is out of reach by itself
+    penalty_limit: int  # a solution's penalty must be below it
+    least_cost: Cost  # at a penalty of 0
+    cost_of_penalty: Cost  # for each unit; negative if the cost is maximised
+    is_exact: bool  # false if the costs have more digits than 50 bits hold, and so were rounded
+
+    @property
+    def hard_rows(self) -> int:
+        return int((self.rows.soft_weights == 0).sum())
+
+    @property
+    def mean_soft_weight(self) -> float:
+        weights = self.rows.soft_weights
+        return float(weights[weights > 0].mean()) if weights.any() else 1.0
+
+    def cost_at(self, penalty: int) -> Cost:
+        return self.least_cost + penalty * self.cost_of_penalty
+
+
+def encode(program: BinaryProgram) -> Encoding:
+    costs, weights, unit, is_exact = _whole_costs(program)
+    matrix, bounds, soft_weights = _as_lower_bounds(program, costs, weights)
+    sizes = np.diff(matrix.indptr)
+    bounds -= _by_row(np.add, np.minimum(matrix.data, 0), matrix.indptr)
+    is_hopeless = bounds > _by_row(np.add, abs(matrix.data), matrix.indptr)
+    unavoidable = sum(soft_weights[is_hopeless].tolist()) + sum(costs[costs < 0].tolist())
+    least_cost = program.constant + program.sign * unavoidable * unit
+
+    # A coefficient above the bound does no more than the bound would, and a common factor nothing.
+    coefficients = np.minimum(abs(matrix.data), np.repeat(np.maximum(bounds, 1), sizes))
+    factors = np.maximum(1, _by_row(np.gcd, coefficients, matrix.indptr))
+    coefficients //= np.repeat(factors, sizes)
+    bounds = -(-bounds // factors)
+    totals = _by_row(np.add, coefficients, matrix.indptr)
+    matrix.data = np.copysign(coefficients, matrix.data).astype(np.int64)
+    del coefficients
+    kinds = np.where((totals == sizes) & (sizes <= _LONGEST_COUNTING), COUNTING, ON_DEMAND)
+    kinds[bounds == 1] = CLAUSE
+
+    kept = np.flatnonzero((bounds > 0) & ~is_hopeless)
+    kept = kept[np.argsort(kinds[kept] != ON_DEMAND, kind="stable")]
+    matrix = matrix[kept]
+    by_variable = matrix.tocsc()
+    is_on_demand = by_variable.indices < (kinds[kept] == ON_DEMAND).sum()
+    on_demand = _by_row(np.add, is_on_demand.astype(np.int32), by_variable.indptr)
+    rows = Rows(
+        starts=matrix.indptr.astype(np.uint32),
+        literals=2 * matrix.indices.astype(np.uint32) + (matrix.data > 0),
+        kinds=kinds[kept],
+        soft_weights=soft_weights[kept],
+        slack_at_zero=-_by_row(np.add, np.minimum(matrix.data, 0), matrix.indptr) - bounds[kept],
+        per_coefficient=sizes[kept] / totals[kept],
+        occurrence_starts=by_variable.indptr.astype(np.uint32),
+        on_demand_ends=(by_variable.indptr[:-1] + on_demand).astype(np.uint32),
+        occurrences=by_variable.indices.astype(np.uint32),
+        effects=by_variable.data,
+    )
+    limit = MOST_COST
+    if program.cost_limit is not None:
+        room = Decimal(program.sign * (program.cost_limit - least_cost)) / unit
+        limit = min(limit, int(room.to_integral_value("ROUND_CEILING")))
+    is_refuted = bool((is_hopeless & (soft_weights == 0)).any()) or limit <= 0
+    first_values = (costs < 0).astype(np.uint8)
+    return Encoding(
+        rows, first_values, is_refuted, limit, least_cost, program.sign * unit, is_exact
+    )
+
+
+def _by_row(operation: np.ufunc, values: NDArray[np.integer], starts: NDArray) -> NDArray[np.int64]:
+    """The reduction of each row's `values`, and 0 for a row that has none."""
+    results = np.zeros(len(starts) - 1, np.int64)
+    is_filled = np.diff(starts) > 0
+    results[is_filled] = operation.reduceat(values, starts[:-1][is_filled])
+    return results
+
+
+def _whole_costs(program: BinaryProgram) -> tuple[NDArray[np.int64], NDArray[np.int64], Cost, bool]:
+    """The costs, to be minimised, and the weights as whole multiples of the third result.
+
+    The fourth is whether nothing was rounded.
+    """
+    numbers = np.concatenate([program.sign * program.costs, program.weights])
+    unit: Cost = 1
+    is_exact = True
+    if numbers.dtype != np.int64:
+        fitting = int(np.floor(np.log10(2.0**50 / abs(numbers).sum())))
+        needed = int(decimal_places(numbers).max())
+        places = min(needed, fitting, MOST_DECIMALS)
+        is_exact = places == needed
+        # Rounding leaves no cost at 0, so that a penalty of 0 is still a proof.
+        magnitudes = np.maximum(np.round(abs(numbers) * 10.0**places), numbers != 0)
+        numbers = np.copysign(magnitudes, numbers).astype(np.int64)
+        unit = Decimal(10) ** -places
+    return numbers[: program.variables], numbers[program.variables :], unit, is_exact
+
+
+def whole_rows(program: BinaryProgram) -> tuple["csr_array", NDArray[np.int64], NDArray[np.int64]]:
+    """The matrix and its bounds in int64, with the same solutions. No bound is infinite."""
+    matrix = program.matrix.copy()
+    scales = program.row_scales
+    matrix.data = np.round(matrix.data * np.repeat(scales, np.diff(matrix.indptr))).astype(np.int64)
+    beyond = _by_row(np.add, abs(matrix.data), matrix.indptr) + 1.0
+
+    def rounded_up(bounds: NDArray[np.float64]) -> NDArray[np.int64]:
+        nearest = np.round(np.clip(bounds, -beyond / scales, beyond / scales) * scales)
+        return (nearest + (nearest / scales < bounds)).astype(np.int64)
+
+    return matrix, rounded_up(program.lower), -rounded_up(-program.upper)
+
+
+def _as_lower_bounds(
+    program: BinaryProgram, costs: NDArray[np.int64], weights: NDArray[np.int64]
+) -> tuple["csr_array", NDArray[np.int64], NDArray[np.int64]]:
+    """Rows `matrix @ x >= bounds` with signed coefficients, and their weights."""
+    from scipy.sparse import csr_array, vstack  # it is slow to import
+
+    matrix, lower, upper = whole_rows(program)
+    counts = ~program.is_soft | (weights > 0)
+    # Of bounds that cross, one that is out of reach is kept, so that the weight is paid only once.
+    cross = lower > upper
+    lower[cross] = 2**60
+    below = np.flatnonzero(counts & (cross | (program.lower > -np.inf)))
+    above = np.flatnonzero(counts & ~cross & (program.upper < np.inf))
+    costly = np.flatnonzero(costs)
+    cheaper_values = csr_array(
+        (-np.sign(costs[costly]), costly, np.arange(len(costly) + 1)),
+        (len(costly), program.variables),
+    )
+    return (
+        vstack([matrix[below], -matrix[above], cheaper_values], "csr"),
+        np.concatenate([lower[below], -upper[above], costs[costly] < 0]),
+        np.concatenate([weights[below], weights[above], abs(costs[costly])]),
+    )

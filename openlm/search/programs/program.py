@@ -1,0 +1,230 @@
+"""A binary program as it was given, and the verifier of its answers."""
+
+import decimal
+import math
+from collections.abc import Sequence
+from decimal import Decimal
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from openlm.core.errors import InputError
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+Cost = int | Decimal
+Assignment = NDArray[np.uint8]  # [variables], each 0 or 1
+Numbers = NDArray  # of int64 if all are whole, and else of float64
+
+MOST_IN_ROW = 2**53  # below it, a float64 holds every whole number, so a row's sum is exact
+MOST_COST = 2**63 - 1
+MOST_COEFFICIENTS = 500_000_000
+MOST_DECIMALS = 15
+_EXACT = decimal.Context(prec=1000)  # enough for any sum of float64 values
+
+
+class BinaryProgram:
+    """Variables of 0 or 1, a linear cost, and rows `lower <= matrix @ x <= upper`.
+
+    A float stands for the decimal that Python prints for it, so 0.1 + 0.2 <= 0.3 holds.
+
+    Args:
+        costs: [variables], the cost of setting each to 1.
+        matrix: [rows, variables], dense or sparse.
+        lower: One bound or one for each row. -inf is none.
+        upper: The same, and inf is none.
+        weights: [rows], what it costs to violate each. A row whose weight is inf or masked is hard,
+            as all are by default.
+        constant: It is added to the cost.
+        maximize: If true, a higher cost is better, and a violated row's weight is subtracted.
+        names: [variables], which come back with an answer.
+        cost_limit: A solution must be better than this, as for the top cost of a .wbo file.
+    """
+
+    def __init__(
+        self,
+        costs: ArrayLike,
+        matrix: object,
+        lower: ArrayLike = -math.inf,
+        upper: ArrayLike = math.inf,
+        weights: ArrayLike | None = None,
+        *,
+        constant: float = 0,
+        maximize: bool = False,
+        names: Sequence[str] | None = None,
+        cost_limit: int | None = None,
+    ) -> None:
+        self.costs = _numbers("costs", costs)
+        if self.costs.ndim != 1:
+            raise InputError(f"costs must be one number for each variable, not {self.costs.shape}")
+        self.matrix = _sparse(matrix, len(self.costs))
+        self.lower = _bounds("lower", lower, self.rows)
+        self.upper = _bounds("upper", upper, self.rows)
+        self.is_soft, self.weights = _weights(weights, self.rows)
+        self.constant = exact_sum(_numbers("constant", [constant]))
+        self.maximize = maximize
+        self.names = None if names is None else list(map(str, names))
+        self.cost_limit = cost_limit
+        if self.names is not None and len(self.names) != self.variables:
+            raise InputError(f"there are {len(self.names)} names for {self.variables} variables")
+        self.row_scales = _row_scales(self)
+        terms = (x for x in (self.costs, self.weights) if x.dtype == np.int64)
+        if sum(int(exact_sum(abs(x))) for x in terms) > MOST_COST:
+            raise InputError("the costs and weights add up to 2^63 or more, which would overflow")
+
+    @property
+    def variables(self) -> int:
+        """The number of variables."""
+        return len(self.costs)
+
+    @property
+    def rows(self) -> int:
+        """The number of rows."""
+        return int(self.matrix.shape[0])
+
+    @property
+    def size(self) -> int:
+        """The variables, rows and coefficients together."""
+        return int(1 + self.variables + self.rows + self.matrix.nnz)
+
+    def violated(self, values: ArrayLike) -> NDArray[np.bool_]:
+        """[rows]: those that the variables' `values` violate, in exact arithmetic."""
+        chosen = np.asarray(values) != 0
+        sums = self.matrix @ chosen.astype(np.float64)
+        violated = (sums < self.lower) | (sums > self.upper)
+        if (has_decimals := self.row_scales > 1).any():
+            # Floats settle all but the rows whose sums are within rounding of a bound.
+            margin = 1e-7 * (abs(self.matrix) @ chosen.astype(np.float64))
+            is_close = np.minimum(abs(sums - self.lower), abs(sums - self.upper)) < margin
+            for row in np.flatnonzero(has_decimals & is_close):
+                own = slice(*self.matrix.indptr[row : row + 2])
+                total = exact_sum(self.matrix.data[own][chosen[self.matrix.indices[own]]])
+                lower, upper = (Decimal(repr(float(x[row]))) for x in (self.lower, self.upper))
+                violated[row] = not lower <= total <= upper
+        return violated
+
+    def cost(self, values: ArrayLike) -> Cost | None:
+        """The exact cost of the variables' `values`, or None if they are no solution."""
+        chosen = np.asarray(values)
+        if chosen.shape != self.costs.shape or not ((chosen == 0) | (chosen == 1)).all():
+            raise InputError(f"an answer must be {self.variables} values of 0 or 1")
+        violated = self.violated(chosen)
+        if (violated & ~self.is_soft).any():
+            return None
+        with decimal.localcontext(_EXACT):
+            penalty = self.sign * exact_sum(self.weights[violated])
+            cost = self.constant + exact_sum(self.costs[chosen == 1]) + penalty
+        is_allowed = self.cost_limit is None or self.sign * cost < self.sign * self.cost_limit
+        return cost if is_allowed else None
+
+    @property
+    def sign(self) -> int:
+        """What a cost is multiplied by, so that lower is better."""
+        return -1 if self.maximize else 1
+
+
+def exact_sum(numbers: Numbers) -> Cost:
+    """A float counts as the decimal that Python prints for it."""
+    if numbers.dtype == np.int64:  # in two halves, neither of which can overflow
+        return (int((numbers >> 32).sum()) << 32) + int((numbers & 2**32 - 1).sum())
+    distinct, counts = (x.tolist() for x in np.unique(numbers, return_counts=True))
+    with decimal.localcontext(_EXACT):
+        return sum(Decimal(repr(x)) * count for x, count in zip(distinct, counts, strict=True))
+
+
+def _array(what: str, given: object) -> NDArray:
+    try:
+        array = np.asarray(given)
+    except ValueError as error:
+        raise InputError(f"{what} must be an array of numbers: {error}") from None
+    if array.dtype == object and all(isinstance(x, int) for x in array.flat):
+        raise InputError(f"{what} has a number of 2^63 or more, which would overflow")
+    if array.dtype.kind not in "biuf":
+        raise InputError(f"{what} must be an array of numbers, not of {array.dtype}")
+    # A float32 too stands for the decimal that it prints as.
+    is_short_float = array.dtype.kind == "f" and array.itemsize < 8
+    return array.astype(str).astype(np.float64) if is_short_float else array
+
+
+def _numbers(what: str, given: ArrayLike) -> Numbers:
+    array = _array(what, given)
+    if not np.isfinite(array).all():
+        raise InputError(f"{what} must be finite")
+    if max(-int(array.min(initial=0)), int(array.max(initial=0))) > MOST_COST:
+        raise InputError(f"{what} has a number of 2^63 or more, which would overflow")
+    return array.astype(np.int64 if (array % 1 == 0).all() else np.float64)
+
+
+def _sparse(given: object, variables: int) -> "csr_array":
+    from scipy.sparse import csr_array, issparse  # it is slow to import
+
+    if issparse(given):
+        matrix = csr_array(given, copy=True)
+        matrix.data = _array("the matrix", matrix.data).astype(np.float64, copy=False)
+    else:
+        dense = _array("the matrix", given).astype(np.float64)
+        dense = dense.reshape(0, variables) if dense.shape == (0,) else np.atleast_2d(dense)
+        if dense.ndim > 2:
+            raise InputError(f"the matrix must have rows and columns, not the shape {dense.shape}")
+        matrix = csr_array(dense)
+    if matrix.ndim != 2 or matrix.shape[1] != variables:
+        raise InputError(f"the matrix is {matrix.shape}, but there are {variables} costs")
+    if not np.isfinite(matrix.data).all():
+        raise InputError("the matrix must be finite")
+    if matrix.nnz > MOST_COEFFICIENTS:
+        raise InputError(f"the matrix has more than {MOST_COEFFICIENTS:,} coefficients")
+    matrix.sum_duplicates()
+    matrix.eliminate_zeros()
+    return matrix
+
+
+def _bounds(what: str, given: ArrayLike, rows: int) -> NDArray[np.float64]:
+    bounds = _array(what, given).astype(np.float64)
+    if bounds.shape not in ((), (1,), (rows,)) or np.isnan(bounds).any():
+        raise InputError(f"{what} must be one number, or one for each of the {rows} rows")
+    return np.broadcast_to(bounds, rows).copy()
+
+
+def _weights(given: ArrayLike | None, rows: int) -> tuple[NDArray[np.bool_], Numbers]:
+    """Which rows are soft, and the weights, with 0 for a hard row."""
+    if given is None:
+        return np.zeros(rows, bool), np.zeros(rows, np.int64)
+    weights = _array("weights", given)
+    is_soft = ~np.ma.getmaskarray(np.ma.asarray(given)) & (weights != math.inf)
+    if weights.shape != (rows,) or not (weights[is_soft] >= 0).all():
+        raise InputError(f"weights must be {rows} numbers of at least 0, with inf for a hard row")
+    return is_soft, _numbers("weights", np.where(is_soft, weights, 0))
+
+
+def decimal_places(numbers: NDArray[np.float64]) -> NDArray[np.int8]:
+    """Those that each number needs. For more than a float64 can be scaled by, it is one more."""
+    places = np.zeros(len(numbers), np.int8)
+    left = np.flatnonzero(numbers != np.round(numbers))
+    for count in range(1, MOST_DECIMALS + 2):
+        places[left] = count
+        left = left[np.round(numbers[left] * 10.0**count) / 10.0**count != numbers[left]]
+    return places
+
+
+def _row_scales(program: BinaryProgram) -> NDArray[np.float64]:
+    """[rows]: the power of ten that makes each row's coefficients whole."""
+    matrix = program.matrix
+    is_filled = np.diff(matrix.indptr) > 0
+    places = np.zeros(program.rows, np.int8)
+    sizes = np.zeros(program.rows)
+    if matrix.nnz:
+        firsts = matrix.indptr[:-1][is_filled]
+        places[is_filled] = np.maximum.reduceat(decimal_places(matrix.data), firsts)
+        sizes[is_filled] = np.add.reduceat(abs(matrix.data), firsts)
+    scales = 10.0 ** places.astype(np.float64)
+    # Scaling a decimal is exact only with some digits to spare.
+    too_large = sizes * scales >= np.where(places > 0, MOST_IN_ROW / 8, MOST_IN_ROW)
+    for row in np.flatnonzero(too_large | (places > MOST_DECIMALS))[:1]:
+        advice = "round them to fewer decimal places" if places[row] else "scale them down"
+        raise InputError(
+            f"as whole numbers, the coefficients of row {row + 1} add up to more than 15 digits, "
+            f"which would overflow: {advice}"
+        )
+    return scales
