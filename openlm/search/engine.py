@@ -15,7 +15,7 @@ from openlm.core.observation import Observation
 from openlm.core.trees import map_tensors
 from openlm.cuda import paths
 from openlm.cuda.launch import CudaKernel
-from openlm.search import layout, policy_table, self_check
+from openlm.search import expressions, layout, policy_table, self_check
 from openlm.search.layout import BEST, STEPS, VIOLATED, KernelPolicy, SearchStates, Tape
 from openlm.search.named_features import FeatureSet
 from openlm.search.problems import EngineAnswers, IndexedProblems, Problems, SearchOptions
@@ -194,7 +194,7 @@ class _Wave:
 @cache
 def table_kernel(index: str) -> CudaKernel:
     """The CUDA kernel of a table whose entries have this formula, `FeatureSet.index`."""
-    return CudaKernel(KERNEL.path, f"#define TABLE_INDEX {index}")
+    return CudaKernel(KERNEL.path, expressions.cuda_definitions(index))
 
 
 def launch(
@@ -246,6 +246,15 @@ def _enough_for_gpu() -> int:
     return 1 if paths.current().mode == "emulate" else SEARCHES_PER_THREAD * torch.get_num_threads()
 
 
+def has_work_for_gpu(searches: int) -> bool:
+    if searches < _enough_for_gpu():
+        paths.say_once(
+            f"Batches of fewer than {_enough_for_gpu()} searches go to the CPU cores, "
+            "which are quicker for so few"
+        )
+    return searches >= _enough_for_gpu()
+
+
 def _suits_gpu(problems: Problems, policy: KernelPolicy[Tensor], named: FeatureSet | None) -> bool:
     if not paths.cuda_paths_apply(problems.device):
         return False
@@ -253,12 +262,7 @@ def _suits_gpu(problems: Problems, policy: KernelPolicy[Tensor], named: FeatureS
         paths.say_once(
             "The CUDA kernel has no PAWS and no second hidden layer, so the CPU cores search"
         )
-    elif len(problems) < _enough_for_gpu():
-        paths.say_once(
-            f"Batches of fewer than {_enough_for_gpu()} searches go to the CPU cores, "
-            "which are quicker for so few"
-        )
-    elif self_check.passes(_search_on, problems.device, named):
+    elif has_work_for_gpu(len(problems)) and self_check.passes(_search_on, problems.device, named):
         paths.note("kernel", "The search")
         return True
     return False

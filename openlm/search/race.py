@@ -13,6 +13,7 @@ from openlm.core.anytime import Anytime, Runner
 from openlm.core.batch import Batch
 from openlm.core.budget import Budget
 from openlm.core.result import Result
+from openlm.core.solver import Solver
 from openlm.core.task import TaskT, with_fields
 from openlm.core.trees import map_tensors
 from openlm.search.problems import MAX_FLIPS, Problems
@@ -22,6 +23,7 @@ from openlm.search.tries import best_tries
 # Run lengths vary widely, so a few searches side by side find a solution sooner than one long one.
 # The number is fixed, so that the result follows from the seed on any machine.
 SEARCHES = 4
+_STEPS_A_SECOND = 2_000_000  # very roughly
 _FIRST_STEPS_PER_VARIABLE = 10  # of a search that sees its progress
 
 
@@ -41,15 +43,19 @@ class Race(Anytime[TaskT]):
         self, task: TaskT, record: Record, budget: Budget, runner: Runner
     ) -> Iterator[Result]:
         problems = problems_of(task, record, budget, runner.device)
-        sees_progress = (
-            cast(SearchSettings, task).sees_progress and runner.solver.takes_search_steps
-        )
-        if sees_progress and budget.seconds is not None:
+        if self.anneals(task, runner.solver) and budget.seconds is not None:
             yield from _longer_and_longer(task, problems, record.id, budget, runner)
         else:
             yield runner.attempt(
                 with_fields(task, max_flips=step_limit(budget)), problems, record.id
             )
+
+    def anneals(self, task: TaskT, solver: Solver) -> bool:
+        """Whether a search must know its number of steps in advance."""
+        return cast(SearchSettings, task).sees_progress and solver.takes_search_steps
+
+    def with_training_effort(self, task: TaskT, seconds: float) -> TaskT:
+        return with_fields(task, train_flips=min(MAX_FLIPS, 1 + round(seconds * _STEPS_A_SECOND)))
 
     def best_try(self, result: Result) -> Result:
         problems, verdicts = result.batch.instances, result.verdicts

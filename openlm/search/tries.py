@@ -50,10 +50,12 @@ def best_tries(
     tries: int, problems: Problems, answers: Answers, verdicts: Verdicts
 ) -> Iterator[BestTry]:
     """For each instance, the first try that violates least. In a race, fewer steps break a tie."""
-    order = verdicts.violated
+    violated = verdicts.violated.view(-1, tries)
+    order = violated
     if problems.is_race:
-        order = verdicts.violated * (MAX_FLIPS + 1) + verdicts.steps
-    for number, best in enumerate(order.view(-1, tries).argmin(1).tolist()):
+        is_worse = violated > violated.amin(1, keepdim=True)
+        order = verdicts.steps.view(-1, tries).masked_fill(is_worse, MAX_FLIPS + 1)
+    for number, best in enumerate(order.argmin(1).tolist()):
         row = number * tries + best
         problem = int(problems.problem[row])
         variables = problems.indexed.indexes[problem].variables

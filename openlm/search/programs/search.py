@@ -1,0 +1,111 @@
+"""One search on a binary program, which the CPU kernel advances."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from openlm.core import clock
+from openlm.search.named_features import FeatureSet
+from openlm.search.programs.batch import ProgramAnswer
+from openlm.search.programs.controls import Controls
+from openlm.search.programs.encoding import Encoding
+from openlm.search.programs.kernel import kernel_for
+from openlm.search.programs.plain import score_of
+from openlm.search.programs.program import Assignment, Cost
+from openlm.search.programs.state import (
+    BEST_PENALTY,
+    BEST_STEP,
+    BEST_WORK,
+    FEWEST_VIOLATED,
+    KEPT,
+    LAST_MOVE,
+    PENALTY_AREA,
+    STEPS,
+    WORK,
+    State,
+)
+
+Limits = tuple[int | None, int | None]  # the most steps and the most work
+
+_NO_LIMIT = 2**53
+_SHARE_OF_MEAN = 0.2  # in a score: the mean penalty over the search, beside the final one
+
+
+class Search:
+    """`keys` are those of the policy's draws, and of the search's own."""
+
+    def __init__(
+        self,
+        encoding: Encoding,
+        features: FeatureSet,
+        table: NDArray[np.float64],
+        controls: Controls,
+        keys: tuple[int, int],
+        limits: Limits,
+    ) -> None:
+        self.most_steps, self.most_work = (_NO_LIMIT if x is None else x for x in limits)
+        self.encoding = encoding
+        self.state = State.of(encoding)
+        self.seconds = 0.0
+        self.improvements: list[tuple[float, Cost]] = []
+        self.table = table
+        self.controls = controls
+        self.keys = keys
+        self._kernel = kernel_for(features)
+        self._arguments = encoding.rows, self.state, table, controls, encoding.hard_rows, *keys
+        self._noted_penalty: int | None = None
+        self._kernel.prepare(*self._arguments, 0, 0)
+
+    @property
+    def steps(self) -> int:
+        return max(0, int(self.state.counters[STEPS]))
+
+    @property
+    def work(self) -> int:
+        return int(self.state.counters[WORK])
+
+    @property
+    def best_penalty(self) -> int | None:
+        counters = self.state.counters
+        return None if counters[BEST_STEP] < 0 else int(counters[BEST_PENALTY])
+
+    @property
+    def is_done(self) -> bool:
+        return self.encoding.is_refuted or self.best_penalty == 0
+
+    @property
+    def goes_on(self) -> bool:
+        return not self.is_done and self.steps < self.most_steps and self.work < self.most_work
+
+    def advance(self, until: int) -> None:
+        """Search until the work has reached this total."""
+        if self.is_done:
+            return
+        started = clock.now()
+        self._kernel(*self._arguments, self.most_steps, min(self.most_work, until))
+        self.note_progress(clock.now() - started)
+
+    def note_progress(self, seconds: float) -> None:
+        """After a slice that took this long."""
+        self.seconds += seconds
+        if (penalty := self.best_penalty) is not None and penalty != self._noted_penalty:
+            self._noted_penalty = penalty
+            self.improvements.append((self.seconds, self.encoding.cost_at(penalty)))
+
+    def best_values(self) -> Assignment | None:
+        if self.best_penalty is None:
+            return None
+        history = self.state.history
+        has_moved = history[:, LAST_MOVE] > self.state.counters[BEST_STEP]
+        return np.where(has_moved, history[:, KEPT], self.state.values).astype(np.uint8)
+
+    def answer(self) -> ProgramAnswer:
+        return ProgramAnswer(self.best_values(), self.steps, self.is_done, self.improvements)
+
+    def score(self) -> float:
+        """A low cost is better, and so is having it early."""
+        counters = self.state.counters
+        if (penalty := self.best_penalty) is None:
+            return score_of(None, int(counters[FEWEST_VIOLATED]))
+        span = max(1, self.work if self.most_work == _NO_LIMIT else self.most_work)
+        area = self.state.reals[PENALTY_AREA] + float(penalty) * max(0, span - counters[BEST_WORK])
+        return score_of((1 - _SHARE_OF_MEAN) * penalty + _SHARE_OF_MEAN * area / span, 0)
