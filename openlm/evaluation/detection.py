@@ -34,7 +34,18 @@ def task_for(given: Input, wanted_fields: Collection[str] = ()) -> type[Task]:
 
 
 def _readers(source: Source, tasks: list[type[Task]]) -> list[type[Task]]:
+    by_name = [kind for kind in tasks if has_suffix(kind, source)]
+    if source.format == formats.GSET and source.plain_name.endswith(".wcnf"):
+        return by_name  # an empty clause and then unit ones look the same
     by_content = [kind for kind in tasks if source.format in formats_of(kind)[:1]]
+    by_content = by_content or [
+        kind for kind in tasks if source.format in _only_read_by(kind, tasks)
+    ]
     if by_content or source.format not in (None, formats.EDGE_LIST):
         return by_content
-    return [kind for kind in tasks if has_suffix(kind, source)]
+    return by_name
+
+
+def _only_read_by(kind: type[Task], tasks: list[type[Task]]) -> set[str]:
+    others = (formats_of(other) for other in tasks if other is not kind)
+    return set(formats_of(kind)).difference(*others)

@@ -91,9 +91,9 @@ def has_suffix(task: Task | type[Task], source: Source) -> bool:
 def check_format(
     source: Source, wanted: tuple[str, ...], reader: str, trust_name: bool = False
 ) -> None:
-    is_guess = source.format == formats.EDGE_LIST
-    if source.format not in (None, *wanted) and not (is_guess and trust_name):
-        verb = "looks like" if is_guess else "is"
+    is_trusted = trust_name and source.format in formats.GUESSED
+    if source.format not in (None, *wanted) and not is_trusted:
+        verb = "looks like" if source.format == formats.EDGE_LIST else "is"
         source.refuse(1, f"this {verb} {source.format}, but {reader} reads {' or '.join(wanted)}")
 
 

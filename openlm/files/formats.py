@@ -9,7 +9,12 @@ CNF = "DIMACS CNF"
 COL = "a DIMACS graph (.col)"
 GR = "a DIMACS shortest-path graph (.gr)"
 GSET = "a Gset graph"
+WCNF = "weighted MaxSAT (WCNF)"
+OPB = "a pseudo-Boolean program (.opb or .wbo)"
+MPS = "an MPS file"
+LP = "an LP file"
 EDGE_LIST = "an edge list"  # any two or three words to a line fit this, so it is only a guess
+GUESSED = (EDGE_LIST, GSET)  # these have no keyword, so a file's suffix may know better
 
 _BINARY = {
     b"\x28\xb5\x2f\xfd": "compressed with Zstandard (undo it with zstd -d)",
@@ -30,8 +35,7 @@ _BINARY = {
     b"\x80\x04\x95": "a pickle",
     b"\x80\x05\x95": "a pickle",
 }
-_WEIGHTED = "weighted MaxSAT (WCNF)"
-_HEADERS = {"cnf": CNF, "edge": COL, "edges": COL, "col": COL, "sp": GR, "wcnf": _WEIGHTED}
+_HEADERS = {"cnf": CNF, "edge": COL, "edges": COL, "col": COL, "sp": GR, "wcnf": WCNF}
 _FIRST_LINES = {
     r"[\[{]": JSON,
     r"%%MatrixMarket": "Matrix Market",
@@ -40,7 +44,13 @@ _FIRST_LINES = {
     r"(strict )?(di)?graph\b.*[{\[]": "a graph in DOT or GML",
     r"\*vertices": "a Pajek graph",
 }
-_HEADERLESS = {r"e\s+\d+\s+\d+": COL, r"a\s+\d+\s+\d+\s+\S+": GR, r"h(\s+-?\d+)+\s+0": _WEIGHTED}
+_HEADERLESS = {r"e\s+\d+\s+\d+": COL, r"a\s+\d+\s+\d+\s+\S+": GR, r"h(\s+-?\d+)+\s+0": WCNF}
+# The first line of a program that is no comment.
+_PROGRAMS = {
+    r"(min|max|soft)\s*:.*|(\[\d+\])?\s*[+-]?\s*\d+[\s*]+~?[a-z_].*=.*;": OPB,
+    r"(name(\s+\S+)*\n)?(objsense\s+\w+\n)?rows": MPS,
+    r"(minimi[sz]e|maximi[sz]e|min|max)(\s+\w+\s*:.*)?": LP,
+}
 _ENOUGH_LINES = 200
 
 
@@ -56,6 +66,12 @@ def of_text(head: str, whole: bool) -> str | None:
         return "binary data, not UTF-8 text"
     lines = [line for line in map(str.strip, head.replace("\ufeff", "").split("\n")) if line]
     lines = lines if whole or len(lines) < 2 else lines[:-1]
+    statements = "\n".join([line for line in lines if line[0] not in "*\\"][:4])
+    for pattern, name in _PROGRAMS.items():
+        if re.match(f"({pattern})$", statements, re.IGNORECASE | re.MULTILINE):
+            return name
+    if lines and re.match(r"\*\s*#variable=", lines[0]):
+        return OPB
     for pattern, name in _FIRST_LINES.items():
         if lines and re.match(pattern, lines[0], re.IGNORECASE):
             return name
@@ -64,7 +80,7 @@ def of_text(head: str, whole: bool) -> str | None:
         return _HEADERS.get(header[1].lower(), f"a DIMACS file of the kind 'p {header[1][:20]}'")
     for pattern, name in _HEADERLESS.items():
         if body and all(
-            re.fullmatch(pattern, line) for line in body[: 1 if name == _WEIGHTED else None]
+            re.fullmatch(pattern, line) for line in body[: 1 if name == WCNF else None]
         ):
             return name
     return _of_table([line for line in lines if line[0] not in "#%"][:_ENOUGH_LINES])

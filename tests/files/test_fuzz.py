@@ -17,14 +17,17 @@ from openlm.evaluation.reading import read_records
 from openlm.evaluation.sets import StoredSet
 from openlm.files.sources import Input
 from openlm.runs.folder import read_curves
+from openlm.tasks.binary_program.task import BinaryPrograms
 from openlm.tasks.coloring.task import Coloring
 from openlm.tasks.maxcut.task import MaxCut
+from openlm.tasks.maxsat.task import MaxSAT
 from openlm.tasks.openxor import files, grading, prompt, replies
 from openlm.tasks.openxor.task import OpenXOR
 from openlm.tasks.sat.task import SAT
 from openlm.tasks.shortest_path.task import ShortestPath
 from tests.files.test_sources import SAMPLES, tarred, zipped
 from tests.helpers import FIGURE_1, FIGURE_1_OPS
+from tests.tasks.programs import helpers as programs
 
 WORDS = [
     *b"0 -1 +2 9999999 2147483648 1e999 nan -inf 0x10 1_0 .5 null true [ ] { } \" ' , : %".split(),
@@ -69,6 +72,12 @@ PARSERS = {
     "gset": (instances(MaxCut()), SAMPLES["maxcut"]),
     "gr": (instances(ShortestPath()), SAMPLES["shortest_path"]),
     "edge list": (instances(ShortestPath()), 'from,to,weight\n"a b",c,1.5\n# x\nc,7,2\n'),
+    "wcnf": (instances(MaxSAT()), programs.WCNF),
+    "wcnf with a header": (instances(MaxSAT()), programs.OLD_WCNF),
+    "opb": (instances(BinaryPrograms()), programs.OPB),
+    "wbo": (instances(BinaryPrograms()), programs.WBO),
+    "lp": (instances(BinaryPrograms()), programs.LP),
+    "mps": (instances(BinaryPrograms()), programs.MPS),
     "gzip": (instances(SAT()), gzip.compress(SAMPLES["sat"].encode(), mtime=0)),
     "zip": (instances(SAT()), zipped({zipfile.ZipInfo("a.cnf"): SAMPLES["sat"]})),
     "tar": (instances(SAT()), gzip.decompress(tarred({"a.cnf": SAMPLES["sat"]}))[:2048]),

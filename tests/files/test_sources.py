@@ -94,7 +94,7 @@ def test_what_pandas_writes_is_solved(openlm):
 @pytest.mark.parametrize(
     ("content", "name"),
     [
-        (b"p wcnf 3 2 10\n10 1 -2 0\n4 2 3 0\n", "weighted MaxSAT"),
+        (b"p max 3 2\n", "'p max'"),
         (b'id,bits,target,checkpoints\na,0111101,1,"[[4,1]]"\n', "CSV"),
         (b"\x28\xb5\x2f\xfd\x04\x58", "zstd"),
         (b"PAR1\x15\x04", "Parquet"),

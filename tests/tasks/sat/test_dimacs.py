@@ -54,7 +54,6 @@ def test_an_ordinary_file_reads_as_a_clean_one(tmp_path, name):
         ("", 1, "no header"),
         ("c\n1 2 0\n", 2, "expected the header"),
         ("p cnf 2\n", 1, "the header must be"),
-        ("p wcnf 2 1 9\n", 1, "weighted MaxSAT"),
         ("p cnf 2 1\np cnf 3 1\n", 2, "disagrees"),
         ("c\np cnf 2 2\n1 0\n", 2, "declares 2 clauses, but the file has 1"),
         ("p cnf 2 1\n1 0\n2 0\n", 3, "more clauses"),

@@ -1,0 +1,1 @@
+"""Weighted partial MaxSAT, as a binary program whose rows are clauses."""
