@@ -10,7 +10,7 @@ from pathlib import Path
 from openlm.commands import solve_flags as flags
 from openlm.core import stop
 from openlm.core.abilities import Record
-from openlm.core.anytime import plain_printout
+from openlm.core.anytime import Printout, plain_printout
 from openlm.core.budget import Budget
 from openlm.core.building import locate
 from openlm.core.errors import InputError, is_out_of_memory
@@ -84,17 +84,14 @@ def _answer_within_budget(
     if has_own_output and strategy.only_one_instance is not None:
         records = _only_one(records, f"{args.file} {strategy.only_one_instance}")
     code, outranks_signal, picture = 0, False, args.picture
-    for answer in solve(setup, records, budget, flags.seed_of(args)):
+    on_progress = _print if has_own_output else lambda printout: None
+    for answer in solve(setup, records, budget, flags.seed_of(args), on_progress):
         name = str(args.file) if answer.name is None else answer.name
         if has_own_output:
             printout = strategy.printout(name, answer.result, setup.solver)
         else:
             printout = plain_printout(name, answer.result)
-        text = printout.answer
-        sys.stdout.buffer.write(text.encode() if isinstance(text, str) else json_line(text))
-        sys.stdout.flush()
-        if printout.remarks:
-            print(printout.remarks, file=sys.stderr)
+        _print(printout)
         if picture is not None and answer.result is not None:
             _draw(answer.result, picture)
             picture = None
@@ -103,6 +100,14 @@ def _answer_within_budget(
     if not outranks_signal:
         stop.raise_if_stopped()
     return code
+
+
+def _print(printout: Printout) -> None:
+    text = printout.answer
+    sys.stdout.buffer.write(text.encode() if isinstance(text, str) else json_line(text))
+    sys.stdout.flush()
+    if printout.remarks:
+        print(printout.remarks, file=sys.stderr)
 
 
 def _only_one(records: Iterator[Record], refusal: str) -> Iterator[Record]:

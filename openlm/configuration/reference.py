@@ -10,6 +10,7 @@ from openlm.configuration.composer import compose, options
 from openlm.core.building import locate
 from openlm.core.settings import Declaration, declarations
 from openlm.learn.optimizer import OptimizerSettings
+from openlm.networks.additive import Additive
 from openlm.networks.message_passing import MessagePassing
 from openlm.networks.mlp import MLP
 from openlm.networks.terms import Terms
@@ -50,6 +51,7 @@ def _sections() -> Iterator[tuple[str, str, type, set[str]]]:
     yield "Logger", "logger.", Tracking, set()
     yield "model=mlp_8 to mlp_256", "model.", MLP, set()
     yield "model=message_passing", "model.", MessagePassing, set()
+    yield "model=additive", "model.", Additive, set()
     yield "model=terms", "model.", Terms, set()
     yield "Every task on the search engine", "task.", SearchTask, set()
     for group in ("task", "objective", "solver"):

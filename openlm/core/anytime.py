@@ -15,6 +15,7 @@ from openlm.core.abilities import Record
 from openlm.core.batch import Batch
 from openlm.core.budget import Budget
 from openlm.core.defaults import Line
+from openlm.core.errors import InputError
 from openlm.core.result import Result
 from openlm.core.solver import Solver
 from openlm.core.task import Task, TaskT
@@ -31,6 +32,10 @@ class Runner(Protocol):
 
     def attempt(self, task: Task, instances: object, name: str | int, number: int = 0) -> Result:
         """Solve and verify a batch of one instance. Each `number` gets noise of its own."""
+        ...
+
+    def announce(self, printout: "Printout") -> None:
+        """Tell of progress while the search goes on. The exit code is not read."""
         ...
 
 
@@ -72,9 +77,24 @@ class Anytime(ABC, Generic[TaskT]):
         """The task that generates instances, where a setting of this one is left open."""
         return task
 
+    def with_training_effort(self, task: TaskT, seconds: float) -> TaskT:
+        """The task whose searches in training are limited to very roughly this time.
+
+        The limit is one of steps or of work, so that all members of a population get the same.
+        """
+        raise InputError(f"task={task.name} cannot be tuned")
+
+    def for_tuning(self, task: TaskT, record: Record, budget: Budget, runner: Runner) -> Record:
+        """The instance with anything settled that the task leaves open, within the `budget`."""
+        return record
+
+    def needed_bundled_policy(self, record: Record) -> str | None:
+        """The name of a bundled ckpt for an instance that the task's own cannot take at all."""
+        return None
+
     def bundled_policy(self, record: Record) -> str | None:
         """The name of a bundled ckpt that suits the instance better than the task's own."""
-        return None
+        return self.needed_bundled_policy(record)
 
     def figures(self, lines: Sequence[Line]) -> dict[str, float | None]:
         """What evaluation reports besides the task's metrics, from the lines of predictions."""

@@ -1,6 +1,7 @@
 """Answering instances one at a time, each as well as a budget allows."""
 
-from collections.abc import Iterable, Iterator
+import logging
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -8,7 +9,7 @@ import torch
 
 from openlm.core import clock, stop
 from openlm.core.abilities import Record
-from openlm.core.anytime import Anytime, anytime_of
+from openlm.core.anytime import Anytime, Printout, anytime_of
 from openlm.core.batch import Batch
 from openlm.core.budget import Budget
 from openlm.core.defaults import Line
@@ -22,6 +23,14 @@ from openlm.evaluation.sets import InstanceSet, StoredSet
 from openlm.experiment.score import as_test_figures
 from openlm.experiment.setup import Setup
 from openlm.runs import ckpt
+
+log = logging.getLogger(__name__)
+
+_SERVES = {
+    "sat_structured": "structured formulas",
+    "maxcut_weighted": "weighted graphs",
+    "binary_program_covering": "covers and packings",
+}
 
 
 @dataclass(frozen=True)
@@ -40,7 +49,13 @@ def strategy_of(task: Task | type[Task]) -> Anytime:
     return strategy
 
 
-def solve(setup: Setup, records: Iterable[Record], budget: Budget, seed: int) -> Iterator[Answer]:
+def solve(
+    setup: Setup,
+    records: Iterable[Record],
+    budget: Budget,
+    seed: int,
+    on_progress: Callable[[Printout], None] = lambda printout: None,
+) -> Iterator[Answer]:
     """The best answer to each instance that the task's strategy finds. Each has the whole budget.
 
     `records` is read within that budget too. A request to stop ends the present instance with its
@@ -61,8 +76,11 @@ def solve(setup: Setup, records: Iterable[Record], budget: Budget, seed: int) ->
             record = next(unread, None)
             if record is None:
                 return
-            own = _with_best_bundled_policy(setup, strategy, record)
-            for result in strategy.improve(own.task, record, budget, _Runner(own, seed)):
+            name = strategy.bundled_policy(record) if setup.policy_is_bundled else None
+            own = with_bundled_policy(setup, name)
+            for result in strategy.improve(
+                own.task, record, budget, SeededRunner(own, seed, on_progress)
+            ):
                 best = result
         if record is not None or is_first:
             yield Answer(None if record is None else record.id, best, clock.now() - budget.started)
@@ -99,20 +117,34 @@ def records_in(instances: InstanceSet) -> list[Record]:
     return [record for batch in instances.batches() for record in strategy.records_in(batch)]
 
 
-def _with_best_bundled_policy(setup: Setup, strategy: Anytime, record: Record) -> Setup:
-    name = strategy.bundled_policy(record) if setup.policy_is_bundled else None
+def able_to_take(setup: Setup, instances: InstanceSet) -> Setup:
+    """With another bundled policy, if the usual one cannot take one of the stored instances."""
+    strategy = anytime_of(setup.task)
+    if strategy is None or not setup.policy_is_bundled or not isinstance(instances, StoredSet):
+        return setup
+    names = map(strategy.needed_bundled_policy, records_in(instances))
+    return with_bundled_policy(setup, next(filter(None, names), None))
+
+
+def with_bundled_policy(setup: Setup, name: str | None) -> Setup:
+    """None keeps the task's own."""
     if name is None:
         return setup
     trained = ckpt.load(ckpt.locate("bundled", name))
+    log.info("The bundled policy for %s searches", _SERVES.get(name, name))
     seen_by_policy = {field: getattr(trained.task, field) for field in setup.task.policy_fields}
     task = with_fields(setup.task, **seen_by_policy)
     return replace(setup, task=task, network=trained.network.to(setup.device))
 
 
 @dataclass(frozen=True)
-class _Runner:
+class SeededRunner:
     setup: Setup
     seed: int
+    on_progress: Callable[[Printout], None] = lambda printout: None
+
+    def announce(self, printout: Printout) -> None:
+        self.on_progress(printout)
 
     @property
     def device(self) -> torch.device:

@@ -58,7 +58,7 @@ def score_members(context: Context, members: Tensor, batch: Batch) -> Tensor:
         slice(distributed.get_rank(), None, distributed.get_world_size()) if shared else slice(None)
     )
     networks = Population.like(cast(nn.Module, context.policy), members[own])
-    scores = members.new_zeros(len(members), len(batch.noise.keys))
+    scores = members.new_zeros(len(members), len(batch.noise.keys), dtype=torch.float64)
     if networks:
         scores[own] = score_population(context, networks, batch).to(scores)
     if shared:

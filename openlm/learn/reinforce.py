@@ -20,7 +20,7 @@ class PolicyGradient(Objective):
         if not task.samples_operators:
             raise InputError(
                 f"task={task.name} draws no operators for a policy gradient to credit: use "
-                "objective=imitation or es"
+                "objective=es or cmaes, or imitation if it has a teacher"
             )
 
 

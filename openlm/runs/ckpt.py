@@ -24,6 +24,7 @@ KEY = "openlm"  # where the description sits, beside Lightning's own entries
 FORMAT = 2
 _PREFIX = "policy."
 BUNDLED = Path(__file__).parents[1] / "bundled"
+_SHARED = {"maxsat": "binary_program"}  # tasks that use the bundled policy of another
 
 
 @dataclass(frozen=True)
@@ -126,7 +127,7 @@ def locate(choice: str | Path, task_name: str) -> Path:
         return run.ckpt if choice == "latest" else run.best_ckpt
     if choice != "bundled":
         return Path(choice).expanduser()
-    if not (path := BUNDLED / f"{task_name}.ckpt").is_file():
+    if not (path := BUNDLED / f"{_SHARED.get(task_name, task_name)}.ckpt").is_file():
         raise InputError(f"no policy is bundled for task={task_name}: train one")
     return path
 

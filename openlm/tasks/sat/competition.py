@@ -1,6 +1,5 @@
 """Solving one formula within a budget, and reporting it as the SAT competition asks."""
 
-import logging
 from collections.abc import Mapping
 from typing import ClassVar, cast
 
@@ -10,8 +9,6 @@ from openlm.core.result import Result
 from openlm.core.solver import Solver
 from openlm.core.task import Task
 from openlm.search.race import Race
-
-log = logging.getLogger(__name__)
 
 _UNKNOWN, _SATISFIABLE, _UNSATISFIABLE = 0, 10, 20  # the competition's exit codes
 
@@ -27,10 +24,7 @@ class Competition(Race[Task]):
     def bundled_policy(self, record: Record) -> str | None:
         """The policy for random formulas can get stuck on structured ones."""
         sizes = record.data.sizes
-        if (sizes == sizes[:1]).all():
-            return None
-        log.info("Clauses differ in length, so the policy for structured formulas searches")
-        return "sat_structured"
+        return None if (sizes == sizes[:1]).all() else "sat_structured"
 
     def printout(self, name: str | int, result: Result | None, solver: Solver) -> Printout:
         if result is None:

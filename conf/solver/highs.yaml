@@ -1,0 +1,2 @@
+_target_: openlm.tasks.binary_program.solvers.HiGHS
+time_limit: 10

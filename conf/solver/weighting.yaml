@@ -1,0 +1,1 @@
+_target_: openlm.tasks.binary_program.solvers.Weighting

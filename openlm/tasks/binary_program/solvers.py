@@ -1,0 +1,219 @@
+"""The peers of the policy: a hand-made weighting search, and two complete solvers."""
+
+import math
+import threading
+from abc import abstractmethod
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
+from dataclasses import dataclass, replace
+from typing import Annotated
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from openlm.core import clock, stop
+from openlm.core.batch import Batch, Context
+from openlm.core.budget import Budget
+from openlm.core.errors import InputError, import_extra
+from openlm.core.settings import Setting, check_settings
+from openlm.core.solver import Solver
+from openlm.search import BinaryProgram
+from openlm.search.programs.batch import ProgramAnswer, Programs
+from openlm.search.programs.controls import NUM_CONTROLS
+from openlm.search.programs.encoding import Encoding
+from openlm.search.programs.program import Assignment, Cost
+from openlm.tasks.binary_program.linear import LinearModel, linear_model
+from openlm.tasks.binary_program.settings import USUAL_FEATURES
+from openlm.tasks.binary_program.task import BinaryPrograms, search_in_kernel
+
+_POLL = 0.02  # seconds
+
+
+class Weighting(Solver):
+    """The policy's search, with the hand-made rule and controls that training starts from.
+
+    It takes the flip that gains most, both for its cost and net of it. It avoids the last few
+    variables that moved, and prefers older ones.
+    """
+
+    task_name = "binary_program"
+
+    def solve(
+        self, context: Context[BinaryPrograms], batch: Batch[Programs]
+    ) -> list[ProgramAnswer]:
+        task = replace(context.task, features=USUAL_FEATURES)
+        searches = search_in_kernel(task, [hand_made_rule], batch.instances, batch.noise)
+        return [one.answer() for one in searches]
+
+
+def hand_made_rule(levels: Tensor) -> Tensor:
+    gain_per_cost, net_gain, idleness, *_ = levels.unbind(-1)
+    is_tabu = 16 * (idleness == 0) + 8 * (idleness <= 1)
+    logits = 2 * gain_per_cost + net_gain + 0.25 * idleness - is_tabu
+    return torch.nn.functional.pad(logits[..., None], (0, NUM_CONTROLS))
+
+
+@dataclass(frozen=True)
+class _Run:
+    """What a complete solver is given for one program. It calls these from a thread of its own."""
+
+    model: LinearModel
+    seed: int
+    seconds: float
+    must_stop: Callable[[], bool]
+    on_solution: Callable[[np.ndarray], None]  # with the values of all the model's columns
+
+
+@dataclass
+class _Complete(Solver):
+    """All tries at a program share one run. It uses as many threads as torch does."""
+
+    time_limit: Annotated[float, Setting("The seconds for each program.", low=0)] = 10
+
+    task_name = "binary_program"
+    takes_search_steps = False
+
+    def __post_init__(self) -> None:
+        check_settings(self, "solver")
+
+    @abstractmethod
+    def run(self, given: _Run) -> bool:
+        """Whether it has proved that its last solution is optimal, or that there is none."""
+
+    def solve(self, context: Context, batch: Batch[Programs]) -> list[ProgramAnswer]:
+        programs = batch.instances
+        answers: dict[int, ProgramAnswer] = {}
+        for number, key in zip(programs.program.tolist(), batch.noise.keys.tolist(), strict=True):
+            if number not in answers:
+                program, encoding = programs.sources[number], programs.encodings[number]
+                answers[number] = self._answer(programs, program, encoding, key % 2**31)
+                context.advance(1)
+        return [answers[number] for number in programs.program.tolist()]
+
+    def _answer(
+        self, programs: Programs, program: BinaryProgram, encoding: Encoding, seed: int
+    ) -> ProgramAnswer:
+        if encoding.is_refuted or not len(encoding.rows.kinds):
+            return ProgramAnswer(None if encoding.is_refuted else encoding.first_values, 0, True)
+        budget = programs.budget or Budget(self.time_limit)
+        started = clock.now()
+        best: Assignment | None = None
+        improvements: list[tuple[float, Cost]] = []
+        last_is_valid = True
+        is_abandoned = threading.Event()
+
+        def on_solution(columns: np.ndarray) -> None:
+            nonlocal best, last_is_valid
+            values = (np.asarray(columns)[: program.variables] > 0.5).astype(np.uint8)
+            cost = program.cost(values)  # within its tolerances, a solver may be wrong
+            last_is_valid = cost is not None
+            if cost is None:
+                return
+            if not improvements or program.sign * (cost - improvements[-1][1]) < 0:
+                best = values
+                improvements.append((clock.now() - started, cost))
+
+        seconds = max(0.0, budget.seconds_left)
+        given = _Run(linear_model(encoding), seed, seconds, is_abandoned.is_set, on_solution)
+        announced = 0
+        # This thread stays free to heed signals. An answer in hand is worth waiting for the other.
+        with stop.interruptible(False), ThreadPoolExecutor(1) as pool:
+            running = pool.submit(self.run, given)
+            try:
+                while not budget.is_spent and wait([running], _POLL).not_done:
+                    for _, cost in improvements[announced:]:
+                        programs.on_solution(cost)
+                        announced += 1
+            finally:
+                is_abandoned.set()
+        is_proved = running.result() and last_is_valid and encoding.is_exact
+        return ProgramAnswer(best, 0, is_proved, improvements)
+
+
+class HiGHS(_Complete):
+    """Branch and cut. Its proofs hold within its floating-point tolerances."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._highspy = import_extra("highspy", "highs", "solver=highs")
+
+    def run(self, given: _Run) -> bool:
+        highspy, model = self._highspy, given.model
+        highs = highspy.Highs()
+        highs.resetGlobalScheduler(True)  # so that the number of threads may differ from the last
+        options = {
+            "output_flag": False,
+            "mip_rel_gap": 0.0,
+            "random_seed": given.seed,
+            "threads": torch.get_num_threads(),
+            "time_limit": min(given.seconds, 1e9),
+        }
+        for option, value in options.items():
+            highs.setOptionValue(option, value)
+        rows, columns = model.matrix.shape
+        numbers = np.arange(columns, dtype=np.int32)
+        highs.addVars(columns, np.zeros(columns), np.ones(columns))
+        highs.changeColsCost(columns, numbers, model.costs.astype(np.float64))
+        highs.changeColsIntegrality(columns, numbers, np.ones(columns, np.uint8))
+        matrix = model.matrix.astype(np.float64)
+        entries = matrix.nnz, matrix.indptr[:-1], matrix.indices, matrix.data
+        lower = model.lower.astype(np.float64)
+        if highs.addRows(rows, lower, np.full(rows, math.inf), *entries).name == "kError":
+            raise InputError("HiGHS refuses this program: its coefficients are too large")
+        highs.cbMipImprovingSolution += lambda event: given.on_solution(event.data_out.mip_solution)
+        highs.cbMipInterrupt += lambda event: event.interrupt(given.must_stop())
+        highs.run()
+        if highs.getSolution().value_valid:
+            given.on_solution(highs.getSolution().col_value)
+        return highs.getModelStatus().name in ("kOptimal", "kInfeasible")
+
+
+@dataclass
+class CPSAT(_Complete):
+    """OR-Tools' CP-SAT, which is built for eight workers or more."""
+
+    local_search_only: Annotated[
+        bool, Setting("Whether it runs its local search, ViolationLS, and nothing else.")
+    ] = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._cp_model = import_extra("ortools.sat.python.cp_model", "cpsat", "solver=cpsat")
+
+    def run(self, given: _Run) -> bool:
+        cp_model, linear = self._cp_model, given.model
+        model = cp_model.CpModel()
+        for _ in linear.costs:
+            model.proto.variables.add().domain.extend([0, 1])
+        starts, columns, data = (
+            x.tolist() for x in (linear.matrix.indptr, linear.matrix.indices, linear.matrix.data)
+        )
+        for row, lower in enumerate(linear.lower.tolist()):
+            constraint = model.proto.constraints.add().linear
+            constraint.vars.extend(columns[starts[row] : starts[row + 1]])
+            constraint.coeffs.extend(data[starts[row] : starts[row + 1]])
+            constraint.domain.extend([lower, cp_model.INT_MAX])
+        costly = np.flatnonzero(linear.costs)
+        model.proto.objective.vars.extend(costly.tolist())
+        model.proto.objective.coeffs.extend(linear.costs[costly].tolist())
+        if problem := model.validate():
+            raise InputError(f"CP-SAT refuses this program: {problem[:200]}")
+
+        solver = cp_model.CpSolver()
+        solver.parameters.max_time_in_seconds = min(given.seconds, 1e9)
+        solver.parameters.num_workers = torch.get_num_threads()
+        solver.parameters.random_seed = given.seed
+        solver.parameters.use_ls_only = self.local_search_only
+        solver.parameters.catch_sigint_signal = False
+
+        class Listener(cp_model.CpSolverSolutionCallback):  # type: ignore[name-defined]
+            def on_solution_callback(self) -> None:
+                given.on_solution(np.array(list(self.response_proto.solution)))
+
+        with ThreadPoolExecutor(1) as pool:
+            running = pool.submit(solver.solve, model, Listener())
+            while wait([running], _POLL).not_done:
+                if given.must_stop():
+                    solver.stop_search()
+        return running.result() in (cp_model.OPTIMAL, cp_model.INFEASIBLE)

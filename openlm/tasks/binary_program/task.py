@@ -1,0 +1,210 @@
+"""Binary programs as a task."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, ClassVar, Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from openlm.core import clock
+from openlm.core.abilities import FastRollout, FileFormat, Record
+from openlm.core.anytime import Anytime
+from openlm.core.defaults import Line
+from openlm.core.errors import InputError, check_int
+from openlm.core.network import Memory, Policy
+from openlm.core.noise import Noise
+from openlm.core.task import Task
+from openlm.files import formats
+from openlm.files.sources import Source
+from openlm.search import BinaryProgram, policy_table
+from openlm.search.named_features import FeatureSet
+from openlm.search.programs.batch import ProgramAnswer, Programs
+from openlm.search.programs.controls import NUM_CONTROLS
+from openlm.search.programs.plain import PlainSearch, score_of
+from openlm.tasks.binary_program import adopting, mps, opb
+from openlm.tasks.binary_program.competition import BestCostInTime
+from openlm.tasks.binary_program.families import FAMILIES, GROUPS
+from openlm.tasks.binary_program.settings import ProgramSettings, features_of, limits_of
+from openlm.tasks.binary_program.verdicts import Verdicts, best_rows, judge, status_of
+
+if TYPE_CHECKING:
+    from torchmetrics import Metric
+
+    from openlm.search.programs.search import Search
+
+Searches = list[PlainSearch]
+
+
+@dataclass(frozen=True)
+class BinaryPrograms(
+    ProgramSettings, Task[Programs, Searches], FastRollout[Programs], FileFormat[Programs]
+):
+    """A generated program has about `length` variables."""
+
+    name = "binary_program"
+    anytime_strategy: ClassVar[Anytime] = BestCostInTime()
+    policy_family = "binary_program"
+    headline = "cost"
+    rates = ("flips",)
+    samples_by_default = True
+    samples_operators = False  # a step also draws rows and raises weights, as its network says
+    ignores_padding = True
+    batch_budget = 2**23
+    file_suffixes: ClassVar[tuple[str, ...]] = (".opb", ".wbo", ".mps", ".lp")
+    formats: ClassVar[tuple[str, ...]] = (formats.OPB, formats.MPS, formats.LP)
+
+    # Instances and batches.
+
+    @property
+    def network_shape(self) -> tuple[int, int]:
+        return len(self.features) + 1, 1 + NUM_CONTROLS
+
+    @property
+    def uses_density(self) -> bool:
+        return False
+
+    def check_size(self, length: int, density: float, prefix: str) -> None:
+        check_int(f"{prefix}length (variables)", length, 8, 1_000_000)
+
+    def size(self, length: int, density: float) -> int:
+        return 50 * length
+
+    def instance(self, rng: np.random.Generator, length: int) -> BinaryProgram:
+        """One program of about `length` variables, with all its randomness from `rng`."""
+        family = rng.choice(GROUPS[self.family]) if self.family in GROUPS else self.family
+        return FAMILIES[family](rng, length)
+
+    def generate(self, noise: Noise, length: int, density: float) -> Programs:
+        generators = (np.random.default_rng(key % 2**64) for key in noise.keys.tolist())
+        return Programs.of([self.instance(rng, length) for rng in generators], noise.keys.device)
+
+    def parse(self, source: Source) -> Iterator[Record]:
+        program = mps.read_with_highs(source) if mps.is_for_highs(source) else opb.read_opb(source)
+        yield Record(source.id, program.size, program)
+
+    def adopt(self, value: object) -> BinaryProgram:
+        return adopting.adopt(value)
+
+    def collate(self, records: Sequence[Record], device: torch.device) -> Programs:
+        return Programs.of([record.data for record in records], device)
+
+    def select(self, instances: Programs, rows: Tensor) -> Programs:
+        return instances[rows]
+
+    def for_training(self) -> Self:
+        return replace(self, max_work=self.train_work)
+
+    def attempts(self) -> int:
+        return self.tries or torch.get_num_threads()
+
+    # The steps of the plain twin. If you override one of these, they run in place of the kernel.
+
+    def start(self, instances: Programs, noise: Noise) -> Searches:
+        keys = noise.keys.cpu()[:, None]
+        encodings = instances.encodings_by_row()
+        return [PlainSearch(one, Noise(key)) for one, key in zip(encodings, keys, strict=True)]
+
+    def observe(self, instances: Programs, state: Searches) -> "_Decision":  # type: ignore[override]
+        return _Decision(features_of(self), state, instances.device)
+
+    def apply(self, instances: Programs, state: Searches, operator: Tensor) -> Searches:
+        for search, variable in zip(state, operator.tolist(), strict=True):
+            if not search.is_done:
+                search.flip(variable)
+        return state
+
+    def running(self, instances: Programs, state: Searches) -> Tensor:
+        is_spent = instances.budget is not None and instances.budget.is_spent
+        return torch.tensor([not (is_spent or one.is_done) for one in state])
+
+    def step_limit(self, instances: Programs) -> int:
+        steps = limits_of(self, instances)[0]
+        if steps is None and instances.budget is None:
+            raise InputError("the step loop counts no work, so it needs task.max_flips")
+        return 2**62 if steps is None else steps
+
+    def answers(self, instances: Programs, state: Searches) -> list[ProgramAnswer]:
+        return [ProgramAnswer(one.best_values, one.steps, one.is_done) for one in state]
+
+    def rollout_score(self, instances: Programs, state: Searches) -> Tensor:
+        penalties = (None if one.best_values is None else one.best_penalty for one in state)
+        scores = list(map(score_of, penalties, (len(one.violated_hard) for one in state)))
+        return torch.tensor(scores, dtype=torch.float64, device=instances.device)
+
+    # The kernel.
+
+    def rollout_path(self, requested: str, instances: Programs, sample: bool) -> str:
+        super().rollout_path(requested, instances, sample)
+        return "fused kernel" if requested == "auto" and sample else "step"
+
+    def bypasses_forward(self, policy: Policy) -> bool:
+        return not policy_table.scores_moves_alone(features_of(self), policy)
+
+    def fast_rollout(
+        self, policy: Policy, instances: Programs, noise: Noise, sample: bool
+    ) -> list[ProgramAnswer]:
+        return [one.answer() for one in search_in_kernel(self, [policy], instances, noise)]
+
+    def score_population(
+        self, policies: Sequence[Policy], instances: Programs, noise: Noise
+    ) -> Tensor:
+        rows = torch.arange(len(instances), device=instances.device).repeat(len(policies))
+        searches = search_in_kernel(self, policies, instances[rows], noise.select(rows))
+        scores = [one.score() for one in searches]
+        return torch.tensor(scores, dtype=torch.float64).view(len(policies), -1)
+
+    # Verdicts, metrics and predictions.
+
+    def verify(self, instances: Programs, answers: Sequence[ProgramAnswer]) -> Verdicts:
+        return judge(instances, answers)
+
+    def metrics(self) -> dict[str, "Metric"]:
+        from openlm.tasks.binary_program.metrics import all_metrics  # torchmetrics is slow
+
+        return all_metrics()
+
+    def predictions(
+        self, instances: Programs, answers: Sequence[ProgramAnswer], verdicts: Verdicts
+    ) -> Iterator[Line]:
+        programs = instances.sources_by_row()
+        for row in best_rows(self.attempts(), instances, answers, verdicts):
+            cost, values, names = (
+                verdicts.exact_costs[row],
+                answers[row].values,
+                programs[row].names,
+            )
+            yield {
+                "values": None if cost is None or values is None else values.tolist(),
+                "cost": cost if cost is None or isinstance(cost, int) else float(cost),
+                "status": status_of(answers[row], cost),
+                **({} if names is None else {"names": names}),
+            }
+
+
+def search_in_kernel(
+    task: ProgramSettings, policies: Sequence[Policy], programs: Programs, noise: Noise
+) -> list["Search"]:
+    with clock.untimed():  # Numba is slow to import
+        from openlm.search.programs.engine import search
+
+    limits = [limits_of(task, programs)] * len(programs)
+    return search(programs, features_of(task), policies, noise, limits)
+
+
+@dataclass(frozen=True)
+class _Decision:
+    """In place of an observation, since the network also says how many moves it is offered."""
+
+    features: FeatureSet
+    searches: Searches
+    device: torch.device
+
+    def decide(self, policy: Policy, memory: Memory, uniform: Tensor | None) -> tuple[Tensor, None]:
+        draws = [None] * len(self.searches) if uniform is None else uniform[:, None]
+        variables = [
+            0 if search.is_done else search.decide(self.features, policy, draw, self.device)
+            for search, draw in zip(self.searches, draws, strict=True)
+        ]
+        return torch.tensor(variables), None
