@@ -74,7 +74,8 @@ def test_a_file_repeats_the_declared_defaults(choice):
     values = compose("evaluate", {group: name})[group]
     parameters = inspect.signature(locate(values.pop("_target_"))).parameters
     for key in values.keys() - {"parts", "extra_body"}:
-        assert values[key] == parameters[key].default, key
+        value = tuple(values[key]) if isinstance(values[key], list) else values[key]
+        assert value == parameters[key].default, key
 
 
 @pytest.mark.parametrize("command", ["train", "evaluate"])

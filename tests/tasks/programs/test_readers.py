@@ -1,0 +1,153 @@
+"""Reading binary programs: the same problem, however it is saved, or a refusal that says why."""
+
+import gzip
+import itertools
+import sys
+from decimal import Decimal
+
+import pytest
+from pysat.formula import WCNF as PySATFormula
+
+import openlm as api
+from benchmarks.results.program_peers import write_opb
+from openlm.evaluation.reading import read_records
+from openlm.tasks.binary_program.task import BinaryPrograms
+from openlm.tasks.maxsat.task import MaxSAT
+from tests.helpers import DATA, needs_data
+from tests.tasks.programs.helpers import (
+    LP,
+    MPS,
+    OLD_WCNF,
+    OPB,
+    SAMPLES,
+    WBO,
+    WCNF,
+    odd_program,
+)
+
+COSTS = [None, None, 4, 6, None, 5, 7, 9]  # of the samples' assignments, from 000 to 111
+SAVINGS = {
+    "as it is": str.encode,
+    "on Windows": lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
+    "in UTF-16": lambda text: text.encode("utf-16"),
+    "compressed": lambda text: gzip.compress(text.encode()),
+    "without the last newline": lambda text: text.rstrip().encode(),
+    "with blank lines": lambda text: ("\n" + text.replace("\n", "  \n\n")).encode(),
+    "with tabs": lambda text: text.replace(" ", "\t").encode(),
+}
+
+
+def read(folder, name, data):
+    (folder / name).write_bytes(data if isinstance(data, bytes) else data.encode())
+    task = MaxSAT() if name.endswith("cnf") else BinaryPrograms()
+    (record,) = read_records(task, folder / name, for_policy=True)
+    return record.data
+
+
+def costs_of(program):
+    return [program.cost(x) for x in itertools.product((0, 1), repeat=program.variables)]
+
+
+@pytest.mark.parametrize("name", SAMPLES)
+@pytest.mark.parametrize("saving", SAVINGS)
+def test_a_file_is_the_same_however_it_is_saved(tmp_path, name, saving):
+    assert costs_of(read(tmp_path, name, SAVINGS[saving](SAMPLES[name]))) == COSTS
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.wcnf", "h 1 2 0 h 2 3 0\n3 -1 0 4 -2 0\n2\n-3 0"),
+        ("a.wcnf", "H 1 1 2 0\nh +2 3 0\nh 1 -1 0\n0 1 0\n1 -1 0\n2 -1 0\n4 -2 0\n2 -3 0\n"),
+        ("a.wcnf", OLD_WCNF.replace("\n10 1", "\n99 1")),
+        ("a.opb", "min: 3 x1 + 4 x2 + 2 x3;\nx1 + x2 >= 1;\n-x2 - x3 <= -1;\n"),
+        ("a.opb", "min: +3*a +4*b +2*c;\n+1*a +1*b >= +1; * the first\n+1*b\n+1*c >= 1;\n"),
+        ("a.opb", "min: +3 x1 +4 x2 +1 x3 +1 x3;\n+1 ~x1 +1 ~x2 <= 1;\n0.5 x2 +0.25 x3 >= 0.2;\n"),
+        ("a.opb", "+1 x3 +1 x2 >= 1 ;\n+1 x2 +1 x1 >= 1 ;\nmin: +2 x3 +4 x2 +3 x1 ;\n"),
+        ("a.lp", LP.replace("Binary", "Bounds\n x1 <= 1\n x2 <= 1\n x3 <= 1\nGeneral")),
+    ],
+)
+def test_a_file_is_the_same_however_it_is_typed(tmp_path, name, text):
+    assert costs_of(read(tmp_path, name, text)) == COSTS
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "costs"),
+    [
+        ("a.wcnf", "p wcnf 1 2\n5 1 0\n7 -1 0\n", [5, 7]),  # without a top, all are soft
+        ("a.cnf", "p cnf 1 3\n1 0\n1 0\n-1 0\n", [2, 1]),
+        ("a.wcnf", "4 0\nh 1 0\n", [None, 4]),
+        ("a.wcnf", "h 0\n1 1 0\n", [None, None]),
+        ("a.wcnf", f"{2**62} 1 0\n{2**62 - 1} -1 0\n", [2**62, 2**62 - 1]),
+        ("a.opb", "min: +5 ~x1 ;\n", [5, 0]),
+        ("a.opb", "max: 0.1 x1 +0.2 x1 ;\n", [0, Decimal("0.3")]),
+        ("a.wbo", "soft: 3 ;\n[2] +1 x1 = 1 ;\n[3] +1 x1 = 0 ;\n", [2, None]),
+        ("a.lp", "Maximize\n obj: 2 x + 10\nSubject To\nBinary\n x\nEnd\n", [10, 12]),
+        ("a.lp", "Minimize\n obj: x\nSubject To\nBounds\n x = 1\nGeneral\n x\nEnd\n", [None, 1]),
+    ],
+)
+def test_a_cost_is_what_the_file_states(tmp_path, name, text, costs):
+    assert costs_of(read(tmp_path, name, text)) == costs
+
+
+def test_a_program_that_is_written_is_read_back(tmp_path):
+    for seed in range(20):
+        program = odd_program(seed)
+        program.constant = 0
+        # The format has no ranges, so a soft one would become two rows.
+        program.upper[program.is_soft] = float("inf")
+        write_opb(program, tmp_path / "written")
+        again = read(tmp_path, "a.opb", (tmp_path / "written").read_text())
+        assert costs_of(again) == costs_of(program)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("a.wcnf", WCNF[:-3], "line 6.*no closing 0"),
+        ("a.wcnf", OLD_WCNF[:-7], "line 1.*declares 5 clauses, but the file has 4"),
+        ("a.wcnf", "h 1 0\n1.5 -1 0\n", "line 2.*whole weight"),
+        ("a.wcnf", "p wcnf 1 1 9\n1 2 0\n", "line 2.*beyond the header's 1"),
+        ("a.wcnf", f"{2**63} 1 0\n", "line 1.*overflow"),
+        ("a.wcnf", f"{2**62} 1 0\n{2**62} -1 0\n", "add up to 2\\^63 or more"),
+        ("a.opb", OPB[:-2], "line 4.*no closing semicolon"),
+        ("a.opb", OPB[:-19], "declares 2 constraints, but the file has 1"),
+        ("a.opb", "min: 1 x1;\n+2 x1 x2 >= 1;\n", "line 2.*product of literals"),
+        ("a.opb", "12345678901234567890 x4 >= 1;\n", "line 1.*overflow"),
+        ("a.opb", "min: 1 x1;\n1 x1 > 0;\n", "line 2.*then >=, <= or ="),
+        ("a.wbo", "min: 1 x1;\n" + WBO, "line 2.*only one of them"),
+        ("a.lp", LP.replace(" x1 x2 x3", " x1 x2"), "x3 is continuous"),
+        ("a.lp", LP.replace("Binary", "General"), "x1 is a general integer"),
+        ("a.lp", LP.replace("+ 2 x3", "+ [ 2 x3 * x1 ] / 2"), "products of variables"),
+        ("a.mps", MPS[:60], "HiGHS cannot read"),
+    ],
+)
+def test_what_cannot_be_read_is_refused_by_name(tmp_path, name, text, message):
+    with pytest.raises(api.InputError, match=message):
+        read(tmp_path, name, text)
+
+
+def test_a_missing_extra_is_named(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "highspy", None)
+    with pytest.raises(api.InputError, match="highs"):
+        read(tmp_path, "a.lp", LP)
+
+
+def test_a_formula_of_pysat_is_taken():
+    (line,) = api.predict("maxsat", PySATFormula(from_string=OLD_WCNF), max_flips=100)
+    assert (line["values"], line["cost"], line["status"]) == ([0, 1, 0], 4, "feasible")
+
+
+@needs_data
+@pytest.mark.parametrize(
+    ("name", "cost"),
+    [
+        ("maxsat/scp41.wcnf.xz", 429),
+        ("maxsat/random-max2sat.wcnf.xz", 40),
+        ("programs/p0033.mps.xz", 3089),
+        ("programs/garden9x9.opb", 20),
+    ],
+)
+def test_a_public_file_gets_its_optimum(name, cost):
+    task = "maxsat" if "wcnf" in name else "binary_program"
+    assert api.predict(task, DATA / name, max_flips=400_000)[0]["cost"] == cost

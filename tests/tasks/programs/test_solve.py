@@ -1,0 +1,83 @@
+"""`openlm solve` on binary programs: the competitions' lines and exit codes."""
+
+import os
+import signal
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from benchmarks.results.program_peers import write_opb
+from openlm.tasks.binary_program.families import FAMILIES
+from tests.helpers import finish, read_json, read_lines, spawn, wait_for
+from tests.tasks.programs.helpers import LP, OPB, SAMPLES, WCNF
+
+
+def solve(openlm, name, text, *flags):
+    Path(name).write_text(text)
+    return openlm("solve", name, "--max-flips=200", *flags)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "solver", "ending", "code"),
+    [
+        ("a.wcnf", WCNF, "policy", "o 4\ns SATISFIABLE\nv 010\n", 10),
+        ("a.wcnf", WCNF, "highs", "o 4\ns OPTIMUM FOUND\nv 010\n", 30),
+        ("a.wcnf", "h 1 0\n5 -2 0\n", "policy", "o 0\ns OPTIMUM FOUND\nv 10\n", 30),
+        ("a.wcnf", "h 1 0\nh -1 0\n", "policy", "s UNKNOWN\n", 0),
+        ("a.wcnf", "h 1 0\nh -1 0\n", "cpsat", "s UNSATISFIABLE\n", 20),
+        ("a.wcnf", "h 0\n", "policy", "s UNSATISFIABLE\n", 20),
+        ("a.opb", OPB, "weighting", "o 4\ns SATISFIABLE\nv -x1 x2 -x3\n", 10),
+        ("a.opb", OPB, "cpsat", "o 4\ns OPTIMUM FOUND\nv -x1 x2 -x3\n", 30),
+        ("a.opb", "+1 x1 -1 x2 >= 1 ;\n", "policy", "s SATISFIABLE\nv x1 -x2\n", 10),
+    ],
+)
+def test_the_lines_and_the_code_are_the_competitions(openlm, name, text, solver, ending, code):
+    result = solve(openlm, name, text, f"--solver={solver}")
+    assert (result.out[-len(ending) :], result.code) == (ending, code)
+    assert all(line.startswith("o ") for line in result.out.removesuffix(ending).splitlines())
+
+
+def test_an_lp_file_gets_a_json_line_with_the_names(openlm):
+    (line,) = solve(openlm, "a.lp", LP).ok().lines
+    expected = {"values": [0, 1, 0], "cost": 4, "status": "feasible", "names": ["x1", "x2", "x3"]}
+    assert line == {"id": "a.lp", **expected}
+    result = solve(openlm, "a.lp", LP.replace("x2 >= 1", "x2 >= 3"))
+    assert (result.code, result.lines[0]["status"]) == (1, "unsatisfiable")
+
+
+@pytest.mark.parametrize("name", SAMPLES)
+def test_the_task_is_told_from_the_content(openlm, name):
+    result = solve(openlm, "input", SAMPLES[name])
+    assert "o 4\n" in result.out or result.lines[0]["cost"] == 4
+
+
+def test_a_folder_is_evaluated(openlm):
+    Path("folder").mkdir()
+    for name in ("a.opb", "a.wbo", "a.lp", "a.mps"):
+        Path("folder", name).write_text(SAMPLES[name])
+    openlm("solve", "folder").refused("task=binary_program data.test_path=FOLDER")
+    settings = ["data.test_path=folder", "task.max_work=1", "ckpt_path=bundled", "logger=csv"]
+    openlm("evaluate", "task=binary_program", *settings, "hydra.run.dir=run").ok()
+    assert [line["cost"] for line in read_lines("run/predictions.jsonl")] == [4] * 4
+    figures = read_json("run/metrics.json")
+    assert (figures["test/solved_rate"], figures["test/cost"]) == (1, 4)
+
+
+@pytest.mark.parametrize(
+    ("solver", "number"), [("policy", signal.SIGTERM), ("cpsat", signal.SIGINT)]
+)
+def test_costs_come_as_they_are_found_and_a_signal_gets_the_best(tmp_path, solver, number):
+    program = FAMILIES["auction"](np.random.default_rng(0), 900)
+    write_opb(program, tmp_path / "a.opb")
+    command = "-m", "openlm", "solve", "a.opb", "--time-limit=600", f"--solver={solver}"
+    process = spawn(tmp_path, *command)
+    printed = tmp_path / "stdout"
+    wait_for(lambda: printed.exists() and printed.read_text().count("\n") > 1, process)
+    os.kill(process.pid, number)
+    result = finish(process, tmp_path)
+    lines = [line.split() for line in result.out.splitlines()]
+    costs = [int(words[1]) for words in lines if words[0] == "o"]
+    values = [word[0] != "-" for words in lines if words[0] == "v" for word in words[1:]]
+    assert costs == sorted(set(costs))
+    assert (result.code, program.cost(values)) == (10, costs[-1])
