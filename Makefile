@@ -50,6 +50,9 @@ bundle: $(READY)
 	$(call bundled,sat_structured,sat,task=sat)
 	$(call bundled,coloring,coloring,experiment=coloring_table)
 	$(call bundled,maxcut,maxcut,experiment=maxcut_table)
+	$(call bundled,maxcut_weighted,maxcut,experiment=maxcut_weighted_table)
+	$(call bundled,binary_program,binary_program,task=binary_program task.family=general)
+	$(call bundled,binary_program_covering,binary_program,task=binary_program task.family=covering)
 
 $(READY): pyproject.toml constraints.txt
 	@$(PYTHON) -c "import sys; sys.exit(0 if (3, 11) <= sys.version_info < (3, 14) else \

@@ -8,6 +8,7 @@ task:
   graphs: uniform
   variety: 0.0
   train_variety: 0.9
+  weights: unit
   tries: 20
   max_flips: null
   train_flips: null

@@ -21,7 +21,14 @@ from openlm.core.task import Task, fields_of, with_fields
 from openlm.evaluation.sets import GivenSet, InstanceSet, StoredSet
 from openlm.experiment import score
 from openlm.experiment.setup import Setup
-from openlm.experiment.solve import Answer, records_in, score_answers, solve, strategy_of
+from openlm.experiment.solve import (
+    Answer,
+    able_to_take,
+    records_in,
+    score_answers,
+    solve,
+    strategy_of,
+)
 from openlm.runs.ckpt import TrainedPolicy
 from openlm.search.problems import MAX_FLIPS
 
@@ -139,7 +146,8 @@ class _Request:
         def work(job: Job) -> T:
             setup = build_setup(job)
             if not self._has_budget:
-                return in_batches(setup, self._instance_set(job, setup.task, setup))
+                instances = self._instance_set(job, setup.task, setup)
+                return in_batches(able_to_take(setup, instances), instances)
             strategy, chosen = strategy_of(setup.task), self._chosen_fields(job)
             defaults = {k: x for k, x in strategy.task_defaults.items() if k not in chosen}
             setup = replace(setup, task=with_fields(setup.task, **defaults))

@@ -88,7 +88,7 @@ def _torus(rng: np.random.Generator, vertices: int, count: int) -> NDArray:
     return pairs[:count]
 
 
-def adjacency(graph: EdgeList) -> tuple[NDArray[np.int64], NDArray[np.int32], NDArray[np.int32]]:
+def adjacency(graph: EdgeList) -> tuple[NDArray[np.int64], NDArray[np.int32], NDArray[np.float64]]:
     """Where each vertex's neighbours start, the neighbours, and the weights of those edges."""
     tails = graph.ends.T.ravel()
     order = np.argsort(graph.ends.T.ravel(), kind="stable")
@@ -96,7 +96,7 @@ def adjacency(graph: EdgeList) -> tuple[NDArray[np.int64], NDArray[np.int32], ND
     return (
         starts,
         graph.ends[:, ::-1].T.ravel()[order],
-        np.tile(graph.weights, 2).astype(np.int32)[order],
+        np.tile(graph.weights, 2)[order],
     )
 
 

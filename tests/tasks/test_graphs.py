@@ -72,12 +72,11 @@ def test_the_best_cut_of_a_small_signed_graph_is_found(solver, edges, random):
     assert line["cut"] == cut(line["sides"]) == max(map(cut, itertools.product((0, 1), repeat=7)))
 
 
-def test_a_matrix_is_a_graph_and_another_weight_is_refused_by_name():
+def test_a_matrix_is_a_graph_with_any_weights():
     graph = networkx.petersen_graph()
     matrix = networkx.to_scipy_sparse_array(graph)
     assert api.evaluate("maxcut", matrix)["test/best_cut"] == 12
-    with pytest.raises(api.InputError, match=r"weight 2\.5 is not 1 or -1"):
-        api.evaluate("maxcut", matrix * 2.5)
+    assert api.evaluate("maxcut", matrix * 2.5)["test/best_cut"] == 30
 
 
 WHEEL = [(1, 2), (2, 3), (3, 4), (4, 5), (5, 1), *((6, v) for v in range(1, 6))]
@@ -108,7 +107,7 @@ def test_a_graph_as_found_reads_as_a_clean_one(tmp_path, caplog, name):
         ("p edge 3 1\ne 1 4\n", ["line 2", "4"]),
         ("p edge 3 3\ne 1 2\n", ["cut off"]),
         ("p edge 3 1\nx 1 2\n", ["line 2", "e FROM TO"]),
-        ("3 2\n1 2 1\n2 3 7\n", ["line 3", "7", "not 1 or -1"]),
+        ("3 2\n1 2 1\n2 3 7e20\n", ["line 3", "would overflow"]),
         ("3 3\n1 2 1\n2 3 1\n", ["declares 3 edges"]),
         ("a b\nb c\n", ["--task coloring", "--task maxcut"]),
     ],

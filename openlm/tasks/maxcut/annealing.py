@@ -17,6 +17,7 @@ from openlm.search.settings import allowed_steps
 from openlm.search.slices import run_each
 from openlm.tasks.graphs import adjacency
 
+_COLDER_IF_WEIGHTED = 3
 _NEVER = 17  # a loss times the inverse temperature, past which no 24-bit number accepts a move
 
 
@@ -24,7 +25,9 @@ _NEVER = 17  # a loss times the inverse temperature, past which no 24-bit number
 class Annealing(Solver):
     """A step offers the next vertex a move. The inverse temperature rises geometrically.
 
-    It starts at `hot` / sqrt(d) and ends at `cold` / d ^ (1/4), for a mean degree of d.
+    It starts at `hot` / sqrt(d) and ends at `cold` / d ^ (1/4), for a mean degree of d. Weights
+    other than 1 and -1 are measured by their root mean square. Since some losses are then very
+    small, it ends `_COLDER_IF_WEIGHTED` times colder.
     """
 
     hot: Annotated[
@@ -61,11 +64,18 @@ class _Search:
         vertices = len(starts) - 1
         degree = max(1.0, len(neighbours) / max(1, vertices))
         betas = settings.hot / math.sqrt(degree), settings.cold / degree**0.25
+        is_weighted = bool((abs(weights) != 1).any())
+        if is_weighted:
+            weights = weights / (math.sqrt((weights**2).mean()) or 1)
+            betas = betas[0], betas[1] * _COLDER_IF_WEIGHTED
+        else:
+            weights = weights.astype(np.int32)
+        self._anneal = _anneal_weighted if is_weighted else _anneal_unit
         self.best = np.random.default_rng(key % 2**64).integers(2, size=vertices, dtype=np.int16)
         spins = 2 * self.best.astype(np.int32) - 1
         fields = np.diff(
             np.concatenate([[0], np.cumsum(weights * spins[neighbours])])[starts]
-        ).astype(np.int32)
+        ).astype(weights.dtype)
         self._arguments = (
             starts,
             neighbours.view(np.uint32),
@@ -78,37 +88,37 @@ class _Search:
             self.best,
         )
         self._work = (
-            np.zeros(2, np.int64),
-            np.zeros(int(np.diff(starts).max(initial=0)) + 1, np.float32),
+            np.zeros(2, np.float64 if is_weighted else np.int64),
+            np.zeros(0 if is_weighted else int(np.diff(starts).max(initial=0)) + 1, np.float32),
         )
         self.steps = 0
         self.solved = not len(neighbours)
 
     def advance(self, until: int) -> None:
         if not self.solved:
-            _anneal(*self._arguments, *self._work, self.steps, until)
+            self._anneal(*self._arguments, *self._work, self.steps, until)
             self.steps = max(self.steps, until)
 
 
-@Kernel
 def _anneal(
     starts: Ints,
     neighbours: Indices,
-    weights: Int32s,
+    weights: NDArray,
     key: int,
     hot: float,
     cold: float,
     limit: int,
     spins: Int32s,
-    fields: Int32s,
+    fields: NDArray,
     best: NDArray[np.int16],
-    gains: Ints,
+    gains: NDArray,
     acceptance: Floats,
     step: int,
     until: int,
 ) -> None:
     """A vertex's field is the weighted sum of its neighbours' spins. `gains` is the cut's gain
-    since the start, and that of `best`, which is renewed at the end of a sweep."""
+    since the start, and that of `best`, which is renewed at the end of a sweep. `acceptance` is
+    a table by loss, which weighted graphs leave empty."""
     vertices = len(spins)
     gain = gains[0]
     while step < until:
@@ -117,14 +127,16 @@ def _anneal(
         beta = hot * (cold / hot) ** (min(limit, step - first + vertices) / limit)
         worst = min(len(acceptance) - 1, int(_NEVER / beta))
         factor = math.exp(-beta)
-        acceptance[0] = 1
-        for loss in range(1, worst + 1):
-            acceptance[loss] = acceptance[loss - 1] * factor
+        for whole in range(worst + 1):
+            acceptance[whole] = acceptance[whole - 1] * factor if whole else 1
+        if not len(acceptance):
+            worst = int(_NEVER / beta) + 1
         for vertex in range(np.uint64(first), np.uint64(last)):
             loss = -spins[vertex] * fields[vertex]
             if loss <= 0 or (
                 loss <= worst
-                and random_uniform(key, step - first + np.int64(vertex)) < acceptance[loss]
+                and random_uniform(key, step - first + np.int64(vertex))
+                < (acceptance[int(loss)] if len(acceptance) else math.exp(-beta * loss))
             ):
                 spins[vertex] = -spins[vertex]
                 gain = gain - loss
@@ -139,3 +151,8 @@ def _anneal(
             for vertex in range(vertices):
                 best[vertex] = spins[vertex] > 0
     gains[0] = gain
+
+
+# Each is compiled for one type of weights.
+_anneal_unit = Kernel(_anneal)
+_anneal_weighted = Kernel(_anneal)

@@ -1,26 +1,45 @@
-"""Max-Cut on the search engine, for weights of 1 and -1."""
+"""Max-Cut on the search engine."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Annotated, Self
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
+from torch import Tensor
 
 from openlm.core.abilities import Picture, Record
 from openlm.core.defaults import Line
+from openlm.core.errors import InputError
+from openlm.core.network import Policy
+from openlm.core.noise import Noise
 from openlm.core.settings import Setting
 from openlm.core.usage import GENERATING, GENERATING_TO_TRAIN
 from openlm.files import formats
 from openlm.files.graphs import EdgeList, adopt_graph, read_graph, simple_graph
 from openlm.files.sources import Source
 from openlm.search import Nogoods, SearchTask
+from openlm.search.policy_table import scores_moves_alone
 from openlm.search.problems import Answers, Problems, Values
+from openlm.search.programs.controls import NUM_CONTROLS
+from openlm.search.programs.program import exact_sum
+from openlm.search.settings import Weighted, allowed_steps
 from openlm.search.tries import best_tries, first_best_try
 from openlm.tasks import graphs
 from openlm.tasks.graphs import FAMILIES
 from openlm.tasks.maxcut.best_cut import BestCutInTime
-from openlm.tasks.maxcut.verdicts import Verdicts
+from openlm.tasks.maxcut.verdicts import Verdicts, as_number
+from openlm.tasks.maxcut.weights import (
+    LARGEST_WEIGHT,
+    as_answers,
+    is_weighted,
+    program_features,
+    score_as_programs,
+    search_as_programs,
+    see_weights,
+    whole_weights,
+)
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -28,7 +47,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class MaxCut(SearchTask, Picture[Problems]):
+class MaxCut(SearchTask, Weighted, Picture[Problems]):
     """A generated graph has `length` vertices, of mean degree `density`."""
 
     tries: int = 20
@@ -58,6 +77,14 @@ class MaxCut(SearchTask, Picture[Problems]):
             used_only_when=(GENERATING_TO_TRAIN,),
         ),
     ] = 0.9
+    weights: Annotated[
+        str,
+        Setting(
+            "The weights of generated graphs: 1 or -1, or those times a size that is normal.",
+            choices=("unit", "normal"),
+            used_only_when=(GENERATING,),
+        ),
+    ] = "unit"
 
     name = "maxcut"
     headline = "best_cut"
@@ -72,6 +99,13 @@ class MaxCut(SearchTask, Picture[Problems]):
         return replace(super().for_training(), variety=self.train_variety)
 
     def instance(self, rng: np.random.Generator, length: int, density: float) -> EdgeList:
+        graph = self._signed_graph(rng, length, density)
+        if self.weights == "unit":
+            return graph
+        sizes = np.ceil(1000 * abs(rng.standard_normal(len(graph.ends))))
+        return replace(graph, weights=graph.weights * sizes)
+
+    def _signed_graph(self, rng: np.random.Generator, length: int, density: float) -> EdgeList:
         if rng.random() >= self.variety:
             return graphs.random_graph(rng, self.graphs, length, density)
         family = rng.choice(["uniform", *graphs.FAMILIES])
@@ -88,12 +122,58 @@ class MaxCut(SearchTask, Picture[Problems]):
         return Nogoods(instance.vertices, 2, instance.ends[:, None, :], sides)
 
     def violations(self, instance: EdgeList, assignments: Values) -> NDArray[np.integer]:
-        return (_is_cut(instance, assignments) != (instance.weights > 0)).sum(-1)
+        """The weight that is lost, in the unit of `whole_weights`."""
+        is_lost = _is_cut(instance, assignments) != (instance.weights > 0)
+        return is_lost @ abs(whole_weights(instance)) if is_weighted(instance) else is_lost.sum(-1)
 
     def verify(self, instances: Problems, answers: Answers) -> Verdicts:
         verdicts = super().verify(instances, answers)
-        most = instances.by_row([int((graph.weights > 0).sum()) for graph in instances.sources])
-        return Verdicts(**vars(verdicts), cut=most - verdicts.violated)
+        if not any(map(is_weighted, instances.sources)):
+            most = instances.by_row([int((graph.weights > 0).sum()) for graph in instances.sources])
+            return Verdicts(**vars(verdicts), cut=most - verdicts.violated)
+        graphs_by_row = (instances.sources[number] for number in instances.problem.tolist())
+        cuts = list(map(_weight_of_cut, graphs_by_row, answers.assignment.numpy()))
+        cut = torch.tensor(cuts, dtype=torch.float64, device=instances.device)
+        return Verdicts(**vars(verdicts), cut=cut)
+
+    # A policy over the features of a binary program sees weights. It has that search's kernel.
+
+    @property
+    def network_shape(self) -> tuple[int, int]:
+        features, outputs = super().network_shape
+        return features, outputs + (NUM_CONTROLS if see_weights(self.features) else 0)
+
+    def refuse_weights(self, instance: EdgeList) -> None:
+        if see_weights(self.features):
+            raise InputError(
+                "a policy that sees weights runs only in its kernel, sampled: use rollout=auto and "
+                "decoding=sample, and train it with objective=cmaes or es"
+            )
+        if is_weighted(instance):
+            raise InputError(
+                "this graph has weights other than 1 and -1, which this search would ignore. Use "
+                "solver=annealing, or ckpt_path=bundled, which then picks a policy that sees them"
+            )
+
+    def bypasses_forward(self, policy: Policy) -> bool:
+        if not see_weights(self.features):
+            return super().bypasses_forward(policy)
+        return not scores_moves_alone(program_features(self.features), policy)
+
+    def fast_rollout(
+        self, policy: Policy, instances: Problems, noise: Noise, sample: bool
+    ) -> Answers:
+        if not see_weights(self.features):
+            return super().fast_rollout(policy, instances, noise, sample)
+        limits = [(steps, None) for steps in allowed_steps(self, instances).tolist()]
+        return as_answers(instances, search_as_programs(self, [policy], instances, noise, limits))
+
+    def score_population(
+        self, policies: Sequence[Policy], instances: Problems, noise: Noise
+    ) -> Tensor:
+        if not see_weights(self.features):
+            return super().score_population(policies, instances, noise)
+        return score_as_programs(self, policies, instances, noise)
 
     def metrics(self) -> dict[str, "Metric"]:
         from openlm.tasks.maxcut.metrics import BestCut, MeanCut  # torchmetrics is slow to import
@@ -115,7 +195,7 @@ class MaxCut(SearchTask, Picture[Problems]):
             status = "solved" if verdicts.solved[row] else "best_found"
             yield {
                 "sides": sides.tolist(),
-                "cut": int(verdicts.cut[row]),
+                "cut": as_number(verdicts.cut[row]),
                 **graphs.named(graph.names),
                 "status": status,
             }
@@ -131,13 +211,19 @@ class MaxCut(SearchTask, Picture[Problems]):
         problem, _, sides = first_best_try(self.violations, self.tries, instances, answers)
         graph = instances.sources[problem]
         cut = _is_cut(graph, sides)
-        title = f"A cut of {graph.weights[cut].sum():.0f}; the red edges lose weight"
-        return graphs.draw_partition(graph, sides, cut != (graph.weights > 0), title)
+        title = f"A cut of {_weight_of_cut(graph, sides):.12g}; the red edges lose weight"
+        return graphs.draw_partition(
+            graph, sides, (cut != (graph.weights > 0)) & (graph.weights != 0), title
+        )
 
 
 def _is_cut(graph: EdgeList, sides: Values) -> NDArray[np.bool_]:
     return np.not_equal(sides[..., graph.ends[:, 0]] > 0, sides[..., graph.ends[:, 1]] > 0)
 
 
+def _weight_of_cut(graph: EdgeList, sides: Values) -> float:
+    return float(exact_sum(graph.weights[_is_cut(graph, sides)]))
+
+
 def _check_weight(weight: float) -> str | None:
-    return None if abs(weight) == 1 else "is not 1 or -1, the only weights that Max-Cut takes"
+    return None if abs(weight) < LARGEST_WEIGHT else "has more than 15 digits, and would overflow"
