@@ -54,6 +54,7 @@ def build_training(job: Job) -> Training:
         needs_an_end=has_schedule or bool(settings["data"].get("curriculum")),
         resume_from=resume_from,
         resumed_step=start.step_of(resume_from),
+        is_fine_tuning=settings["init_from"] is not None or "init_from" in job.given,
     )
     training = Training(module, cast(InstanceDataModule, data), options, job.run)
     module.recipe["trainer"]["ranks"] = training.trainer.world_size  # the stream depends on it

@@ -46,6 +46,7 @@ class LoopOptions:
     needs_an_end: bool  # whether a schedule or a curriculum depends on the number of steps
     resume_from: Path | None = None
     resumed_step: int = 0
+    is_fine_tuning: bool = False  # whether the first weights are trained ones
 
 
 class Training:
@@ -64,7 +65,9 @@ class Training:
         if options.target is not None:  # it comes before the saver, whose ckpt holds what it found
             self.stopwatch = TimeToTarget(options.target, headline, scale)
             callbacks.append(self.stopwatch)
-        self.saver = SaveAndStop(run.folder, options.ckpt_every, headline, scale)
+        self.saver = SaveAndStop(
+            run.folder, options.ckpt_every, headline, scale, options.is_fine_tuning
+        )
         self.trainer = make_trainer(
             options.trainer_arguments,
             [*callbacks, self.saver],
@@ -130,6 +133,7 @@ def _validate_and_test(training: Training) -> tuple[MetricValues, dict[int, floa
     if trainer.limit_val_batches:
         trainer.validate(module, datamodule=data, verbose=False)
         figures[f"val/{headline}"] = module.figures[headline]
+        training.saver.warn_if_worse(module.figures[headline])
     if training.stopwatch is not None:
         figures |= training.stopwatch.figures()
     trainer.test(module, datamodule=data, verbose=False)

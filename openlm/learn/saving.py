@@ -15,6 +15,7 @@ from openlm.core.scale import MetricScale
 from openlm.learn import lightning_internals as internals
 from openlm.learn.callbacks import AfterEachStep, StepFigures, latest_figures
 from openlm.learn.lightning_internals import Checkpoint
+from openlm.learn.module import OpenLM
 from openlm.runs import ckpt, signals
 from openlm.runs.folder import RunFolder
 
@@ -39,12 +40,19 @@ class AtomicCheckpointIO(CheckpointIO):
 class SaveAndStop(AfterEachStep):
     """Saves every so many steps, and when any rank is told to stop, after which all of them do.
 
-    Without a folder it only stops.
+    Without a folder it only stops. With `validates_first`, the weights that a new run starts from
+    are the first candidate for best.ckpt.
     """
 
     def __init__(
-        self, folder: RunFolder | None, every: int, headline: str, scale: MetricScale
+        self,
+        folder: RunFolder | None,
+        every: int,
+        headline: str,
+        scale: MetricScale,
+        validates_first: bool = False,
     ) -> None:
+        self.validates_first = validates_first
         self.folder, self.every, self.headline, self.scale = folder, every, headline, scale
         self._best: float | None = None
         self._score: float | None = None  # of the weights that are being saved
@@ -72,10 +80,36 @@ class SaveAndStop(AfterEachStep):
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         super().on_train_start(trainer, pl_module)
         self._our_handlers.close()
+        is_new = trainer.global_step == 0 and trainer.limit_val_batches != 0
+        if self.validates_first and is_new and isinstance(pl_module, OpenLM):
+            self._validate_start(trainer, pl_module)
         self._training = True
         timers = internals.callbacks_of(trainer, Timer)
         if timers and trainer.world_size == 1:  # ranks must agree, so they end their step
             self._time_limit.enter_context(Budget(timers[0].time_remaining()).enforced())
+
+    def _validate_start(self, trainer: Trainer, module: OpenLM) -> None:
+        score = module.validate_aside()[self.headline]
+        log.info("Step 0: validation %s %s", self.scale.label, self.scale.format(score))
+        if score is not None and self.folder is not None:
+            self._best = self._score = score
+            self.save(trainer, best=True)
+            self._score = None
+
+    def warn_if_worse(self, final: float | None) -> None:
+        """Of a run from trained weights that ends below its best validation, or its start."""
+        if not self.validates_first or self._best is None or self.folder is None:
+            return
+        if final is None or not self.scale.at_least_as_good(final, self._best):
+            log.warning(
+                "the last weights' validation %s is %s, and it was %s before. Use %s, which holds "
+                "the better weights, if need be those of init_from. For a search, openlm tune is "
+                "safer",
+                self.scale.label,
+                self.scale.format(final),
+                self.scale.format(self._best),
+                self.folder.best_ckpt,
+            )
 
     def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self._training = False
