@@ -43,9 +43,10 @@ def _parser() -> argparse.ArgumentParser:
 
     solve = add(
         "solve",
-        "solve the instances, formula or graph in a file, with a trained policy or another solver",
+        "solve the instances in a file, with a trained policy or another solver",
         "Exits 0 when all is solved and 1 when not. For a CNF formula: 10 with a model, 20 when "
-        "--solver cadical refutes it, and else 0. Bad input exits 2.",
+        "--solver cadical refutes it, and else 0. For .wcnf, .opb and .wbo files: 10 with a "
+        "solution, 30 if it is optimal, 20 if there is none, and else 0. Bad input exits 2.",
     )
     solve.add_argument("file", type=Path, metavar="FILE", help="- is standard input")
     solve.add_argument("--task", help="a name, or a class as mine.Task; by default the file tells")
@@ -62,13 +63,36 @@ def _parser() -> argparse.ArgumentParser:
         "--time-limit",
         type=float,
         metavar="SECONDS",
-        help="60 for a formula and 10 for a graph, unless --max-flips is given",
+        help="60 for a CNF formula and 10 for other searches, unless --max-flips is given",
     )
     solve.add_argument("--colors", type=int, metavar="K", help="by default, the fewest found")
     solve.add_argument("--source", help="the vertex that shortest paths start from (the first)")
     solve.add_argument("--device", default="auto", help="cpu, cuda or cuda:N (%(default)s)")
     solve.add_argument(
         "--picture", type=Path, metavar="FILE", help="of the answer: PNG, PDF or SVG"
+    )
+
+    tune = add(
+        "tune",
+        "tune a search policy on your own instances, and keep it if it is better on held-out ones",
+        "Exits 0 once it has written the tuned policy or the starting one, and 2 on bad input.",
+    )
+    tune.add_argument("file", type=Path, metavar="FOLDER", help="or an archive")
+    tune.add_argument("-o", "--output", type=Path, required=True, metavar="CKPT", help="to write")
+    tune.add_argument(
+        "--time-limit", type=float, default=300, metavar="SECONDS", help="in all (%(default)s)"
+    )
+    tune.add_argument("--task", help="a name, or a class as mine.Task; by default the files tell")
+    tune.add_argument(
+        "--ckpt", help="the policy to start from; by default, the one that solve uses"
+    )
+    tune.add_argument("--seed", type=int, help="(0)")
+    tune.add_argument("--colors", type=int, metavar="K", help="by default, the fewest soon found")
+    # It shares the code that reads the flags of solve.
+    tune.set_defaults(
+        solver="policy",
+        device="cpu",
+        **dict.fromkeys(["config_dir", "max_flips", "picture", "source"]),
     )
 
     verify = add(
@@ -90,7 +114,7 @@ def _parser() -> argparse.ArgumentParser:
         "-o", "--output", type=Path, metavar="FILE", help="for the counterexample (default: stdout)"
     )
 
-    for command in (solve, certify):
+    for command in (solve, tune, certify):
         command.add_argument(
             "--import",
             dest="imports",

@@ -60,6 +60,14 @@ class FewestColors(Race[Task]):
                 return
             yield best
 
+    def for_tuning(self, task: Task, record: Record, budget: Budget, runner: Runner) -> Record:
+        """A graph is to be coloured with as few colours as the present policy soon finds."""
+        if _allowed_colors(task) is not None:
+            return record
+        *_, best = self.improve(task, record, budget, runner)
+        colors = max(1, _colors_used(next(best.lines())))
+        return replace(record, data=Instance(record.data, colors))
+
     def for_generating(self, task: Task) -> Task:
         return with_fields(task, colors=_allowed_colors(task) or 1)  # only the graphs are kept
 
