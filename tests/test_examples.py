@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+import nurses
 import pytest
 import torch
 import torchmetrics
@@ -14,7 +15,7 @@ from tour import Tour, TourLength
 
 import openlm as api
 from openlm.runs.folder import read_curves
-from tests.helpers import ROOT, python, read_json
+from tests.helpers import DATA, ROOT, needs_data, python, read_json
 
 EXAMPLES = ROOT / "examples"
 MINE = ["--config-dir", EXAMPLES / "conf", "logger=csv"]
@@ -136,3 +137,38 @@ def test_of_several_attempts_the_cheapest_solved_one_is_the_prediction(metric):
     answers = torch.tensor([crossing, incomplete, around, crossing])
     (line,) = Tours().predictions(square, answers, Tours().verify(square, answers))
     assert line == {"answer": around, "status": "solved"}
+
+
+WARD = """
+SECTION_HORIZON
+7
+SECTION_SHIFTS
+# name, minutes, the shifts that may not follow
+E,480,
+L,480,E
+SECTION_STAFF
+A,E=7|L=7,2400,960,3,2,2,1
+B,E=7|L=0,2400,960,5,1,1,0
+SECTION_DAYS_OFF
+A,0
+SECTION_SHIFT_ON_REQUESTS
+B,5,E,3
+SECTION_COVER
+""" + "".join(f"{day},E,1,100,1\n{day},L,0,100,1\n" for day in range(7))
+
+
+def test_a_ward_gets_its_roster_and_a_picture(tmp_path, monkeypatch, capsys):
+    """B may not work at the weekend, and so loses a wish. All days can be covered."""
+    (tmp_path / "ward.txt").write_text(WARD)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("sys.argv", ["nurses.py", "ward.txt", "--solver=cpsat"])
+    nurses.main()
+    assert "costs 3, and is optimal" in capsys.readouterr().out
+    assert Path("roster.png").read_bytes().startswith(b"\x89PNG")
+
+
+@needs_data
+def test_the_model_of_a_public_ward_has_the_published_optimum():
+    program = nurses.as_program(nurses.read_ward(DATA / "nurses/Instance1.txt"))
+    (line,) = api.predict("binary_program", program, solver="highs", time_limit=200)
+    assert (line["cost"], line["status"]) == (607, "optimal")
