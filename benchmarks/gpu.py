@@ -26,6 +26,8 @@ from openlm.cuda.graph import WARM_UPS
 from openlm.evaluation.sets import CPU, GeneratedSet
 from openlm.rollout import PolicySolver
 from openlm.runs.folder import read_curves, read_json
+from openlm.tasks.binary_program.solvers import Weighting
+from openlm.tasks.binary_program.task import BinaryPrograms
 from openlm.tasks.openxor.task import OpenXOR
 
 HEADER = ["work", "fast path", "beside", "its time", "times faster", "target"]
@@ -167,6 +169,21 @@ def search(bench: Bench) -> Rows:
     yield _row(f"{fast.result:,} flips", fast.median, cores, slow.median, SEARCH_TARGET)
 
 
+def program_search(bench: Bench) -> Rows:
+    tries = bench.size(256, 1)
+    task = BinaryPrograms(family="cover", tries=tries, max_flips=bench.size(10_000, 20))
+    programs = GeneratedSet(task, 0, "test", bench.size(1000, 50), 1, bench.size(16, 2))
+    runs = {}
+    for device, mode, path in ((bench.device, _fast_mode(bench), "kernel"), (CPU, "off", None)):
+        batch = programs.batch(range(len(programs)), device).repeat(task, tries)
+        runs[mode] = _under(mode, path, partial(Weighting().solve, Context(task, None), batch))
+    fast, slow = replace(bench, repeats=min(3, bench.repeats)).race(dict(runs)).values()
+    steps, cpu_steps = (sum(answer.steps for answer in one.result) for one in (fast, slow))
+    require(steps == cpu_steps, "the number of steps")
+    cores = f"{torch.get_num_threads()} CPU threads"
+    yield _row(f"{steps:,} steps on covers", fast.median, cores, slow.median)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--skip-tests", action="store_true")
@@ -187,6 +204,7 @@ def main() -> None:
         "The OpenXOR rollout": rollouts(bench),
         "The step loop": step_loop(bench),
         "The search": search(bench),
+        "The search on binary programs": program_search(bench),
     }
     note = " (emulated: these times mean nothing)" * args.emulate
     tables = (Table(title + note, HEADER, list(rows)) for title, rows in parts.items())

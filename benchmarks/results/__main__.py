@@ -5,7 +5,7 @@ from pathlib import Path
 
 import torch
 
-from benchmarks.results import clock, coloring, maxcut, objectives, paths, sat, transfer
+from benchmarks.results import clock, coloring, maxcut, objectives, paths, programs, sat, transfer
 from benchmarks.results.study import Study
 from benchmarks.runs import new_folder
 from benchmarks.speed.harness import publish
@@ -20,6 +20,9 @@ PARTS = {
     "coloring-files": coloring.files,
     "maxcut-tuning": maxcut.tuning,
     "maxcut-files": maxcut.files,
+    "maxcut-weighted": maxcut.weighted,
+    "program-files": programs.files,
+    "program-tuning": programs.tuned,
     "transfer": transfer.matrix,
     "paths": paths.seeds,
     "paths-ablation": paths.ablation,
@@ -31,16 +34,20 @@ PARTS = {
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
-    parser.add_argument("--data", type=Path, help="holds satlib, dimacs-col, gset and roads")
+    parser.add_argument("--data", type=Path, help="holds the public files: see docs/performance.md")
     parser.add_argument("--probsat", type=Path, help="Balint and Schöning's program, for sat-large")
     parser.add_argument(
         "--policies", type=Path, nargs="+", default=[], help="more ckpts, beside the bundled"
     )
+    parser.add_argument("--spb", type=Path, help="the program SPB-MaxSAT, for program-tuning")
+    parser.add_argument("--nupbo", type=Path, help="the program NuPBO, for program-tuning")
+    parser.add_argument("--jobs", type=int, default=1, help="runs side by side, for program-*")
     parser.add_argument("--quick", action="store_true", help="tiny sizes: a check, not a measure")
     args = parser.parse_args()
 
     devices.keep_freed_memory()
-    study = Study(new_folder("results"), args.data, args.quick, args.probsat, args.policies)
+    options = {name: value for name, value in vars(args).items() if name != "only"}
+    study = Study(new_folder("results"), **options)
     tables = (table for part in args.only for table in PARTS[part](study))
     publish(tables, study.folder, torch.device("cpu"))
 

@@ -1,5 +1,6 @@
 """The bundled Max-Cut policy beside simulated annealing, ours and D-Wave's."""
 
+import json
 import time
 from collections.abc import Iterator
 from importlib.util import find_spec
@@ -8,7 +9,7 @@ from pathlib import Path
 from statistics import fmean
 
 import openlm
-from benchmarks.results.study import TEST_SEED, TUNING_SEED, Study, measure
+from benchmarks.results.study import TEST_SEED, TUNING_SEED, Study, measure, solve
 from benchmarks.speed.harness import Table, duration
 from openlm.evaluation.reading import read_records
 from openlm.tasks.maxcut.task import MaxCut
@@ -24,6 +25,12 @@ BEST_KNOWN = {
     "G70": 9595,
 }
 PI_GNN = {"G14": 3026, "G22": 13_181, "G55": 10_138, "G70": 9421}  # Schuetz et al., 2022
+BIQ_MAC = {
+    "w09_100.0": 2121,
+    "pw09_100.0": 13_585,
+    "t2g20_5555": 24_838_942,
+    "t3g7_5555": 28_302_918,
+}
 
 
 def tuning(study: Study) -> Iterator[Table]:
@@ -89,6 +96,22 @@ def files(study: Study) -> Iterator[Table]:
         gaps.append([1 - cut / known for cut, _ in results])
     means = (f"{fmean(column):.2%}" for column in zip(*gaps, strict=True))
     table.rows.append(["mean gap", "", "", *means])
+    yield table
+
+
+def weighted(study: Study) -> Iterator[Table]:
+    seconds = study.size(10, 0.1)
+    title = f"Biq Mac: the cuts of three seeds in {seconds} s"
+    table = Table(title, ["graph", "optimum", "learned", "annealing"])
+
+    def cell(path: Path, solver: str) -> str:
+        flags = f"--solver={solver}", f"--time-limit={seconds}", "--task=maxcut"
+        cuts = [json.loads(solve(path, *flags, "--seed", seed)[1])["cut"] for seed in range(3)]
+        return f"optimal in {cuts.count(BIQ_MAC[path.name])} of 3; at least {min(cuts):,}"
+
+    for path in study.files(*(f"biqmac/{name}" for name in BIQ_MAC)):
+        cells = (cell(path, solver) for solver in ("policy", "annealing"))
+        table.rows.append([path.name, f"{BIQ_MAC[path.name]:,}", *cells])
     yield table
 
 
