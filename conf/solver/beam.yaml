@@ -1,3 +1,6 @@
-_target_: openlm.tasks.openxor.beam.Beam
-width: 100
-guided: false
+_target_: openlm.beam.solver.BeamSearch
+width: null
+time_limit: null
+guided: null
+rank: auto
+value_weight: null

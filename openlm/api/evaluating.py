@@ -63,8 +63,8 @@ def predict(
             takes, such as NetworkX graphs. Without them, instances are generated.
         task: The task to solve, if it is not the one that the policy was trained on.
         solver: A solver, or the name of one, such as "probsat". By default the policy runs alone.
-        time_limit: The seconds for each instance of a search task. Reading it, and compiling the
-            kernels on first use, are not counted.
+        time_limit: The seconds for each instance of a search task, or for a beam, which is then
+            the default for a puzzle. Reading and compiling are not counted.
         max_flips: The most steps of each search. Alone, it makes the result follow from the seed.
         length: The size of the instances to generate.
         density: Their density, in the task's own unit.
@@ -104,8 +104,8 @@ def evaluate(
         instances: A file or a folder, a batch, or objects such as graphs. None generates them.
         task: The task to solve, if it is not the one that the policy was trained on.
         solver: A solver, or the name of one. By default the policy runs alone.
-        time_limit: The seconds for each instance of a search task. With this or `max_flips`, the
-            metrics are over each instance's best answer, and not over all of its tries.
+        time_limit: The seconds for each instance of a search task, or for a beam. With this or
+            `max_flips`, the metrics are over each instance's best answer, not all its tries.
         max_flips: The most steps of each search.
         length: The size of the instances to generate.
         density: Their density, in the task's own unit.
@@ -148,11 +148,12 @@ class _Request:
             if not self._has_budget:
                 instances = self._instance_set(job, setup.task, setup)
                 return in_batches(able_to_take(setup, instances), instances)
-            strategy, chosen = strategy_of(setup.task), self._chosen_fields(job)
+            strategy = strategy_of(setup.task, setup.solver)
+            chosen = self._chosen_fields(job)
             defaults = {k: x for k, x in strategy.task_defaults.items() if k not in chosen}
             setup = replace(setup, task=with_fields(setup.task, **defaults))
             records = records_in(
-                self._instance_set(job, strategy.for_generating(setup.task), setup)
+                self._instance_set(job, strategy.for_generating(setup.task), setup), strategy
             )
             steps = self.max_flips
             if steps is None and "max_flips" in chosen:
@@ -199,7 +200,9 @@ class _Request:
                 raise InputError("give the instances, or the length of those to generate")
             defaults["data.length"] = "${data.test_length}"
             defaults["data.density"] = "${data.test_density}"
-        if self._has_budget:
+        if self._has_budget and preset_of(task) == "puzzle":
+            defaults["solver"] = "beam"
+        elif self._has_budget and self.solver != "beam":
             defaults["trainer.accelerator"] = "cpu"  # a few searches would give a GPU no work
         arguments = {
             "solver": self.solver,

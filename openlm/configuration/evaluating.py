@@ -10,14 +10,14 @@ from openlm.configuration.job import Job
 from openlm.configuration.keys import DeviceKeys
 from openlm.configuration.recipe import differences, model_settings
 from openlm.configuration.unread import warn_of_unused_settings
-from openlm.core.building import Settings, target_of
+from openlm.core.building import Settings, class_path, target_of
 from openlm.core.errors import InputError
 from openlm.core.network import Network
 from openlm.core.settings import declarations
 from openlm.core.solver import Solver
 from openlm.core.task import Task
 from openlm.evaluation.sets import InstanceSet
-from openlm.experiment.setup import Setup
+from openlm.experiment.setup import Setup, solver_for
 from openlm.runs import ckpt, devices, reuse
 from openlm.runs.folder import RunFolder
 
@@ -30,8 +30,11 @@ def build_setup(job: Job) -> Setup:
     device = devices.single_device(
         settings["trainer"]["accelerator"], settings["trainer"]["devices"]
     )
-    solver = job.build(Solver, "solver")
+    asked_for = job.build(Solver, "solver")
     task: Task = job.build(Task, "task")
+    solver = solver_for(type(task), asked_for)
+    if solver is not asked_for:
+        config["solver"] = {"_target_": class_path(type(solver)), **vars(solver)}
     solver.check(task)
     network = None
     if solver.uses_policy:
@@ -96,7 +99,7 @@ def _policy(job: Job, task: Task) -> ckpt.TrainedPolicy:
             "this solver needs a policy: set ckpt_path to a file, latest, best or bundled"
         )
     target_of(Network, job.settings, "model")  # this imports a user's class, which a ckpt cannot
-    path = ckpt.locate(str(choice), task.name)
+    path = ckpt.locate(str(choice), task)
     trained = ckpt.load(path)
     log.info("Policy: %s", path)
     if choice in ("latest", "best"):

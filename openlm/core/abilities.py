@@ -171,6 +171,18 @@ class Picture(Generic[InstancesT]):
         return None
 
 
+class BeamHints:
+    """What a task may tell `solver=beam`, which needs none of it."""
+
+    # If true, an instance's search ends with its first solution, as no later one scores better.
+    first_solution_is_best: ClassVar[bool] = False
+
+    @property
+    def beam_value_weight(self) -> float | None:
+        """What a network's value counts beside a log-probability. None leaves the value unused."""
+        return None
+
+
 class Proof:
     """The ability to prove that a policy is always right."""
 

@@ -30,8 +30,18 @@ class Runner(Protocol):
     @property
     def solver(self) -> Solver: ...
 
-    def attempt(self, task: Task, instances: object, name: str | int, number: int = 0) -> Result:
-        """Solve and verify a batch of one instance. Each `number` gets noise of its own."""
+    def attempt(
+        self,
+        task: Task,
+        instances: object,
+        name: str | int,
+        number: int = 0,
+        budget: Budget | None = None,
+    ) -> Result:
+        """Solve and verify a batch of one instance. Each `number` gets noise of its own.
+
+        Any `budget` goes to the solver in its context.
+        """
         ...
 
     def announce(self, printout: "Printout") -> None:
@@ -50,7 +60,7 @@ class Printout:
 
 
 class Anytime(ABC, Generic[TaskT]):
-    """How one task spends a budget. Only searches have such a strategy so far."""
+    """How one task spends a budget."""
 
     # The time that `openlm solve` gives each instance if it is given no limit. With None it makes
     # the task's own tries instead, as evaluation does.

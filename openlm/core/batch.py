@@ -1,12 +1,13 @@
 """A batch of instances, and what a run gives a solver or an objective besides."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Generic, overload
 
 import torch
 from torch import Tensor
 
+from openlm.core.budget import Budget
 from openlm.core.defaults import InstancesT
 from openlm.core.network import Policy
 from openlm.core.noise import Noise
@@ -75,6 +76,9 @@ class Context(Generic[TaskT]):
     # dimensions, since a replayed graph would freeze a Python number.
     progress: Tensor | None = None
     step: Tensor | None = None
+    budget: Budget = field(
+        default_factory=Budget, compare=False
+    )  # see `Solver.heeds_context_budget`
 
     @property
     def policy(self) -> Policy:

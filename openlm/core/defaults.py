@@ -161,6 +161,15 @@ class PolicyReuse:
     policy_fields: ClassVar[tuple[str, ...]] = ()
     policy_family: ClassVar[str | None] = None  # tasks of one family can run each other's policies
 
+    @property
+    def bundled_ckpt_name(self) -> str:
+        """What `ckpt_path=bundled` stands for, among the files of openlm/bundled."""
+        return str(getattr(self, "name", ""))
+
+    def check_policy_from(self, trained: "PolicyReuse") -> None:
+        """Raise an `InputError` if a policy that learned the task `trained` does not suit this."""
+        return
+
     def __init_subclass__(cls, **kwargs: object) -> None:
         super().__init_subclass__(**kwargs)
         declared = [name for name, one in declarations(cls).items() if one.setting.shapes_policy]

@@ -17,6 +17,8 @@ class Solver(ABC):
 
     task_name: ClassVar[str | None] = None  # it is for this task and its subclasses; None: any
     takes_search_steps: ClassVar[bool] = True  # false if a search task's limits mean nothing to it
+    # If true, it ends once `context.budget` is spent, so it takes a time limit on any task.
+    heeds_context_budget: ClassVar[bool] = False
 
     @property
     def uses_policy(self) -> bool:

@@ -4,11 +4,15 @@ from dataclasses import dataclass
 
 import torch
 
+from openlm.beam.solver import BeamSearch
 from openlm.core.batch import Context
+from openlm.core.errors import InputError
 from openlm.core.network import Network
 from openlm.core.solver import Solver
 from openlm.core.task import Task
 from openlm.evaluation.driver import Evaluation
+from openlm.tasks.openxor.beam import Beam
+from openlm.tasks.openxor.task import OpenXOR
 
 
 @dataclass(frozen=True)
@@ -29,3 +33,12 @@ class Setup:
 
     def precision(self) -> torch.autocast:
         return torch.autocast(self.device.type, torch.bfloat16, self.bf16, cache_enabled=False)
+
+
+def solver_for(kind: type[Task], solver: Solver) -> Solver:
+    """On OpenXOR, `solver=beam` is the paper's beam, which prunes at constraints."""
+    if type(solver) is not BeamSearch or not issubclass(kind, OpenXOR):
+        return solver
+    if (solver.time_limit, solver.rank, solver.value_weight) != (None, "auto", None):
+        raise InputError("on task=openxor, a beam has only solver.width and solver.guided")
+    return Beam(solver.width or Beam.width, bool(solver.guided))

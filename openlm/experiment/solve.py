@@ -20,6 +20,7 @@ from openlm.core.solver import Solver
 from openlm.core.task import Task, with_fields
 from openlm.evaluation.driver import Evaluation, MetricValues
 from openlm.evaluation.sets import InstanceSet, StoredSet
+from openlm.experiment.one_attempt import OneAttempt
 from openlm.experiment.score import as_test_figures
 from openlm.experiment.setup import Setup
 from openlm.runs import ckpt
@@ -40,13 +41,15 @@ class Answer:
     seconds: float
 
 
-def strategy_of(task: Task | type[Task]) -> Anytime:
-    strategy = anytime_of(task)
-    if strategy is None:
-        raise InputError(
-            f"task={task.name} answers in one pass, so it takes no time limit and no limit on flips"
-        )
-    return strategy
+def strategy_of(task: Task, solver: Solver | None = None) -> Anytime:
+    if (strategy := anytime_of(task)) is not None:
+        return strategy
+    if solver is not None and solver.heeds_context_budget:
+        return OneAttempt(task)
+    raise InputError(
+        f"task={task.name} answers in one pass with this solver, so it takes no time limit and no "
+        "limit on flips"
+    )
 
 
 def solve(
@@ -61,7 +64,7 @@ def solve(
     `records` is read within that budget too. A request to stop ends the present instance with its
     best answer so far, and leaves out the rest.
     """
-    strategy, unread = strategy_of(setup.task), iter(records)
+    strategy, unread = strategy_of(setup.task, setup.solver), iter(records)
     is_first = True
     while is_first or not stop.requested():
         record = best = None
@@ -92,7 +95,7 @@ def solve(
 
 def score_answers(setup: Setup, answers: Iterable[Answer]) -> MetricValues:
     """The figures of metrics.json, over each instance's best try. The time is all that it took."""
-    strategy = strategy_of(setup.task)
+    strategy = strategy_of(setup.task, setup.solver)
     evaluation: Evaluation | None = None
     lines: list[Line] = []
     for answer in answers:
@@ -110,10 +113,9 @@ def score_answers(setup: Setup, answers: Iterable[Answer]) -> MetricValues:
     return as_test_figures(figures | strategy.figures(lines))
 
 
-def records_in(instances: InstanceSet) -> list[Record]:
+def records_in(instances: InstanceSet, strategy: Anytime) -> list[Record]:
     if isinstance(instances, StoredSet):
         return [instances.record(number) for number in range(len(instances))]
-    strategy = strategy_of(instances.task)
     return [record for batch in instances.batches() for record in strategy.records_in(batch)]
 
 
@@ -122,7 +124,7 @@ def able_to_take(setup: Setup, instances: InstanceSet) -> Setup:
     strategy = anytime_of(setup.task)
     if strategy is None or not setup.policy_is_bundled or not isinstance(instances, StoredSet):
         return setup
-    names = map(strategy.needed_bundled_policy, records_in(instances))
+    names = map(strategy.needed_bundled_policy, records_in(instances, strategy))
     return with_bundled_policy(setup, next(filter(None, names), None))
 
 
@@ -154,7 +156,15 @@ class SeededRunner:
     def solver(self) -> Solver:
         return self.setup.solver
 
-    def attempt(self, task: Task, instances: object, name: str | int, number: int = 0) -> Result:
+    def attempt(
+        self,
+        task: Task,
+        instances: object,
+        name: str | int,
+        number: int = 0,
+        budget: Budget | None = None,
+    ) -> Result:
         noise = Noise.of(self.seed, "solve", torch.tensor([number], device=self.device))
         evaluation = replace(self.setup, task=task).evaluation(scored=False)
+        evaluation.context = replace(evaluation.context, budget=budget or Budget())
         return evaluation.solve_batch(Batch(instances, noise, [name]))

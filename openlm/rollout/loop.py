@@ -35,7 +35,7 @@ def step_loop(
     """
     stepper = Stepper(task, frozen(policy), batch.instances)
     noise = batch.noise
-    limit, steps_left = _limits(task, batch)
+    limit, steps_left = step_limits(task, batch)
     carry = Carry(task.start(batch.instances, noise.fork("task")), None, steps_left)
     first = 0
     graphs = paths.cuda_paths_apply(noise.keys.device)
@@ -58,7 +58,7 @@ def step_loop(
     return cast(StateT, carry.state)
 
 
-def _limits(task: Task, batch: Batch) -> tuple[int, Tensor | None]:
+def step_limits(task: Task, batch: Batch) -> tuple[int, Tensor | None]:
     """The most steps of any row, and each row's own if they differ."""
     limits = task.step_limit(batch.instances) if batch.limits is None else batch.limits
     if not isinstance(limits, Tensor):

@@ -44,6 +44,10 @@ class Stepper:
         operator, memory = observation.decide(self.policy, carry.memory, uniform)
         if record is not None:
             record(observation, operator, self.running(carry))
+        return self.apply(carry, operator, memory)
+
+    def apply(self, carry: Carry, operator: Tensor, memory: Memory) -> Carry:
+        """A row that is past its own limit stays as it is."""
         if carry.steps_left is None:
             return Carry(self.task.apply(self.instances, carry.state, operator), memory)
         after = self.task.apply(self.instances, map_tensors(Tensor.clone, carry.state), operator)

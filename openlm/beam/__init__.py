@@ -1,0 +1,1 @@
+"""Beam search over the states of any task."""

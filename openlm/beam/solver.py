@@ -1,0 +1,185 @@
+"""`solver=beam`: choosing the widths, within the time and the memory that there are."""
+
+import logging
+from abc import abstractmethod
+from dataclasses import dataclass, replace
+from typing import Annotated
+
+import torch
+
+from openlm.beam.ranking import PolicyRanking, Ranking
+from openlm.beam.search import Paths, Search, answers_of, children_made
+from openlm.beam.states import probe, refusal
+from openlm.core import clock, memory
+from openlm.core.abilities import BeamHints
+from openlm.core.batch import Batch, Context
+from openlm.core.budget import Budget
+from openlm.core.defaults import Line
+from openlm.core.errors import InputError
+from openlm.core.settings import Setting, check_settings
+from openlm.core.solver import Solver
+from openlm.core.task import Task
+from openlm.cuda.paths import say_once
+from openlm.networks.mlp import frozen
+from openlm.rollout.loop import step_limits
+
+DEFAULT_WIDTH = 1024
+_FIRST_WIDTH = 16  # of a beam that widens
+_WIDENING = 8
+_MANY_STEPS = 10_000
+_ROWS_AT_ONCE = {"cpu": 2**14, "cuda": 2**20}  # narrow beams of several instances share a step
+
+
+@dataclass
+class AnyBeam(Solver):
+    """A beam with any ranking."""
+
+    width: Annotated[
+        int | None,
+        Setting(
+            "The states that are kept. null widens until a time limit is up; without one it is "
+            f"{DEFAULT_WIDTH:,}, or 100 on OpenXOR.",
+            low=1,
+            high=2**30,
+        ),
+    ] = None
+    time_limit: Annotated[float | None, Setting("The seconds for each instance.", low=0)] = None
+
+    heeds_context_budget = True
+    takes_search_steps = False
+
+    def __post_init__(self) -> None:
+        check_settings(self, "solver")
+        self._widths: list[int] = []  # that gave each row of the last batch its answer
+
+    @property
+    def makes_rollouts(self) -> bool:
+        return False
+
+    def check(self, task: Task) -> None:
+        super().check(task)
+        if not task.samples_operators:
+            raise refusal(task, "its step is not the choice of one operator")
+
+    @abstractmethod
+    def ranking(self, context: Context) -> Ranking: ...
+
+    def solve(self, context: Context, batch: Batch) -> object:
+        task, ranking = context.task, self.ranking(context)
+        device = batch.noise.keys.device
+        widest = _widest_that_fits(task, batch)
+        is_timed = self.time_limit is not None or context.budget.seconds is not None
+        width = self.width or (_FIRST_WIDTH if is_timed else DEFAULT_WIDTH)
+        if width > widest:
+            raise InputError(
+                f"a beam of width {width:,} cannot fit in the memory of {device}, which has room "
+                f"for about {widest:,}"
+            )
+        if (steps := step_limits(task, batch)[0]) > _MANY_STEPS:
+            say_once(
+                f"The beam may have to make {steps:,} steps, at a millisecond or more each",
+                logging.WARNING,
+            )
+        rows_at_once = min(widest, _ROWS_AT_ONCE.get(device.type, _ROWS_AT_ONCE["cpu"]))
+        at_once = 1 if is_timed else max(1, rows_at_once // width)
+        parts = []
+        self._widths = []
+        for rows in torch.arange(len(batch.noise.keys), device=device).split(at_once):
+            limits = None if batch.limits is None else batch.limits[rows]
+            some = Batch(task.select(batch.instances, rows), batch.noise.select(rows), (), limits)
+            budget = context.budget
+            if self.time_limit is not None and self.time_limit < budget.seconds_left:
+                budget = Budget(self.time_limit)
+            search = Search(task, ranking, some, width, budget)
+            paths, best_width = _widen(search, widest if is_timed and not self.width else width)
+            parts.append(paths)
+            self._widths += [best_width] * len(rows)
+            context.advance(len(rows) // task.attempts())
+        self._widths = self._widths[:: task.attempts()]
+        return answers_of(task, batch, Paths.join(parts))
+
+    def notes(self) -> list[Line]:
+        return [{"width": width} for width in self._widths]
+
+
+@dataclass
+class BeamSearch(AnyBeam):
+    """The beam that a policy guides. On OpenXOR, the paper's own beam takes its place."""
+
+    guided: Annotated[
+        bool | None,
+        Setting("Whether the policy ranks the states. null is false on OpenXOR, and else true."),
+    ] = None
+    rank: Annotated[
+        str,
+        Setting(
+            "By the path's probability, or by the network's value and the last operator's "
+            "probability. auto takes the value for a puzzle, if the network gives one.",
+            choices=("auto", "probability", "value"),
+        ),
+    ] = "auto"
+    value_weight: Annotated[
+        float | None,
+        Setting("What the value counts beside a log-probability. null is the task's.", low=0),
+    ] = None
+
+    @property
+    def label(self) -> str:
+        return "beam"
+
+    @property
+    def uses_policy(self) -> bool:
+        return True
+
+    def check(self, task: Task) -> None:
+        super().check(task)
+        if self.guided is False:
+            raise InputError(f"solver.guided=false is for task=openxor, not task={task.name}")
+
+    def ranking(self, context: Context) -> Ranking:
+        task = context.task
+        ranking = PolicyRanking(task, frozen(context.policy), None)
+        tasks_weight = task.beam_value_weight if isinstance(task, BeamHints) else None
+        weight = tasks_weight if self.value_weight is None else self.value_weight
+        if self.rank == "value":
+            return replace(ranking, value_weight=1 if weight is None else weight, needs_value=True)
+        return replace(ranking, value_weight=weight) if self.rank == "auto" else ranking
+
+
+def _widen(search: Search, widest: int) -> tuple[Paths, int]:
+    """The best paths of this search and of wider ones, and the width that found them.
+
+    Only the search of a single instance may be widened. The last width is fitted to the time left.
+    """
+    best: tuple[Paths, int] | None = None
+    while True:
+        started = clock.now()
+        paths = search.run(may_abandon=best is not None)
+        if paths is not None and (best is None or _quality(paths) > _quality(best[0])):
+            best = paths, search.width
+        assert best is not None  # the first search is never abandoned
+        budget = search.budget
+        if paths is None or paths.is_exhaustive or budget.is_spent or search.width >= widest:
+            return best
+        affordable = 0.9 * budget.seconds_left / max(clock.now() - started, 1e-6)
+        growth = _WIDENING if affordable > 3 * _WIDENING else affordable
+        width = min(widest, int(search.width * growth))
+        if width <= search.width:
+            return best
+        search = Search(search.task, search.ranking, search.batch, width, budget)
+
+
+def _quality(paths: Paths) -> tuple[bool, float]:
+    return bool(paths.solved[0]), float(paths.scores[0])
+
+
+def _widest_that_fits(task: Task, batch: Batch) -> int:
+    row_bytes, operators = probe(task, batch)
+    steps = step_limits(task, batch)[0]
+    # Children are held with a copy or two, and with the indices that pick and sort them.
+    for_each_state = children_made(1) // 2 * (4 * row_bytes + 400) + 24 * operators + 8 * steps
+    device = batch.noise.keys.device
+    if device.type != "cuda":
+        return memory.host_share() // for_each_state
+    cached = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+    return (torch.cuda.mem_get_info(device)[0] + cached) // for_each_state
