@@ -13,6 +13,7 @@ from openlm.learn.optimizer import OptimizerSettings
 from openlm.networks.additive import Additive
 from openlm.networks.message_passing import MessagePassing
 from openlm.networks.mlp import MLP
+from openlm.networks.residual import Residual
 from openlm.networks.terms import Terms
 from openlm.runs.tracking import Tracking
 from openlm.search import SearchTask
@@ -52,6 +53,7 @@ def _sections() -> Iterator[tuple[str, str, type, set[str]]]:
     yield "model=mlp_8 to mlp_256", "model.", MLP, set()
     yield "model=message_passing", "model.", MessagePassing, set()
     yield "model=additive", "model.", Additive, set()
+    yield "model=residual", "model.", Residual, set()
     yield "model=terms", "model.", Terms, set()
     yield "Every task on the search engine", "task.", SearchTask, set()
     for group in ("task", "objective", "solver"):
