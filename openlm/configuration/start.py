@@ -28,7 +28,7 @@ def resume_point(job: Job, task: Task) -> Path | None:
     if own is not None and (choice == "auto" or int(os.environ.get("SLURM_RESTART_COUNT", 0)) > 0):
         path = own
     elif choice not in (None, "auto"):
-        path = ckpt.locate(str(choice), task.name)
+        path = ckpt.locate(str(choice), task)
         if own is not None and path.exists() and path.samefile(own):
             path = own
     if path is not None and "optimizer_states" not in ckpt.read(path):
@@ -71,7 +71,7 @@ def task_and_network(job: Job, task: Task, resume_from: Path | None) -> tuple[Ta
     if network is None and kind is not MLP:
         _fit_depth(job, kind, arguments)
     if source is None and job.settings["init_from"] is not None:
-        source = ckpt.load(resume_from or ckpt.locate(str(job.settings["init_from"]), task.name))
+        source = ckpt.load(resume_from or ckpt.locate(str(job.settings["init_from"]), task))
     if source is not None:
         task = reuse.for_fine_tuning(task, source.task, job.overridden_keys)
         job.run.config["task"] |= {field: getattr(task, field) for field in task.policy_fields}

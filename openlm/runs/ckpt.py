@@ -24,7 +24,7 @@ KEY = "openlm"  # where the description sits, beside Lightning's own entries
 FORMAT = 2
 _PREFIX = "policy."
 BUNDLED = Path(__file__).parents[1] / "bundled"
-_SHARED = {"maxsat": "binary_program"}  # tasks that use the bundled policy of another
+_SHARED = {"maxsat": "binary_program", "puzzle": "tiles15"}  # names without a ckpt of their own
 
 
 @dataclass(frozen=True)
@@ -118,8 +118,9 @@ def load(path: Path) -> TrainedPolicy:
     return TrainedPolicy(task, network.eval().requires_grad_(False))
 
 
-def locate(choice: str | Path, task_name: str) -> Path:
-    """The file that a path, "bundled", "latest" or "best" stands for."""
+def locate(choice: str | Path, task: Task | str) -> Path:
+    """The file that a path, "bundled", "latest" or "best" stands for, for a task or its name."""
+    task_name = task if isinstance(task, str) else task.name
     if choice in ("latest", "best"):
         run = _newest_run(task_name)
         if choice == "best" and not run.best_ckpt.exists():
@@ -127,7 +128,8 @@ def locate(choice: str | Path, task_name: str) -> Path:
         return run.ckpt if choice == "latest" else run.best_ckpt
     if choice != "bundled":
         return Path(choice).expanduser()
-    if not (path := BUNDLED / f"{_SHARED.get(task_name, task_name)}.ckpt").is_file():
+    name = task if isinstance(task, str) else task.bundled_ckpt_name
+    if not (path := BUNDLED / f"{_SHARED.get(name, name)}.ckpt").is_file():
         raise InputError(f"no policy is bundled for task={task_name}: train one")
     return path
 

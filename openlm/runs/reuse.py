@@ -31,7 +31,9 @@ def as_trained(task: Task, trained: Task, overridden_keys: Collection[str] = ())
         wanted = getattr(task, field)
         if wanted != value and (f"task.{field}" in overridden_keys or wanted != defaults[field]):
             raise InputError(f"the policy was trained with task.{field}={value}, not {wanted}")
-    return with_fields(task, **fixed)
+    task = with_fields(task, **fixed)
+    task.check_policy_from(trained)
+    return task
 
 
 def for_fine_tuning(task: Task, trained: Task, overridden_keys: Collection[str] = ()) -> Task:

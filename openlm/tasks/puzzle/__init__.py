@@ -1,0 +1,1 @@
+"""Puzzles: sliding tiles, Rubik's cubes, and any that a user gives as permutations."""

@@ -1,0 +1,44 @@
+"""Files of starts, with one on each line."""
+
+from collections.abc import Iterator
+
+from openlm.core.errors import InputError
+from openlm.files.sources import Source
+from openlm.tasks.puzzle.cube import TURN
+from openlm.tasks.puzzle.definitions import TILES
+from openlm.tasks.puzzle.rules import Rules, words_of
+
+
+def read_starts(rules: Rules, source: Source) -> dict[int, tuple[int, ...]]:
+    """The starts by their lines' numbers. All are checked before any is solved."""
+    starts = {}
+    for number, text in _content(source):
+        try:
+            starts[number] = rules.parse(text)
+        except InputError as error:
+            source.refuse(number, str(error))
+    return starts
+
+
+def built_in_puzzle_of(source: Source) -> str | None:
+    """Tiles are told by their number, and a 3x3x3 cube by its notation, from the first start."""
+    if source.head.lstrip().startswith((b"{", b"[{")):  # JSON, of which a line may be huge
+        return None
+    try:
+        words = words_of(next(_content(source), (0, ""))[1][:10_000])
+    except InputError:  # it is not text
+        return None
+    if not words:
+        return None
+    for name, side in TILES.items():
+        if len(words) == side * side and all(map(str.isdecimal, words)):
+            return name
+    letters = "".join(words)
+    is_facelets = len(letters) == 54 and letters.isalpha() and len(set(letters)) <= 6
+    return "cube3" if is_facelets or all(map(TURN.fullmatch, words)) else None
+
+
+def _content(source: Source) -> Iterator[tuple[int, str]]:
+    for number, line in source.checked_lines():
+        if words_of(text := line.partition("#")[0].strip("\x1a\ufeff")):
+            yield number, text
