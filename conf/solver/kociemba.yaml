@@ -1,0 +1,1 @@
+_target_: openlm.tasks.puzzle.solvers.Kociemba

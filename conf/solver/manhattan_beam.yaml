@@ -1,0 +1,3 @@
+_target_: openlm.tasks.puzzle.solvers.ManhattanBeam
+width: null
+time_limit: null
