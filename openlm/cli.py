@@ -51,7 +51,7 @@ def _parser() -> argparse.ArgumentParser:
     solve.add_argument("file", type=Path, metavar="FILE", help="- is standard input")
     solve.add_argument("--task", help="a name, or a class as mine.Task; by default the file tells")
     solve.add_argument(
-        "--solver", default="policy", help="a name, or a class as mine.Solver (%(default)s)"
+        "--solver", help="a name, or a class as mine.Solver (policy; beam for a puzzle or --width)"
     )
     solve.add_argument(
         "--config-dir", type=Path, metavar="DIR", help="with your own solver/NAME.yaml"
@@ -63,8 +63,14 @@ def _parser() -> argparse.ArgumentParser:
         "--time-limit",
         type=float,
         metavar="SECONDS",
-        help="60 for a CNF formula and 10 for other searches, unless --max-flips is given",
+        help="60 for a CNF formula and 10 for other searches, unless --max-flips is given. "
+        "A beam without --width widens until the time is up",
     )
+    solve.add_argument("--width", type=int, metavar="N", help="of a beam (1024)")
+    solve.add_argument(
+        "--puzzle", help="tiles15, tiles24, cube2, cube3 or a JSON file; the ckpt or the file tells"
+    )
+    solve.add_argument("--goal", metavar="TILES", help='of a tile puzzle, such as "1 2 ... 15 0"')
     solve.add_argument("--colors", type=int, metavar="K", help="by default, the fewest found")
     solve.add_argument("--source", help="the vertex that shortest paths start from (the first)")
     solve.add_argument("--device", default="auto", help="cpu, cuda or cuda:N (%(default)s)")
@@ -92,7 +98,9 @@ def _parser() -> argparse.ArgumentParser:
     tune.set_defaults(
         solver="policy",
         device="cpu",
-        **dict.fromkeys(["config_dir", "max_flips", "picture", "source"]),
+        **dict.fromkeys(
+            ["config_dir", "max_flips", "picture", "source", "width", "puzzle", "goal"]
+        ),
     )
 
     verify = add(

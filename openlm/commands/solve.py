@@ -16,7 +16,6 @@ from openlm.core.building import locate
 from openlm.core.errors import InputError, is_out_of_memory
 from openlm.core.registry import is_built_in
 from openlm.core.result import Result
-from openlm.evaluation.detection import task_for
 from openlm.evaluation.driver import prediction_bytes
 from openlm.evaluation.reading import open_input, records_of
 from openlm.evaluation.sets import StoredSet
@@ -39,9 +38,10 @@ def main(args: Namespace) -> int:
     damaged: list[str] = []  # the files of a folder that could not be read
     try:
         with open_input(kind, args.file) as given:
-            kind = kind or task_for(given, flags.field_flags(args))
-            budget = flags.budget_for(kind, args, started)
-            setup = flags.setup_for(kind, args, has_budget=budget is not None)
+            kind = flags.task_of(given, kind, args)
+            solver = flags.solver_of(kind, args)
+            budget = flags.budget_for(kind, solver, args, started)
+            setup = flags.setup_for(kind, solver, args, has_budget=budget is not None)
             records = records_of(setup.task, given, setup.solver.uses_policy, damaged)
             if budget is None:
                 code = _answer_in_batches(setup, records, args)
@@ -78,7 +78,7 @@ def _answer_within_budget(
     setup: Setup, records: Iterator[Record], budget: Budget, args: Namespace
 ) -> int:
     """Each answer is printed as soon as it is final, however its search was stopped."""
-    strategy = strategy_of(setup.task)
+    strategy = strategy_of(setup.task, setup.solver)
     # A user's subclass may write other lines than its base, so it gets plain JSON.
     has_own_output = is_built_in(type(setup.task))
     if has_own_output and strategy.only_one_instance is not None:

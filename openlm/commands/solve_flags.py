@@ -4,28 +4,33 @@ import logging
 from argparse import Namespace
 from dataclasses import replace
 from importlib.util import find_spec
+from pathlib import Path
 from types import NoneType
+from typing import cast
 
 from omegaconf import OmegaConf
 
 from openlm.configuration.composer import compose, options
 from openlm.core.anytime import anytime_of
 from openlm.core.budget import Budget
-from openlm.core.building import Settings, build, locate
+from openlm.core.building import Settings, build, class_path, locate
 from openlm.core.errors import InputError, check_choice, check_int, check_number
 from openlm.core.registry import is_built_in
 from openlm.core.settings import declarations
 from openlm.core.solver import Solver
 from openlm.core.task import TASKS, Task, fields_of, with_fields
+from openlm.evaluation.detection import puzzle_in, task_for
 from openlm.experiment import picture
-from openlm.experiment.setup import Setup
+from openlm.experiment.setup import Setup, solver_for
+from openlm.files.sources import Input
 from openlm.rollout import PolicySolver
 from openlm.runs import ckpt, devices, reuse
 from openlm.search.problems import MAX_FLIPS
+from openlm.tasks.puzzle.task import Puzzle
 
 log = logging.getLogger(__name__)
 
-_FIELD_FLAGS = ("colors", "source")  # each sets the task's field of the same name
+_FIELD_FLAGS = ("colors", "source", "puzzle", "goal")  # each sets the task's field of the same name
 
 
 def check_flags(args: Namespace) -> None:
@@ -35,6 +40,8 @@ def check_flags(args: Namespace) -> None:
         check_number("--time-limit", args.time_limit, 0)
     if args.max_flips is not None:
         check_int("--max-flips", args.max_flips, 0, MAX_FLIPS)
+    if args.width is not None:
+        check_int("--width", args.width, 1)
     if args.picture is not None:
         check_choice("the suffix of --picture", picture.format_of(args.picture), picture.FORMATS)
 
@@ -63,46 +70,62 @@ def named_task(name: str) -> type[Task]:
     return TASKS.find(name)
 
 
-def budget_for(kind: type[Task], args: Namespace, started: Budget) -> Budget | None:
+def task_of(given: Input, named: type[Task] | None, args: Namespace) -> type[Task]:
+    """The task that was named, or else the one that the ckpt or the file tells.
+
+    A puzzle that was not named is noted in `args`.
+    """
+    if named is not None and not issubclass(named, Puzzle):
+        return named
+    if args.puzzle is None and args.ckpt not in (None, "bundled", "latest", "best"):
+        described = ckpt.read(Path(args.ckpt).expanduser())[ckpt.KEY]
+        if described.get("task") == Puzzle.name and described.get("task_is_built_in"):
+            return named or Puzzle
+    if args.puzzle is None and (named or not field_flags(args).keys() - {"goal"}):
+        args.puzzle = puzzle_in(given)
+    return named or (task_for(given, field_flags(args)) if args.puzzle is None else Puzzle)
+
+
+def budget_for(kind: type[Task], solver: Solver, args: Namespace, started: Budget) -> Budget | None:
     """None if the instances are to be answered with the task's own tries and limits."""
     strategy = anytime_of(kind)
-    limits = {"time_limit": args.time_limit, "max_flips": args.max_flips}
-    given = [flag for flag in limits if limits[flag] is not None]
-    if given and strategy is None:
-        raise _not_for(given[0], kind, args)
-    if given:
+    if strategy is None and args.max_flips is not None:
+        raise _not_for("max_flips", kind, args)
+    if strategy is None and args.time_limit is not None and not solver.heeds_context_budget:
+        raise _not_for("time_limit", kind, args)
+    if args.time_limit is not None or args.max_flips is not None:
         return replace(started, seconds=args.time_limit, steps=args.max_flips)
+    if issubclass(kind, Puzzle) and solver.heeds_context_budget:
+        return started  # it has no limit, but each answer is printed as soon as it is found
     # A user's subclass has limits of its own, so it gets no default time from its base.
     if strategy is None or strategy.default_seconds is None or not is_built_in(kind):
         return None
     return replace(started, seconds=strategy.default_seconds)
 
 
-def setup_for(kind: type[Task], args: Namespace, has_budget: bool) -> Setup:
+def setup_for(kind: type[Task], solver: Solver, args: Namespace, has_budget: bool) -> Setup:
     fields = field_flags(args)
     for flag in fields.keys() - fields_of(kind):
         raise _not_for(flag, kind, args)
     if has_budget and (strategy := anytime_of(kind)) is not None:
         fields = {**strategy.task_defaults, **_open_fields(kind), **fields}
-    solver = _solver(args)
     # A few searches, and the solvers without a network, would give a GPU no work.
     needs_no_gpu = args.device == "auto" and (anytime_of(kind) or not solver.uses_policy)
     device = devices.parse_device("cpu" if needs_no_gpu else args.device)
+    is_bundled = solver.uses_policy and args.ckpt in (None, "bundled")
     network = None
     if solver.uses_policy:
-        trained = ckpt.load(ckpt.locate(args.ckpt or "bundled", kind.name))
-        network = trained.network.to(device)
-        is_own = type(trained.task) is kind
-        task = (
-            with_fields(trained.task, **fields)
-            if is_own
-            else reuse.as_trained(kind(**fields), trained.task)
+        wanted = (
+            with_fields(kind(), **fields) if is_bundled and issubclass(kind, Puzzle) else kind.name
         )
+        trained = ckpt.load(ckpt.locate(args.ckpt or "bundled", wanted))
+        network = trained.network.to(device)
+        task = with_fields(trained.task, **fields) if type(trained.task) is kind else kind(**fields)
+        task = reuse.as_trained(task, trained.task, [f"task.{field}" for field in fields])
     else:
         task = kind(**fields)
     solver.check(task)
     _warn_of_unread_flags(args, task, solver)
-    is_bundled = solver.uses_policy and args.ckpt in (None, "bundled")
     return Setup(
         task, solver, network, device, task.samples_by_default, policy_is_bundled=is_bundled
     )
@@ -119,18 +142,27 @@ def _not_for(flag: str, kind: type[Task], args: Namespace) -> InputError:
     return InputError(f"{name} is not for task={kind.name}, which {args.file} is for")
 
 
-def _solver(args: Namespace) -> Solver:
+def solver_of(kind: type[Task], args: Namespace) -> Solver:
+    if args.solver is None:
+        args.solver = "beam" if args.width is not None or issubclass(kind, Puzzle) else "policy"
+    settings = _solver_settings(args.solver, args.config_dir)
+    if args.width is not None:
+        if "width" not in settings:
+            raise InputError(f"--width is for a beam, not for --solver {args.solver}")
+        settings["width"] = args.width
+    return solver_for(kind, build(Solver, {"solver": settings}, "solver"))
+
+
+def _solver_settings(name: str, config_dir: Path | None) -> Settings:
     """A user's YAML file wins over a built-in solver of the same name."""
-    name = args.solver
-    if args.config_dir is not None and (path := args.config_dir / f"solver/{name}.yaml").is_file():
-        settings: Settings = {"solver": OmegaConf.to_container(OmegaConf.load(path), resolve=True)}
-        return build(Solver, settings, "solver")
+    if config_dir is not None and (path := config_dir / f"solver/{name}.yaml").is_file():
+        return cast(Settings, OmegaConf.to_container(OmegaConf.load(path), resolve=True))
     if name == "policy":
-        return PolicySolver()
+        return {"_target_": class_path(PolicySolver)}
     if "." in name:
-        return build(Solver, {"solver": {"_target_": name}}, "solver")
+        return {"_target_": name}
     check_choice("--solver", name, options("solver"))
-    return build(Solver, compose("evaluate", {"solver": name}), "solver")
+    return cast(Settings, compose("evaluate", {"solver": name})["solver"])
 
 
 def _warn_of_unread_flags(args: Namespace, task: Task, solver: Solver) -> None:

@@ -16,7 +16,6 @@ from openlm.core.building import locate
 from openlm.core.errors import InputError
 from openlm.core.network import Network
 from openlm.core.task import Task, fields_of, with_fields
-from openlm.evaluation.detection import task_for
 from openlm.evaluation.reading import open_input, records_of
 from openlm.experiment.solve import strategy_of
 from openlm.experiment.tune import Comparison, Tuned, tune
@@ -37,10 +36,10 @@ def main(args: Namespace) -> int:
         locate(module)
     kind = None if args.task is None else flags.named_task(args.task)
     with open_input(kind, args.file) as given:
-        kind = kind or task_for(given, flags.field_flags(args))
+        kind = flags.task_of(given, kind, args)
         if anytime_of(kind) is None:
             raise InputError(f"task={kind.name} is no search, so train it with openlm train")
-        setup = flags.setup_for(kind, args, has_budget=True)
+        setup = flags.setup_for(kind, flags.solver_of(kind, args), args, has_budget=True)
         records = list(records_of(setup.task, given, for_policy=True))
     threads = torch.get_num_threads()
     log.info(

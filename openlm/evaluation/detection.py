@@ -7,11 +7,26 @@ from openlm.core.task import TASKS, Task, fields_of
 from openlm.evaluation.reading import formats_of, has_suffix
 from openlm.files import formats
 from openlm.files.sources import Input, Source
+from openlm.tasks.puzzle.starts import built_in_puzzle_of
+from openlm.tasks.puzzle.task import Puzzle
+
+
+def puzzle_in(given: Input) -> str | None:
+    """The one built-in puzzle that the files hold starts of, unless they may be another task's."""
+    formats_without_keywords = (None, formats.JSON, formats.CSV, *formats.GUESSED)
+    for source in given.sources:
+        if source.format not in formats_without_keywords or source.plain_name.endswith(".wcnf"):
+            return None
+    found = set(map(built_in_puzzle_of, given.sources)) - {None}
+    if len(found) > 1:
+        raise InputError(f"{given.name} holds starts of several puzzles: solve each file by itself")
+    return next(iter(found), None)
 
 
 def task_for(given: Input, wanted_fields: Collection[str] = ()) -> type[Task]:
     """The one built-in task that fits. One that has the `wanted_fields` and can read it wins."""
     tasks = [TASKS.find(name, built_in=True) for name in TASKS.built_in_names()]
+    tasks.remove(Puzzle)  # its suffixes say nothing, so it goes by `puzzle_in`
     present = {source.format for source in given.sources}
     found = {kind for source in given.sources for kind in _readers(source, tasks)}
     if not found and formats.EDGE_LIST in present:

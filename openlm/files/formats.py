@@ -13,6 +13,7 @@ WCNF = "weighted MaxSAT (WCNF)"
 OPB = "a pseudo-Boolean program (.opb or .wbo)"
 MPS = "an MPS file"
 LP = "an LP file"
+CSV = "a CSV table"
 EDGE_LIST = "an edge list"  # any two or three words to a line fit this, so it is only a guess
 GUESSED = (EDGE_LIST, GSET)  # these have no keyword, so a file's suffix may know better
 
@@ -96,4 +97,4 @@ def _of_table(lines: list[str]) -> str | None:
         return GSET
     if rows.columns_of(table[0]) or sum(len(row) in (2, 3) for row in table) > len(table) / 2:
         return EDGE_LIST
-    return "a CSV table" if all(re.search("[,;\t]", line) for line in lines) else None
+    return CSV if all(re.search("[,;\t]", line) for line in lines) else None
