@@ -53,6 +53,9 @@ bundle: $(READY)
 	$(call bundled,maxcut_weighted,maxcut,experiment=maxcut_weighted_table)
 	$(call bundled,binary_program,binary_program,task=binary_program task.family=general)
 	$(call bundled,binary_program_covering,binary_program,task=binary_program task.family=covering)
+	$(call bundled,tiles15,puzzle,experiment=tiles15)
+	$(call bundled,tiles24,puzzle,experiment=tiles24)
+	$(call bundled,cube3,puzzle,experiment=cube3)
 
 $(READY): pyproject.toml constraints.txt
 	@$(PYTHON) -c "import sys; sys.exit(0 if (3, 11) <= sys.version_info < (3, 14) else \
