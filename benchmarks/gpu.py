@@ -20,15 +20,18 @@ from benchmarks.speed import peers
 from benchmarks.speed.harness import Bench, Table, duration, publish, ratio, require
 from benchmarks.speed.openxor import agree, solve
 from benchmarks.speed.sat import bundled_search, flips_of
+from openlm.beam.solver import BeamSearch
 from openlm.core.batch import Context
 from openlm.cuda import paths
 from openlm.cuda.graph import WARM_UPS
 from openlm.evaluation.sets import CPU, GeneratedSet
 from openlm.rollout import PolicySolver
+from openlm.runs import ckpt
 from openlm.runs.folder import read_curves, read_json
 from openlm.tasks.binary_program.solvers import Weighting
 from openlm.tasks.binary_program.task import BinaryPrograms
 from openlm.tasks.openxor.task import OpenXOR
+from openlm.tasks.puzzle.task import Puzzle
 
 HEADER = ["work", "fast path", "beside", "its time", "times faster", "target"]
 Rows = Iterator[list[str]]
@@ -184,6 +187,22 @@ def program_search(bench: Bench) -> Rows:
     yield _row(f"{steps:,} steps on covers", fast.median, cores, slow.median)
 
 
+def beam(bench: Bench) -> Rows:
+    """One random cube. The two devices round differently, so their solutions may differ."""
+    task, width = Puzzle("cube3"), bench.size(2**18, 16)
+    cubes = GeneratedSet(task, 0, "test", bench.size(1000, 3), 0, 1)
+    seconds = []
+    for device in (bench.device, CPU):
+        network = ckpt.load(ckpt.locate("bundled", task)).network.to(device)
+        batch = cubes.batch(range(1), device)
+        search = partial(BeamSearch(width).solve, Context(task, network), batch)
+        (timing,) = replace(bench, repeats=1).race({"beam": search}).values()
+        require(task.verify(batch.instances, timing.result).solved.all(), "the solution")
+        seconds.append(timing.median)
+    cores = f"{torch.get_num_threads()} CPU threads"
+    yield _row(f"a cube at width {width:,}", seconds[0], cores, seconds[1])
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--skip-tests", action="store_true")
@@ -205,6 +224,7 @@ def main() -> None:
         "The step loop": step_loop(bench),
         "The search": search(bench),
         "The search on binary programs": program_search(bench),
+        "The beam": beam(bench),
     }
     note = " (emulated: these times mean nothing)" * args.emulate
     tables = (Table(title + note, HEADER, list(rows)) for title, rows in parts.items())

@@ -21,7 +21,7 @@ def test_the_speed_benchmarks_run(tmp_path):
 
 def test_the_gpu_benchmark_runs_in_emulation(tmp_path):
     out = python(tmp_path, "-m", "benchmarks.gpu", "--emulate", env=FROM_CHECKOUT).ok().out
-    assert out.count("(emulated: these times mean nothing)") == 5
+    assert out.count("(emulated: these times mean nothing)") == 6
     assert "40 flips" in out
 
 
@@ -29,7 +29,7 @@ def test_every_table_of_results_is_made(tmp_path):
     data = [f"--data={DATA}"] * DATA.is_dir()
     python(tmp_path, "-m", "benchmarks.results", "--quick", *data, env=FROM_CHECKOUT).ok()
     (results,) = tmp_path.rglob("results.md")
-    assert results.read_text().count("### ") == 22
+    assert results.read_text().count("### ") == 23
     assert results.with_name("objectives.png").exists()
 
 

@@ -5,7 +5,17 @@ from pathlib import Path
 
 import torch
 
-from benchmarks.results import clock, coloring, maxcut, objectives, paths, programs, sat, transfer
+from benchmarks.results import (
+    clock,
+    coloring,
+    maxcut,
+    objectives,
+    paths,
+    programs,
+    puzzles,
+    sat,
+    transfer,
+)
 from benchmarks.results.study import Study
 from benchmarks.runs import new_folder
 from benchmarks.speed.harness import publish
@@ -23,6 +33,7 @@ PARTS = {
     "maxcut-weighted": maxcut.weighted,
     "program-files": programs.files,
     "program-tuning": programs.tuned,
+    "puzzles": puzzles.files,
     "transfer": transfer.matrix,
     "paths": paths.seeds,
     "paths-ablation": paths.ablation,
