@@ -10,7 +10,16 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
-from openlm.core.compiling import Kernel, i64, inlined, random_below, random_uniform, random_word, u32, u64
+from openlm.core.compiling import (
+    Kernel,
+    i64,
+    inlined,
+    random_below,
+    random_uniform,
+    random_word,
+    u32,
+    u64,
+)
 from openlm.search.cpu.scalar_range import scalar_range
 from openlm.search.cpu.specializing import specialized
 from openlm.search.named_features import PROGRAM_COUNTERS, FeatureSet
