@@ -25,11 +25,10 @@ from openlm.tasks.puzzle.solvers import IDAStar, Kociemba, ManhattanBeam
 from openlm.tasks.puzzle.task import Puzzle
 
 LEARNED, HAND_MADE = "learned beam", "hand-made beam"
-# Each solver's widest beam takes about the same time.
 WIDTHS: dict[str, dict[str, tuple[int, ...]]] = {
-    "tiles15": {LEARNED: (1, 16, 256, 2048), HAND_MADE: (16, 256, 2048, 16_384)},
-    "tiles24": {LEARNED: (16, 256, 2048, 8192), HAND_MADE: (256, 2048, 65_536)},
-    "cube3": {LEARNED: (256, 2048, 32_768)},
+    "tiles15": {LEARNED: (1, 16, 256, 1536, 3072), HAND_MADE: (16, 256, 2048, 16_384)},
+    "tiles24": {LEARNED: (16, 256, 4096), HAND_MADE: (256, 2048, 32_768)},
+    "cube3": {LEARNED: (256, 2048, 16_384)},
 }
 # By Takano's result files, for 1,000 cubes of which these are the first 100.
 EFFICIENT_CUBE = {1024: 23.3, 262_144: 21.26}
