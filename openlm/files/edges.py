@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from openlm.files.dimacs import MOST_LINKS
+from openlm.files.number_rows import Numbers, are_whole
 from openlm.files.sources import Source
 
 WeightRule = Callable[[float], str | None]  # what is wrong with a weight, if anything
@@ -47,6 +48,25 @@ class Edges:
         self.ends.extend((tail, head))
         self.weights.append(value)
 
+    def allows(self, weights: NDArray[np.float64]) -> bool:
+        """If not, `add` says which line is at fault. A rule allows a range of weights."""
+        has_room = len(self.weights) + len(weights) <= 2 * MOST_LINKS
+        return has_room and not any(map(self.check_weight, (weights.min(), weights.max())))
+
+    def add_plain(self, numbers: Numbers | None, vertices: int) -> bool:
+        """Add rows of two vertices' numbers and perhaps a weight, unless anything is amiss."""
+        if numbers is None or numbers.shape[1] not in (2, 3):
+            return False
+        ends = numbers[:, :2]
+        weights = numbers[:, 2] if numbers.shape[1] == 3 else np.ones(len(numbers))
+        if not (
+            are_whole(ends) and 1 <= ends.min() <= ends.max() <= vertices and self.allows(weights)
+        ):
+            return False
+        self.ends.frombytes((ends - 1).astype(np.int32).tobytes())
+        self.weights.frombytes(weights.tobytes())
+        return True
+
     def add_numbered(self, line: int, words: list[str], vertices: int) -> None:
         if len(words) not in (2, 3):
             self.source.refuse(line, "an edge is two vertices and perhaps a weight; is it cut off?")
@@ -62,3 +82,9 @@ class Edges:
     ) -> EdgeList:
         ends = np.array(self.ends, np.int32).reshape(-1, 2)
         return EdgeList(vertices, ends, np.array(self.weights, np.float64), names, directed)
+
+
+def undirected_keys(ends: NDArray[np.int32]) -> NDArray[np.int64]:
+    """A number for each edge, which is the same in both of its directions."""
+    tails, heads = ends.T
+    return np.minimum(tails, heads).astype(np.int64) << 32 | np.maximum(tails, heads)

@@ -79,7 +79,11 @@ class Source:
         if len(self.head) == _HEAD and not re.search(r"^\s*[^\scC\ufeff].*\n", text, re.MULTILINE):
             with self._text() as stream:  # so far there is nothing but comments
                 text = stream.read(16 * _CHUNK)
-        return formats.of_text(text, whole=len(self.head) < _HEAD)
+        found = formats.of_text(text, whole=len(self.head) < _HEAD)
+        is_metis = self.plain_name.lower().endswith((".graph", ".metis"))  # it has no keyword
+        return (
+            formats.METIS if is_metis and found in (None, formats.CSV, *formats.GUESSED) else found
+        )
 
     @property
     def _encoding(self) -> str:
