@@ -2,13 +2,18 @@
 
 import re
 
-from openlm.files import rows
+from openlm.files import column_names, rows
 
 JSON = "JSON"
 CNF = "DIMACS CNF"
 COL = "a DIMACS graph (.col)"
 GR = "a DIMACS shortest-path graph (.gr)"
+BINARY_COL = "a binary DIMACS graph (.col.b)"
 GSET = "a Gset graph"
+METIS = "a METIS graph"
+MATRIX_MARKET = "a Matrix Market file"
+GML = "a GML graph"
+GRAPHML = "a GraphML graph"
 WCNF = "weighted MaxSAT (WCNF)"
 OPB = "a pseudo-Boolean program (.opb or .wbo)"
 MPS = "an MPS file"
@@ -39,10 +44,10 @@ _BINARY = {
 _HEADERS = {"cnf": CNF, "edge": COL, "edges": COL, "col": COL, "sp": GR, "wcnf": WCNF}
 _FIRST_LINES = {
     r"[\[{]": JSON,
-    r"%%MatrixMarket": "Matrix Market",
+    r"%%?MatrixMarket": MATRIX_MARKET,
     r"<": "XML or HTML",
     r"version https://git-lfs": "a Git LFS pointer (fetch the file with git lfs pull)",
-    r"(strict )?(di)?graph\b.*[{\[]": "a graph in DOT or GML",
+    r"(strict )?(di)?graph\b.*\{": "a graph in DOT",
     r"\*vertices": "a Pajek graph",
 }
 _HEADERLESS = {r"e\s+\d+\s+\d+": COL, r"a\s+\d+\s+\d+\s+\S+": GR, r"h(\s+-?\d+)+\s+0": WCNF}
@@ -56,7 +61,9 @@ _ENOUGH_LINES = 200
 
 
 def of_bytes(head: bytes) -> str | None:
-    """A binary format that cannot be read."""
+    """A binary format. Only the first can be read."""
+    if re.match(rb"\d{1,6}\n(c.*\n)*p (edge|col)", head):
+        return BINARY_COL
     names = (name for magic, name in _BINARY.items() if head.startswith(magic))
     return next((f"{name}, not UTF-8 text" for name in names), None)
 
@@ -73,6 +80,10 @@ def of_text(head: str, whole: bool) -> str | None:
             return name
     if lines and re.match(r"\*\s*#variable=", lines[0]):
         return OPB
+    if head.lstrip("\ufeff \n").startswith("<") and "<graphml" in head:
+        return GRAPHML
+    if re.match(r"((#|Creator|Version).*\n)*graph\s*\[", "\n".join(lines[:_ENOUGH_LINES])):
+        return GML
     for pattern, name in _FIRST_LINES.items():
         if lines and re.match(pattern, lines[0], re.IGNORECASE):
             return name
@@ -84,17 +95,24 @@ def of_text(head: str, whole: bool) -> str | None:
             re.fullmatch(pattern, line) for line in body[: 1 if name == WCNF else None]
         ):
             return name
+    if lines and re.match(r"% ?(asym|sym|bip)\b", lines[0]):  # KONECT
+        return EDGE_LIST
     return _of_table([line for line in lines if line[0] not in "#%"][:_ENOUGH_LINES])
 
 
 def _of_table(lines: list[str]) -> str | None:
     if not lines:
         return None
-    separator = rows.separator_of(lines)
-    table = [rows.trimmed(rows.split(line, separator)) for line in lines]
+    lines = lines[lines[0].strip('"').startswith("sep=") :]
+    table = [row.cells for row in rows.Table(rows.separator_of(lines)).read(enumerate(lines)).rows]
+    if not table:
+        return None
     counts_first = len(table[0]) == 2 and all(word.isdecimal() for word in table[0])
-    if counts_first and len(table) > 1 and all(len(row) == 3 for row in table[1:]):
+    triples = (
+        table[1:] if len(table) < 3 or len(table[-1]) > 2 else table[1:-1]
+    )  # it may be cut off
+    if counts_first and triples and all(len(row) == 3 for row in triples):
         return GSET
-    if rows.columns_of(table[0]) or sum(len(row) in (2, 3) for row in table) > len(table) / 2:
+    if column_names.ends_in(table[0]) or sum(len(row) in (2, 3) for row in table) > len(table) / 2:
         return EDGE_LIST
     return CSV if all(re.search("[,;\t]", line) for line in lines) else None

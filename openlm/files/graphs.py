@@ -1,114 +1,122 @@
-"""Graphs as people bring them: DIMACS, Gset and edge lists, NetworkX graphs and SciPy matrices."""
+"""Graphs as people bring them: in files of several formats, or as objects of NetworkX and SciPy."""
 
 import logging
 import math
-import re
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from openlm.core.errors import InputError
-from openlm.files import formats, rows
-from openlm.files.dimacs import MOST_NODES, DimacsReader
+from openlm.files import formats, library_graphs, numbered_graphs
 from openlm.files.edge_lists import read_edge_list
-from openlm.files.edges import EdgeList, Edges, WeightRule
+from openlm.files.edges import EdgeList, Edges, WeightRule, undirected_keys
+from openlm.files.graph_settings import FORMATS, GraphSettings
 from openlm.files.sources import Source
 
 log = logging.getLogger(__name__)
 
+_NUMBERED = {
+    formats.COL: numbered_graphs.read_col,
+    formats.BINARY_COL: numbered_graphs.read_binary_col,
+    formats.GR: numbered_graphs.read_gr,
+    formats.GSET: numbered_graphs.read_gset,
+    formats.METIS: numbered_graphs.read_metis,
+}
+_THROUGH_NETWORKX = {
+    formats.GML: library_graphs.read_gml,
+    formats.GRAPHML: library_graphs.read_graphml,
+}
+_BY_SUFFIX = {"col": formats.COL, "gr": formats.GR}
 
-def read_graph(source: Source, check_weight: WeightRule = lambda weight: None) -> EdgeList:
-    """In whichever of the formats the content has."""
-    edges = Edges(source, check_weight)
-    by_name = {".col": formats.COL, ".gr": formats.GR}.get(
-        re.sub(r".*\.", ".", source.plain_name.lower())
-    )
-    kind = source.format or by_name
-    if kind == formats.GR:
-        return _read_dimacs(DimacsReader(source, "sp", "nodes", "arcs"), "a", edges)
-    if kind == formats.COL:
-        return _read_dimacs(DimacsReader(source, "edge|edges|col", "vertices", "edges"), "e", edges)
-    return _read_gset(source, edges) if kind == formats.GSET else read_edge_list(source, edges)
+
+def graph_formats(own: str) -> tuple[str, ...]:
+    """All that a task on graphs reads, with its own first."""
+    every = own, *_NUMBERED, *_THROUGH_NETWORKX, formats.MATRIX_MARKET, formats.EDGE_LIST
+    return tuple(dict.fromkeys(every))
 
 
-def _read_dimacs(reader: DimacsReader, letter: str, edges: Edges) -> EdgeList:
-    source = reader.source
-    directed = letter == "a"
-    weighted_vertices = False
-    for number, raw in source.lines():
-        if (line := reader.content(number, raw)) is None:
-            continue
-        first, *words = line.lower().split() or [""]
-        if first == "n" and not directed:
-            weighted_vertices = True
-        elif first != letter or (directed and len(words) != 3):
-            reader.refuse(f"expected '{letter} FROM TO{' WEIGHT' * directed}', not {line[:40]!r}")
+@dataclass(frozen=True)
+class GraphReader:
+    """Each read says in one line what it understood."""
+
+    settings: GraphSettings = GraphSettings()  # noqa: RUF009 - it is frozen
+    check_weight: WeightRule | None = None  # None: the task has no use for weights
+    keeps_zeros: bool = False  # whether a zero that a matrix stores is an edge
+
+    def read(self, source: Source) -> EdgeList:
+        settings = self.settings
+        kind = self._format_of(source)
+        if kind == formats.EDGE_LIST:
+            graph, how = read_edge_list(source, Edges(source, self._weight_problem), settings)
+            return self._finished(graph, source.name, how)
+        if settings.columns is not None:
+            raise InputError(f"{source.name} is {kind}, so --columns (task.columns) is not for it")
+        if kind in _THROUGH_NETWORKX:
+            return self._from_networkx(_THROUGH_NETWORKX[kind](source), source.name, kind)
+        self._refuse_weight_from(source.name, kind)
+        if kind == formats.MATRIX_MARKET:
+            graph = library_graphs.read_matrix_market(source, self.keeps_zeros)
         else:
-            edges.add_numbered(number, words, reader.nodes)
-    reader.require_header()
-    if weighted_vertices:
-        log.warning("%s: the vertices' weights are ignored", source.name)
-    graph = edges.graph(reader.nodes, directed=directed)
-    fitting = {len(graph.ends)}
-    if not directed and reader.links not in fitting:  # an edge may be listed or counted twice
-        distinct = np.unique(np.sort(graph.ends, axis=1), axis=0)
-        proper = int((distinct[:, 0] != distinct[:, 1]).sum())
-        fitting |= {len(distinct), proper, 2 * len(distinct), 2 * proper}
-    if reader.links not in fitting:
-        reader.refuse_count(len(graph.ends), "; is it cut off?")
-    return graph
+            graph = _NUMBERED[kind](source, Edges(source, self._weight_problem))
+        return self._finished(graph, source.name, kind)
 
+    def adopt(self, value: object) -> EdgeList:
+        """A NetworkX graph, or a SciPy sparse matrix."""
+        name = "the graph"
+        if hasattr(value, "is_directed"):
+            return self._from_networkx(value, name, "a NetworkX graph")
+        if not hasattr(value, "tocoo"):
+            raise InputError(
+                "a graph is a NetworkX graph or a SciPy sparse matrix, "
+                f"not a {type(value).__name__}"
+            )
+        self._refuse_weight_from(name, "a matrix")
+        graph = library_graphs.from_matrix(value, name, self.keeps_zeros)
+        return self._finished(graph, name, "a SciPy matrix")
 
-def _read_gset(source: Source, edges: Edges) -> EdgeList:
-    table = ((number, rows.trimmed(cells)) for number, cells in rows.read(source.checked_lines()))
-    header_line, counts = next(table, (1, []))
-    if len(counts) != 2 or not all(word.isdecimal() and len(word) < 20 for word in counts):
-        source.refuse(header_line, "the first line must be the numbers of vertices and of edges")
-    vertices, declared = map(int, counts)
-    if vertices > MOST_NODES:
-        source.refuse(header_line, f"there are more vertices than the limit of {MOST_NODES:,}")
-    for number, words in table:
-        if len(words) != 3:
-            source.refuse(number, "a Gset edge is two vertices and a weight; is the file cut off?")
-        edges.add_numbered(number, words, vertices)
-    if len(edges.weights) != declared:
-        problem = (
-            f"this Gset header declares {declared} edges, but the file has {len(edges.weights)}"
+    def _format_of(self, source: Source) -> str:
+        if self.settings.format is not None:
+            told = FORMATS[self.settings.format]
+            return (
+                formats.BINARY_COL
+                if (told, source.format) == (formats.COL, formats.BINARY_COL)
+                else told
+            )
+        if self.settings.columns is not None and source.format in (*formats.GUESSED, formats.METIS):
+            return formats.EDGE_LIST
+        kind = source.format or _BY_SUFFIX.get(source.plain_name.lower().rpartition(".")[2])
+        return (
+            kind if kind is not None and kind in graph_formats(formats.COL) else formats.EDGE_LIST
         )
-        source.refuse(header_line, problem)
-    return edges.graph(vertices)
 
-
-def adopt_graph(value: Any, check_weight: WeightRule = lambda weight: None) -> EdgeList:
-    """A NetworkX graph, with its "weight" attributes, or a SciPy sparse matrix's stored entries."""
-    if hasattr(value, "tocoo"):
-        if len(value.shape) != 2 or value.shape[0] != value.shape[1]:
-            raise InputError(f"a graph's matrix must be square, not {value.shape}")
-        matrix = value.tocoo(copy=True)
-        matrix.sum_duplicates()
-        names = list(range(value.shape[0]))
-        directed = True
-        ends = np.stack([matrix.row, matrix.col], 1)
-        weights = matrix.data
-    elif hasattr(value, "is_directed"):
-        names = list(value.nodes)
-        directed = value.is_directed()
-        number = {name: n for n, name in enumerate(names)}
-        listed = list(value.edges(data="weight", default=1))
-        ends = np.array([(number[u], number[v]) for u, v, _ in listed], np.int64)
-        weights = [weight for *_, weight in listed]
-    else:
-        raise InputError(
-            f"a graph is a NetworkX graph or a SciPy sparse matrix, not a {type(value).__name__}"
+    def _from_networkx(self, graph: object, name: str, kind: str) -> EdgeList:
+        weight_from = self.settings.weight_from
+        edges = library_graphs.from_networkx(
+            graph, name, weight_from, self.check_weight is not None
         )
-    try:
-        weights = np.array(weights, np.float64)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"an edge's weight is not a number: {error}") from None
-    for weight in np.unique(weights).tolist():
-        if problem := check_weight(weight) if math.isfinite(weight) else "is not a number":
-            raise InputError(f"the weight {weight:g} {problem}")
-    return EdgeList(len(names), np.array(ends, np.int32).reshape(-1, 2), weights, names, directed)
+        has_weights = (edges.weights != 1).any()
+        how = f"{kind} (weight = {weight_from or 'weight'!r})" if has_weights else kind
+        return self._finished(edges, name, how)
+
+    def _refuse_weight_from(self, name: str, kind: str) -> None:
+        if self.settings.weight_from is not None:
+            raise InputError(f"{name} is {kind}, which has no names for task.weight_from to choose")
+
+    def _weight_problem(self, weight: float) -> str | None:
+        if not math.isfinite(weight):
+            return "is not a number"
+        return None if self.check_weight is None else self.check_weight(weight)
+
+    def _finished(self, graph: EdgeList, name: str, how: str) -> EdgeList:
+        for weight in (graph.weights.min(initial=0), graph.weights.max(initial=0)):
+            if problem := self._weight_problem(weight):
+                raise InputError(f"{name}: the weight {weight:g} {problem}")
+        if self.settings.directed is not None:
+            graph = replace(graph, directed=self.settings.directed)
+        direction = "directed" if graph.directed else "undirected"
+        counts = f"{graph.vertices:,} vertices and {len(graph.ends):,} edges"
+        log.info("%s: read as %s; %s; %s", name, how, direction, counts)
+        return graph
 
 
 def simple_graph(graph: EdgeList, name: str, weighted: bool) -> EdgeList:
@@ -116,19 +124,29 @@ def simple_graph(graph: EdgeList, name: str, weighted: bool) -> EdgeList:
     loops = graph.ends[:, 0] == graph.ends[:, 1]
     if loops.any():
         log.warning("%s: self-loops are ignored (%d)", name, loops.sum())
-    ends = np.sort(graph.ends[~loops], axis=1)
-    weights = graph.weights[~loops]
-    keys = ends[:, 0].astype(np.int64) << 32 | ends[:, 1]
-    _, first, group = np.unique(keys, return_index=True, return_inverse=True)
-    if not weighted and (weights != 1).any():
-        log.warning("%s: the edges' weights are ignored", name)
-    elif (differs := weights != weights[first][group]).any():
-        u, v = (graph.names[end] if graph.names else end + 1 for end in ends[differs][0])
-        raise InputError(f"{name}: the edge {u} - {v} is listed with two different weights")
-    if len(first) < len(ends):
-        parallel = weighted and len(np.unique(graph.ends[~loops], axis=0)) < len(ends)
+    ends, weights = graph.ends[~loops], graph.weights[~loops]
+    keys = undirected_keys(ends)
+    if (weights == 1).all():
+        keys.sort()
+        keys = keys[np.diff(keys, prepend=-1) > 0]
+        weights = weights[: len(keys)]
+    else:
+        keys, first, group = np.unique(keys, return_index=True, return_inverse=True)
+        if not weighted:
+            log.warning("%s: the edges' weights are ignored", name)
+        elif (differs := weights != weights[first][group]).any():
+            u, v = (
+                graph.names[end] if graph.names else end + 1 for end in sorted(ends[differs][0])
+            )
+            raise InputError(f"{name}: the edge {u} - {v} is listed with two different weights")
+        weights = weights[first]
+    if len(keys) < len(ends):
+        parallel = weighted and len(np.unique(np.ascontiguousarray(ends).view(np.int64))) < len(
+            ends
+        )
         level = logging.WARNING if parallel else logging.INFO  # the other kind is both directions
         log.log(
-            level, "%s: an edge that is listed twice counts once (%d)", name, len(ends) - len(first)
+            level, "%s: an edge that is listed twice counts once (%d)", name, len(ends) - len(keys)
         )
-    return EdgeList(graph.vertices, ends[first], weights[first], graph.names)
+    distinct = np.stack([keys >> 32, keys & 0xFFFFFFFF], 1).astype(np.int32)
+    return EdgeList(graph.vertices, distinct, weights, graph.names)
