@@ -103,6 +103,21 @@ def _parser() -> argparse.ArgumentParser:
         ),
     )
 
+    for command in (solve, tune):
+        graphs = command.add_argument_group("how to read a graph, where its file does not say")
+        graphs.add_argument(
+            "--format",
+            help="col, gr, gset, metis, mtx, gml, graphml; for a list of edges, csv, tsv, "
+            "semicolons, spaces or edges",
+        )
+        graphs.add_argument(
+            "--columns",
+            metavar="LIST",
+            help="each column's role, as from,to,-,weight; or the heading's names of those to use",
+        )
+        graphs.add_argument("--directed", action=argparse.BooleanOptionalAction)
+        graphs.add_argument("--weight-from", metavar="NAME", help="a column or an edge attribute")
+
     verify = add(
         "verify",
         "check answers to OpenXOR instances",
@@ -150,6 +165,9 @@ def _dispatch(argv: list[str]) -> int:
         from openlm.commands import hydra_app
 
         return hydra_app.main(argv[0], argv[1:])
+    if "--columns" in argv[:-1]:  # argparse would take a list that starts with - for a flag
+        at = argv.index("--columns")
+        argv[at : at + 2] = [f"--columns={argv[at + 1]}"]
     args = _parser().parse_args(argv)
     from openlm.runs.console import showing_notices
 

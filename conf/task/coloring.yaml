@@ -17,6 +17,10 @@ task:
   features: 24
   stay: true
   picks: 1
+  format: null
+  columns: null
+  directed: null
+  weight_from: null
 
 decoding: sample
 optimizer:

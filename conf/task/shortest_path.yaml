@@ -11,6 +11,10 @@ task:
   iterations: null
   train_iterations: 10
   sharpening: 1e6
+  format: null
+  columns: null
+  directed: null
+  weight_from: null
 
 optimizer:
   lr: 0.02

@@ -2,6 +2,7 @@
 
 import copy
 import dataclasses
+import inspect
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -16,6 +17,8 @@ from openlm.core.abilities import FileFormat, Record, ability_of
 from openlm.core.anytime import line_of
 from openlm.core.budget import Budget
 from openlm.core.errors import InputError, check_int, check_number
+from openlm.core.overrides import defining_class
+from openlm.core.registry import is_built_in
 from openlm.core.solver import Solver
 from openlm.core.task import Task, fields_of, with_fields
 from openlm.evaluation.sets import GivenSet, InstanceSet, StoredSet
@@ -240,7 +243,7 @@ class _Request:
 
 def _set_of_objects(task: Task, instances: object, seed: int) -> InstanceSet:
     """A batch as the task makes them, or the objects of another library that the task adopts."""
-    if isinstance(instances, torch.Tensor) or dataclasses.is_dataclass(instances):
+    if _is_batch(task, instances):
         return GivenSet(task, instances, seed)
     adopter = ability_of(task, FileFormat, "adopt")
     if adopter is None:
@@ -249,6 +252,16 @@ def _set_of_objects(task: Task, instances: object, seed: int) -> InstanceSet:
     adopted = map(adopter.adopt, instances if isinstance(instances, list | tuple) else [instances])
     records = (Record(str(n), getattr(one, "size", 1), one) for n, one in enumerate(adopted))
     return StoredSet(task, records, seed)
+
+
+def _is_batch(task: Task, instances: object) -> bool:
+    """A built-in task says what its batches are. A user's are tensors, or dataclasses of them."""
+    owner = defining_class(type(task), "generate")
+    if owner is not None and is_built_in(owner):
+        return isinstance(
+            instances, inspect.get_annotations(task.generate, eval_str=True)["return"]
+        )
+    return isinstance(instances, torch.Tensor) or dataclasses.is_dataclass(instances)
 
 
 def _lines_of(setup: Setup, answers: Iterator[Answer]) -> list[dict[str, Any]]:

@@ -22,6 +22,7 @@ from openlm.core.task import TASKS, Task, fields_of, with_fields
 from openlm.evaluation.detection import puzzle_in, task_for
 from openlm.experiment import picture
 from openlm.experiment.setup import Setup, solver_for
+from openlm.files.graph_settings import FORMATS, GraphSettings
 from openlm.files.sources import Input
 from openlm.rollout import PolicySolver
 from openlm.runs import ckpt, devices, reuse
@@ -30,7 +31,14 @@ from openlm.tasks.puzzle.task import Puzzle
 
 log = logging.getLogger(__name__)
 
-_FIELD_FLAGS = ("colors", "source", "puzzle", "goal")  # each sets the task's field of the same name
+_GRAPH_FLAGS = tuple(declarations(GraphSettings))
+_FIELD_FLAGS = (
+    "colors",
+    "source",
+    "puzzle",
+    "goal",
+    *_GRAPH_FLAGS,
+)  # each sets the task's field of the same name
 
 
 def check_flags(args: Namespace) -> None:
@@ -40,6 +48,8 @@ def check_flags(args: Namespace) -> None:
         check_number("--time-limit", args.time_limit, 0)
     if args.max_flips is not None:
         check_int("--max-flips", args.max_flips, 0, MAX_FLIPS)
+    if args.format is not None:
+        check_choice("--format", args.format, FORMATS)
     if args.width is not None:
         check_int("--width", args.width, 1)
     if args.picture is not None:
@@ -83,7 +93,10 @@ def task_of(given: Input, named: type[Task] | None, args: Namespace) -> type[Tas
             return named or Puzzle
     if args.puzzle is None and (named or not field_flags(args).keys() - {"goal"}):
         args.puzzle = puzzle_in(given)
-    return named or (task_for(given, field_flags(args)) if args.puzzle is None else Puzzle)
+    if named is not None or args.puzzle is not None:
+        return named or Puzzle
+    told_format = FORMATS.get(args.format or (args.columns and "edges"))
+    return task_for(given, field_flags(args).keys() - set(_GRAPH_FLAGS), told_format)
 
 
 def budget_for(kind: type[Task], solver: Solver, args: Namespace, started: Budget) -> Budget | None:
@@ -107,6 +120,8 @@ def setup_for(kind: type[Task], solver: Solver, args: Namespace, has_budget: boo
     fields = field_flags(args)
     for flag in fields.keys() - fields_of(kind):
         raise _not_for(flag, kind, args)
+    if issubclass(kind, GraphSettings):  # how a ckpt's own training files were read does not count
+        fields = dict.fromkeys(_GRAPH_FLAGS) | fields
     if has_budget and (strategy := anytime_of(kind)) is not None:
         fields = {**strategy.task_defaults, **_open_fields(kind), **fields}
     # A few searches, and the solvers without a network, would give a GPU no work.

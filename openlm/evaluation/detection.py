@@ -23,14 +23,23 @@ def puzzle_in(given: Input) -> str | None:
     return next(iter(found), None)
 
 
-def task_for(given: Input, wanted_fields: Collection[str] = ()) -> type[Task]:
+def task_for(
+    given: Input, wanted_fields: Collection[str] = (), told_format: str | None = None
+) -> type[Task]:
     """The one built-in task that fits. One that has the `wanted_fields` and can read it wins."""
     tasks = [TASKS.find(name, built_in=True) for name in TASKS.built_in_names()]
     tasks.remove(Puzzle)  # its suffixes say nothing, so it goes by `puzzle_in`
-    present = {source.format for source in given.sources}
-    found = {kind for source in given.sources for kind in _readers(source, tasks)}
-    if not found and formats.EDGE_LIST in present:
-        found = {kind for kind in tasks if formats.EDGE_LIST in formats_of(kind)}
+    if told_format is None:
+        present = {source.format for source in given.sources}
+        found = {kind for source in given.sources for kind in _readers(source, tasks)}
+    else:
+        present = {told_format}
+        found = {kind for kind in tasks if formats_of(kind)[:1] == (told_format,)}
+    if present == {formats.CSV} and wanted_fields:
+        present = {formats.EDGE_LIST}
+    if formats.BINARY_COL in present:
+        found |= {kind for kind in tasks if formats_of(kind)[:1] == (formats.COL,)}
+    found = found or {kind for kind in tasks if present & {*formats_of(kind)}}
     for field in wanted_fields:
         able = {
             kind for kind in tasks if field in fields_of(kind) and present & {*formats_of(kind)}
@@ -45,7 +54,8 @@ def task_for(given: Input, wanted_fields: Collection[str] = ()) -> type[Task]:
         raise InputError(f"{given.name} has no files that a task reads")
     source = given.only()
     what = source.format or ("in no format that is known" if source.head.strip() else "empty")
-    raise InputError(f"{source.name}, line 1: this is {what}, which no task reads")
+    advice = ". If it lists a graph's edges, add --task" if source.format == formats.CSV else ""
+    raise InputError(f"{source.name}, line 1: this is {what}, which no task reads{advice}")
 
 
 def _readers(source: Source, tasks: list[type[Task]]) -> list[type[Task]]:

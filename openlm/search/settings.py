@@ -120,11 +120,11 @@ class Mixture(ABC):
     def part_for(self, instance: Any) -> SearchSettings: ...
 
 
-class Weighted(ABC):
-    """A search task whose instances may have weights, which nogoods cannot hold."""
+class PartlyEncoded(ABC):
+    """A search task whose nogoods do not hold every instance whole, such as a weighted one."""
 
     @abstractmethod
-    def refuse_weights(self, instance: Any) -> None:
+    def check_encoded(self, instance: Any) -> None:
         """Raise an `InputError` if a search of the nogoods would ignore some of the instance."""
 
 
@@ -144,9 +144,9 @@ def allowed_steps(task: SearchSettings, problems: Problems) -> Tensor:
 
 def search_options(task: SearchSettings, problems: Problems) -> SearchOptions:
     """How the engine is to search this batch."""
-    if isinstance(task, Weighted):
+    if isinstance(task, PartlyEncoded):
         for instance in problems.sources:
-            task.refuse_weights(instance)
+            task.check_encoded(instance)
     enough = [
         _IF_REFUTED * len(index.original_ids) if index.refuted else MAX_FLIPS
         for index in problems.indexed.indexes

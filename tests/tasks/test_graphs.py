@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import openlm as api
 from openlm.evaluation.reading import read_records
-from openlm.files.graphs import read_graph
+from openlm.files.graphs import GraphReader
 from openlm.files.sources import Input
 from openlm.tasks import graphs
 from openlm.tasks.coloring.solvers import TabuCol
@@ -106,7 +106,7 @@ def test_a_graph_as_found_reads_as_a_clean_one(tmp_path, caplog, name):
     [
         ("p edge 3 1\ne 1 4\n", ["line 2", "4"]),
         ("p edge 3 3\ne 1 2\n", ["cut off"]),
-        ("p edge 3 1\nx 1 2\n", ["line 2", "e FROM TO"]),
+        ("p edge 3 1\nq 1 2\n", ["line 2", "e FROM TO"]),
         ("3 2\n1 2 1\n2 3 7e20\n", ["line 3", "would overflow"]),
         ("3 3\n1 2 1\n2 3 1\n", ["declares 3 edges"]),
         ("a b\nb c\n", ["--task coloring", "--task maxcut"]),
@@ -177,11 +177,11 @@ def test_the_benchmark_graphs():
 def test_an_edge_lists_heading_orders_its_columns_and_accents_are_one_name(tmp_path, caplog, text):
     (tmp_path / "edges.csv").write_text(text, encoding="utf-8")
     with Input(tmp_path / "edges.csv") as given:
-        graph = read_graph(given.only())
+        graph = GraphReader().read(given.only())
     assert graph.names == ["a", "\u00e9", "b"]
     assert (graph.ends.tolist(), graph.weights.tolist()) == ([[0, 1], [1, 2]], [5, 1])
     assert ("line 3: an edge with no weight" in caplog.text) == text.endswith(",\n")
-    assert ("columns are ignored: Type, Label" in caplog.text) == ("Label" in text)
+    assert ("columns are ignored: Label" in caplog.text) == ("Label" in text)
 
 
 @pytest.mark.parametrize(
@@ -197,14 +197,15 @@ def test_an_edge_lists_heading_orders_its_columns_and_accents_are_one_name(tmp_p
 def test_a_name_is_taken_for_neither_a_separator_nor_a_heading(tmp_path, text, names):
     (tmp_path / "edges").write_text(text)
     with Input(tmp_path / "edges") as given:
-        graph = read_graph(given.only())
+        graph = GraphReader().read(given.only())
     assert (graph.names, graph.weights.tolist()) == (names, [2, 3])
 
 
 def test_a_row_that_lacks_a_cell_is_never_shifted(tmp_path):
     (tmp_path / "edges").write_text("from\tto\tlabel\tweight\na\tb\t\t5\n")
-    with Input(tmp_path / "edges") as given, pytest.raises(api.InputError, match="4 columns"):
-        read_graph(given.only())
+    with Input(tmp_path / "edges") as given:
+        graph = GraphReader().read(given.only())
+    assert (graph.names, graph.weights.tolist()) == (["a", "b"], [5])
 
 
 @pytest.mark.parametrize(
@@ -213,7 +214,7 @@ def test_a_row_that_lacks_a_cell_is_never_shifted(tmp_path):
         ("source,target\n1,2.0\n2,3.0\n3,1.0\n", [1, 2, 3], [1, 1, 1], ""),
         ("0.000e+00 1.000e+01 2.500e+00\n", [0, 10], [2.5], ""),
         ("1.1 1.10\n", ["1.1", "1.10"], [1], ""),
-        ("origin,destination,distance\na,b,7\n", ["a", "b"], [7], ""),
+        ("origin,destination,distance\na,b,7\n", ["a", "b"], [7], "'distance' is read as the"),
         ("a b {\"weight\": 9}\nb c {'weight': np.float64(2.5)}\n", list("abc"), [9, 2.5], ""),
         ("a b {'length': 9}\n", ["a", "b"], [1], "only 'weight' is read"),
         ("4 3\n1 2\n2 3\n2 4\n", [1, 2, 3, 4], [1] * 4, "if it holds the counts"),
@@ -225,7 +226,7 @@ def test_an_edge_list_is_read_as_meant_or_questioned(
 ):
     (tmp_path / "edges").write_text(text)
     with Input(tmp_path / "edges") as given:
-        graph = read_graph(given.only())
+        graph = GraphReader().read(given.only())
     assert (graph.names, graph.weights.tolist()) == (names, weights)
     warned = [record.getMessage() for record in caplog.records if record.levelname == "WARNING"]
     assert [warning in message for message in warned] == [True] * bool(warning)

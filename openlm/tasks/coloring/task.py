@@ -15,16 +15,18 @@ from openlm.core.errors import InputError
 from openlm.core.settings import Setting
 from openlm.core.usage import GENERATING, GENERATING_TO_TRAIN
 from openlm.files import formats
-from openlm.files.graphs import EdgeList, adopt_graph, read_graph, simple_graph
+from openlm.files.graph_settings import GraphSettings
+from openlm.files.graphs import EdgeList, GraphReader, graph_formats, simple_graph
 from openlm.files.sources import Source
 from openlm.search import Nogoods, SearchTask
 from openlm.search.nogoods import MOST_VALUES
 from openlm.search.problems import Answers, Problems, Values
+from openlm.search.settings import PartlyEncoded
 from openlm.search.tries import first_best_try
 from openlm.tasks import graphs
 from openlm.tasks.coloring.bounds import clique_size
 from openlm.tasks.coloring.fewest import FewestColors
-from openlm.tasks.coloring.instance import Instance
+from openlm.tasks.coloring.instance import FEW_NOGOODS, Instance, most_nogoods
 from openlm.tasks.graphs import FAMILIES
 
 if TYPE_CHECKING:
@@ -32,7 +34,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Coloring(SearchTask, Picture[Problems]):
+class Coloring(SearchTask, Picture[Problems], GraphSettings, PartlyEncoded):
     """A generated graph has `length` vertices, of mean degree `density`."""
 
     tries: int = 4
@@ -72,7 +74,11 @@ class Coloring(SearchTask, Picture[Problems]):
     name = "coloring"
     anytime_strategy = FewestColors()  # which lowers the colours only if `colors` is None
     file_suffixes = (".col",)
-    formats = (formats.COL, formats.GSET, formats.EDGE_LIST, formats.GR)
+    formats = graph_formats(formats.COL)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.settle_graph_settings()
 
     def check_size(self, length: int, density: float, prefix: str) -> None:
         graphs.check_size(length, density, prefix)
@@ -104,9 +110,16 @@ class Coloring(SearchTask, Picture[Problems]):
     def encode(self, instance: Instance) -> Nogoods:
         """For each edge and colour: both ends have it."""
         colors = np.arange(instance.colors, dtype=np.int32)[:, None]
-        return Nogoods(
-            instance.graph.vertices, instance.colors, instance.graph.ends[:, None, :], colors
-        )
+        ends = instance.graph.ends if instance.is_encoded else instance.graph.ends[:0]
+        return Nogoods(instance.graph.vertices, instance.colors, ends[:, None, :], colors)
+
+    def check_encoded(self, instance: Instance) -> None:
+        if not instance.is_encoded:
+            raise InputError(
+                f"this solver needs a nogood for each edge and colour. Here that makes "
+                f"{instance.nogoods:,}, and there is room for {most_nogoods():,}: use "
+                "solver=tabucol or dsatur, which need none"
+            )
 
     def violations(self, instance: Instance, assignments: Values) -> NDArray[np.integer]:
         if assignments.size and not 0 <= assignments.min() <= assignments.max() < instance.colors:
@@ -121,11 +134,11 @@ class Coloring(SearchTask, Picture[Problems]):
         }
 
     def parse(self, source: Source) -> Iterator[Record]:
-        graph = simple_graph(read_graph(source), source.name, weighted=False)
+        graph = simple_graph(GraphReader(self).read(source), source.name, weighted=False)
         yield Record(source.id, graph.size * (self.colors or 1), graph)
 
     def adopt(self, value: object) -> EdgeList:
-        return simple_graph(adopt_graph(value), "the graph", weighted=False)
+        return simple_graph(GraphReader(self).adopt(value), "the graph", weighted=False)
 
     def collate(self, records: Sequence[Record], device: torch.device) -> Problems:
         return Problems.of([self._as_instance(one.data) for one in records], self.encode, device)
@@ -133,8 +146,12 @@ class Coloring(SearchTask, Picture[Problems]):
     def _as_instance(self, data: EdgeList | Instance) -> Instance:
         if isinstance(data, Instance):  # a generated one has its own number of colours
             return data
-        # No graph needs more colours than it has vertices.
-        return Instance(data, min(self._fixed_colors(), max(1, data.vertices)))
+        # No graph needs more colours than it has vertices, or one more than its largest degree.
+        instance = Instance(data, min(self._fixed_colors(), max(1, data.vertices)))
+        if instance.nogoods > FEW_NOGOODS:
+            enough = 1 + int(np.bincount(data.ends.ravel()).max())
+            instance = replace(instance, colors=min(instance.colors, enough))
+        return replace(instance, is_encoded=instance.nogoods <= most_nogoods())
 
     def _fixed_colors(self) -> int:
         if self.colors is None:

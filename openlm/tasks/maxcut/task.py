@@ -17,14 +17,15 @@ from openlm.core.noise import Noise
 from openlm.core.settings import Setting
 from openlm.core.usage import GENERATING, GENERATING_TO_TRAIN
 from openlm.files import formats
-from openlm.files.graphs import EdgeList, adopt_graph, read_graph, simple_graph
+from openlm.files.graph_settings import GraphSettings
+from openlm.files.graphs import EdgeList, GraphReader, graph_formats, simple_graph
 from openlm.files.sources import Source
 from openlm.search import Nogoods, SearchTask
 from openlm.search.policy_table import scores_moves_alone
 from openlm.search.problems import Answers, Problems, Values
 from openlm.search.programs.controls import NUM_CONTROLS
 from openlm.search.programs.program import exact_sum
-from openlm.search.settings import Weighted, allowed_steps
+from openlm.search.settings import PartlyEncoded, allowed_steps
 from openlm.search.tries import best_tries, first_best_try
 from openlm.tasks import graphs
 from openlm.tasks.graphs import FAMILIES
@@ -47,7 +48,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class MaxCut(SearchTask, Weighted, Picture[Problems]):
+class MaxCut(SearchTask, PartlyEncoded, Picture[Problems], GraphSettings):
     """A generated graph has `length` vertices, of mean degree `density`."""
 
     tries: int = 20
@@ -90,7 +91,11 @@ class MaxCut(SearchTask, Weighted, Picture[Problems]):
     headline = "best_cut"
     sees_progress = True
     anytime_strategy = BestCutInTime()
-    formats = (formats.GSET, formats.COL, formats.EDGE_LIST, formats.GR)
+    formats = graph_formats(formats.GSET)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.settle_graph_settings()
 
     def check_size(self, length: int, density: float, prefix: str) -> None:
         graphs.check_size(length, density, prefix)
@@ -143,7 +148,7 @@ class MaxCut(SearchTask, Weighted, Picture[Problems]):
         features, outputs = super().network_shape
         return features, outputs + (NUM_CONTROLS if see_weights(self.features) else 0)
 
-    def refuse_weights(self, instance: EdgeList) -> None:
+    def check_encoded(self, instance: EdgeList) -> None:
         if see_weights(self.features):
             raise InputError(
                 "a policy that sees weights runs only in its kernel, sampled: use rollout=auto and "
@@ -201,11 +206,15 @@ class MaxCut(SearchTask, Weighted, Picture[Problems]):
             }
 
     def parse(self, source: Source) -> Iterator[Record]:
-        graph = simple_graph(read_graph(source, _check_weight), source.name, weighted=True)
+        graph = simple_graph(
+            GraphReader(self, _check_weight).read(source), source.name, weighted=True
+        )
         yield Record(source.id, 4 * graph.size, graph)
 
     def adopt(self, value: object) -> EdgeList:
-        return simple_graph(adopt_graph(value, _check_weight), "the graph", weighted=True)
+        return simple_graph(
+            GraphReader(self, _check_weight).adopt(value), "the graph", weighted=True
+        )
 
     def draw(self, instances: Problems, answers: Answers) -> "Figure | None":
         problem, _, sides = first_best_try(self.violations, self.tries, instances, answers)

@@ -1,5 +1,6 @@
 """Shortest paths from one source, behind the task interface."""
 
+import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Annotated
@@ -15,7 +16,8 @@ from openlm.core.settings import Setting, check_settings
 from openlm.core.task import Task
 from openlm.core.usage import GENERATING, GENERATING_TO_TRAIN, NETWORK_RUNS, READING, TEACHING
 from openlm.files import formats
-from openlm.files.graphs import EdgeList, adopt_graph, read_graph
+from openlm.files.graph_settings import GraphSettings
+from openlm.files.graphs import EdgeList, GraphReader, graph_formats
 from openlm.files.sources import Source
 from openlm.tasks.graphs import MOST_DRAWN, named
 from openlm.tasks.shortest_path import graphs, verifier
@@ -30,7 +32,9 @@ _RELAXED = 64  # nodes; up to here the teacher makes a fixed number of steps, wh
 
 
 @dataclass(frozen=True)
-class ShortestPath(Task[Graphs, Tensor], Teacher[Graphs], FileFormat[Graphs], Picture[Graphs]):
+class ShortestPath(
+    Task[Graphs, Tensor], Teacher[Graphs], FileFormat[Graphs], Picture[Graphs], GraphSettings
+):
     """A rollout is one step, in which the network is iterated and every node names its predecessor.
 
     The state is those predecessors, int64 [nodes].
@@ -92,13 +96,14 @@ class ShortestPath(Task[Graphs, Tensor], Teacher[Graphs], FileFormat[Graphs], Pi
     name = "shortest_path"
     headline = "node_accuracy"
     file_suffixes = (".gr",)
-    formats = (formats.GR, formats.COL, formats.GSET, formats.EDGE_LIST)
+    formats = graph_formats(formats.GR)
     batch_budget = 2**19
     ignores_padding = True
     samples_operators = False
 
     def __post_init__(self) -> None:
         check_settings(self, "task")
+        self.settle_graph_settings()
 
     @property
     def network_shape(self) -> tuple[int, int]:
@@ -183,12 +188,15 @@ class ShortestPath(Task[Graphs, Tensor], Teacher[Graphs], FileFormat[Graphs], Pi
             }
 
     def parse(self, source: Source) -> Iterator[Record]:
-        graph = read_graph(source, _check_weight)
+        graph = GraphReader(self, _check_weight, keeps_zeros=True).read(source)
+        _check_total(graph, source.name)
         self._source_of(graph, source.name)
         yield Record(source.id, graph.size, graph)
 
     def adopt(self, value: object) -> EdgeList:
-        return adopt_graph(value, _check_weight)
+        graph = GraphReader(self, _check_weight, keeps_zeros=True).adopt(value)
+        _check_total(graph, "the graph")
+        return graph
 
     def collate(self, records: Sequence[Record], device: torch.device) -> Graphs:
         sources = [self._source_of(record.data, "the graph") for record in records]
@@ -225,3 +233,11 @@ def _distances(batch: Graphs) -> Tensor:
 
 def _check_weight(weight: float) -> str | None:
     return "is negative, which shortest paths here do not take" if weight < 0 else None
+
+
+def _check_total(graph: EdgeList, name: str) -> None:
+    """A path is no longer than all edges together, and its length must be a finite float."""
+    if (graph.weights / sys.float_info.max).sum() >= 1:
+        raise InputError(
+            f"{name}: the weights add up to more than 1.8e308, so a path's length could overflow"
+        )

@@ -1,0 +1,277 @@
+"""Graphs as other programs write them: each is read as meant, questioned, or refused by name."""
+
+import csv
+import io
+import itertools
+import logging
+import random
+from pathlib import Path
+
+import networkx
+import numpy as np
+import pytest
+import scipy.sparse
+import torch
+
+import openlm as api
+from openlm.evaluation.reading import read_records
+from openlm.files import number_rows, sources
+from openlm.tasks.shortest_path.task import ShortestPath
+from tests.helpers import read_lines
+
+
+@pytest.fixture
+def read(tmp_path, caplog):
+    caplog.set_level(logging.INFO, "openlm")
+
+    def read(text, name="graph", **settings):
+        caplog.clear()
+        (tmp_path / name).write_bytes(text if isinstance(text, bytes) else text.encode())
+        (record,) = read_records(ShortestPath(**settings), tmp_path / name, False)
+        return record.data
+
+    return read
+
+
+def warnings_in(caplog):
+    return " ".join(one.getMessage() for one in caplog.records if one.levelname == "WARNING")
+
+
+def edges_of(graph):
+    """As "a-b" or "a>b", with any weight but 1 after a colon."""
+    names = graph.names or range(1, graph.vertices + 1)
+    return "|".join(
+        f"{names[tail]}{'>' if graph.directed else '-'}{names[head]}"
+        + f":{weight:g}" * (weight != 1)
+        for (tail, head), weight in zip(graph.ends.tolist(), graph.weights.tolist(), strict=True)
+    )
+
+
+GML = 'Creator "x"\ngraph\n[\n directed 1\n node [ id 0 label "é" ]\n node [ id 1 label "b" ]\n'
+GML += " edge [ source 0 target 1 value 4 ]\n]\n"
+READ = {
+    "SNAP": ("# Directed graph: lanes\n# FromNodeId\tToNodeId\n1\t2\n2\t1\n", "1>2|2>1", ""),
+    "SNAP, undirected": ("# Undirected graph: roads\n1\t2\n2\t3\n", "1-2|2-3", ""),
+    "SNAP, cut off": ("# Nodes: 3 Edges: 3\n1\t2\n2\t3\n", "1-2|2-3", "cut off"),
+    "KONECT": ("% asym posweighted\n% 2 3 3\n1 2 5 99\n2 3\t6 99\n", "1>2:5|2>3:6", ""),
+    "KONECT, two sides": ("% bip unweighted\n1 2\n2 1\n", "left 1-right 2|left 2-right 1", ""),
+    "Gephi": ("Source,Target,Type,Weight\n1,2,Directed,3\n2,3,Directed,1\n", "1>2:3|2>3", ""),
+    "Gephi, mixed": ("Source,Target,Type\n1,2,Directed\n2,3,Undirected\n", "1>2|2>3|3>2", ""),
+    "Gephi, undirected": ("Source,Target,Type\n1,2,Undirected\n", "1-2", ""),
+    "hash tags": ("source,target\n#tea,#jam\nkim,#tea\n", "#tea-#jam|kim-#tea", ""),
+    "a row left out": ("from,to\na,b\n#b,c\nc,a\n", "a-b|c-a", "looks like a row"),
+    "a quoted hash": ('from,to\nA,"Pier # 5"\nB,"Pier # 6"\n', "A-Pier # 5|B-Pier # 6", ""),
+    "a bare hash": ("from,to\nA,Pier # 5\nPier # 6,A\n", "A-Pier # 5|Pier # 6-A", "part of a name"),
+    "remarks": ("a,b,2 # near, new\nb,c,3\n", "a-b:2|b-c:3", ""),
+    "a remark after a name": ("a,b # near\nb,c\n", "a-b|b-c", "read as a comment"),
+    "braces": ("from,to\na,s{1}\nb,s{2}\n", "a-s{1}|b-s{2}", ""),
+    "a line break": ('from,to,weight\nA,"B\n# C",2\nB,D,3\n', "A-B\n# C:2|B-D:3", ""),
+    "a time": ("source target timestamp\n1 2 100\n", "1-2:100", "'timestamp' is read as the"),
+    "a toll": ("from,to,toll\nA,B,1\nB,C,2\n", "A-B|B-C:2", "'toll' is read as the"),
+    "a column of text": ("from,to,kind\n1,2,road\n", "1-2", "ignored: kind"),
+    "pandas' index": ("\tsource\ttarget\n0\t1\t2\n1\t2\t3\n", "1-2|2-3", ""),
+    "pandas' index and names": (",a,b\n0,5,6\n1,6,7\n", "5-6|6-7", "from 'a' to 'b'"),
+    "pandas' numbers": ("0,1\n5,6\n6,7\n", "0-1|5-6|6-7", "as pandas writes"),
+    "pandas' bare index": ("0,5,6\n1,6,7\n2,7,5\n", "0-5:6|1-6:7|2-7:5", "-,from,to"),
+    "R's row names": ('"from" "to"\n"1" 1 2\n"2" 2 3\n', "1-2|2-3", ""),
+    "R's own names": ('"V1" "V2"\n"1" 7 8\n"2" 8 9\n', "7-8|8-9", "from 'V1' to 'V2'"),
+    "NumPy's heading": ("# to,from,weight\n1,2,0.5\n2,3,2\n", "2-1:0.5|3-2:2", ""),
+    "towns": ("Origino,Destvik\nAlba,Origino\n", "Origino-Destvik|Alba-Origino", ""),
+    "words run together": ("fromcity,tocity\nA,B\n", "A-B", ""),
+    "Excel's separator": ("sep=;\nfrom;to\nA,a;B\n", "A,a-B", ""),
+    "decimal commas": ("from;to;weight\nA;B;1,5\nB;C;2\n", "A-B:1.5|B-C:2", ""),
+    "OSMnx": ("u,v,key,length\n11,12,0,50.5\n", "11-12", "task.weight_from"),
+    "tuples": ("(0, 0) (0, 1) {}\n(0, 1) (1, 1) {}\n", "(0, 0)-(0, 1)|(0, 1)-(1, 1)", ""),
+    "aligned tabs": ("a\t\tb\t2\nlong\tb\t\t3\n", "a-b:2|long-b:3", ""),
+    "tabs after commas": ("a,\tb\nb,\tc\n", "a-b|b-c", ""),
+    "joined files": ("from,to\na,b\nfrom,to\nb,c\n", "a-b|b-c", ""),
+    "leading zeros": ("007 7\n7 8\n", "007-7|7-8", ""),
+    "one percent sign": (
+        "%MatrixMarket matrix coordinate pattern symmetric\n6 6 1\n2 1\n",
+        "2-1",
+        "",
+    ),
+    "a matrix": ("%%MatrixMarket matrix coordinate real general\n2 2 1\n1 2 2.5", "1>2:2.5", ""),
+    "GML": (GML, "é>b", "task.weight_from"),
+    "half of the edges": ("p edge 4 4\ne 1 2\ne 1 3\n", "1-2|1-3", "half of the 4"),
+    "descriptors": ("p edge 2 1\nd 2 L2\nv 0.5 1\nx 1 2\ne 1 2\n", "1-2", ""),
+    "binary DIMACS": (b"11\np edge 3 2\n\x00\x80\x40", "2-1|3-2", ""),
+}
+
+
+@pytest.mark.parametrize("case", READ)
+def test_a_file_is_read_as_meant_with_any_doubt_named(read, caplog, case):
+    text, edges, warning = READ[case]
+    assert edges_of(read(text)) == edges
+    assert warning in warnings_in(caplog) if warning else not warnings_in(caplog)
+    assert caplog.text.count(": read as ") == 1 or warning
+
+
+@pytest.mark.parametrize(
+    ("text", "message", "settings", "edges"),
+    [
+        (
+            "A B 1,5\nB C 4,5\n",
+            "comma a decimal.*--format",
+            {"format": "spaces"},
+            "A-B:1.5|B-C:4.5",
+        ),
+        ("here,there,km\na,b,2\n", "--columns", {"columns": "there,here,km"}, "b-a:2"),
+        ("here,there,km\na,b,2\n", "--columns", {"columns": "from,to,weight"}, "a-b:2"),
+        ("a,b,km\nc,d,2\n", "--columns", {"weight_from": "km"}, "c-d:2"),
+        ("1,2,0,9\n2,3,0,8\n", "--columns", {"columns": "from,to,-,weight"}, "1-2:9|2-3:8"),
+        ("a -> b\nb -> c\n", "--columns", {"columns": "from,-,to", "directed": True}, "a>b|b>c"),
+        ("1 - 2\n2 - 3\n", "arrow", {"columns": ["from", "-", "to"]}, "1-2|2-3"),
+        ("start end\nstart a\n", "--columns from,to", {"columns": "from,to"}, "start-end|start-a"),
+        ("3 4\n1 2 5\n", "--format.*edges", {"format": "edges"}, "3-4|1-2:5"),
+        ("from\tto\tweight\nA\tB\t1\nB\t\t5\n", "line 3: a cell is empty", None, None),
+        ("A\tB\t1\nB\t\t5\n", "line 2: a cell is empty", None, None),
+        ('a,b\nb,"c\nc,d\n', "line 2: a quote opens", None, None),
+        ("a;b;1,250\n", "thousands", None, None),
+        ("from,to,weight\na,b,1,250\n", "3 columns, but this row has 4", None, None),
+        ("(1, 2)\n(2, 3)\n", "two names", None, None),
+        ("3 3\n1 2 1\n2 3 1\n3 1", "cut off", None, None),
+        ("p sp 3 2\na 1 2 1e308\na 2 3 1e308\n", "overflow", None, None),
+        ("graph [ node [ id 0 ", "cannot be read as GML", None, None),
+        (
+            "%%MatrixMarket matrix coordinate real general\n2 2 2\n1 2 1\n",
+            "Matrix Market",
+            None,
+            None,
+        ),
+        ("%%MatrixMarket matrix coordinate real general\n2 3 1\n1 2 1\n", "square", None, None),
+    ],
+)
+def test_what_is_unclear_is_refused_and_the_named_setting_settles_it(
+    read, text, message, settings, edges
+):
+    with pytest.raises(api.InputError, match=message):
+        read(text)
+    if settings is not None:
+        assert edges_of(read(text, **settings)) == edges
+
+
+def test_metis_is_told_by_its_suffix_or_the_setting(read, caplog):
+    ring = "5 5\n2 5\n1 3\n2 4\n3 5\n4 1\n"
+    edges = "1-2|1-5|2-3|3-4|4-5"
+    assert edges_of(read(ring, "a.graph")) == edges_of(read(ring, format="metis")) == edges
+    read(ring)
+    assert "--format (task.format) metis" in warnings_in(caplog)
+    weighted = read("% c\n3 1 011\n9 3 4\n9\n9 1 4\n", "a.metis")
+    assert (weighted.vertices, edges_of(weighted)) == (3, "1-3:4")
+    for damaged in (ring[:-4], "1 2\n2 3\n3 1\n"):
+        with pytest.raises(api.InputError, match="--format"):
+            read(damaged, "a.graph")
+
+
+@pytest.mark.parametrize("writer", ["gml", "graphml", "edgelist"])
+def test_what_networkx_writes_is_read_back(read, writer):
+    graph = networkx.DiGraph([("a", "b", {"km": 2.5}), ("b", "c", {"km": 4})])
+    file = io.BytesIO()
+    getattr(networkx, f"write_{writer}")(graph, file)
+    directed = True if writer == "edgelist" else None
+    assert edges_of(read(file.getvalue(), weight_from="km", directed=directed)) == "a>b:2.5|b>c:4"
+    with pytest.raises(api.InputError, match="miles"):
+        read(file.getvalue(), weight_from="miles")
+
+
+NAMES = ["a", "New York", "x,y", 'say "hi"', "#tag", "50%", "semi;colon", "s{1}", "é", "A # 1", "7"]
+
+
+@pytest.mark.parametrize("separator", ",;\t")
+@pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_ALL, csv.QUOTE_NONNUMERIC])
+def test_a_table_as_the_csv_module_writes_it_is_right_or_warned_of(
+    read, caplog, separator, quoting
+):
+    rng = random.Random(0)
+    unwarned = 0
+    for _ in range(60):
+        names = rng.sample(NAMES, 4)
+        rows = [[*pair, rng.randint(2, 9)] for pair in itertools.combinations(names, 2)]
+        columns = rng.choice([[0, 1, 2], [0, 1], [2, 1, 0]])
+        heading = [["Source", "Target", "Weight"]] * (columns[0] == 2 or rng.random() < 0.5)
+        file = io.StringIO()
+        csv.writer(file, delimiter=separator, quoting=quoting).writerows(
+            [row[at] for at in columns] for row in heading + rows
+        )
+        expected = "|".join(f"{a}-{b}" + f":{weight}" * (2 in columns) for a, b, weight in rows)
+        found = edges_of(read(file.getvalue().encode(rng.choice(["utf-8-sig", "utf-16"]))))
+        assert found == expected or warnings_in(caplog), file.getvalue()
+        unwarned += not warnings_in(caplog)
+    assert unwarned > 30
+
+
+@pytest.mark.parametrize(
+    ("first", "row"),
+    [
+        ("p edge 99 300\n", "e {} {}\n"),
+        ("p sp 99 300\n", "a {} {} {}\n"),
+        ("99 300\n", "{} {} {}\n"),
+        ("# c\n", "{}\t{}\n"),
+        ("to,from,weight\n", "{},{}, {}\n"),
+    ],
+)
+def test_numbers_read_at_once_give_what_each_line_gives(read, monkeypatch, first, row):
+    rng = random.Random(0)
+    rows = (row.format(rng.randint(1, 99), rng.randint(1, 99), rng.random()) for _ in range(300))
+    text = first + "".join(rows)
+    monkeypatch.setattr(sources, "_CHUNK", 500)
+    parsed = []
+    parse = number_rows.parse_numbers
+    monkeypatch.setattr(
+        number_rows, "parse_numbers", lambda *x: parsed.append(parse(*x)) or parsed[-1]
+    )
+    quick = read(text)
+    assert sum(len(part) for part in parsed) > 200
+    monkeypatch.setattr(number_rows, "parse_numbers", lambda *_: None)
+    plain = read(text)
+    assert (edges_of(quick), quick.names) == (edges_of(plain), plain.names)
+
+
+def test_the_flags_reach_the_reader_from_every_client(openlm):
+    Path("lanes.csv").write_text("0,1,2\n1,2,3\n2,3,1\n")
+    flags = "--task=shortest_path", "--solver=dijkstra", "--columns", "-,from,to", "--directed"
+    result = openlm("solve", "lanes.csv", *flags).ok()
+    assert result.lines[0]["predecessors"] == [None, 1, 2]
+    understood = "separated by commas (from = column 2, to = column 3); directed; 3 vertices and 3"
+    assert understood in " ".join(result.err.split())
+    keys = "task=shortest_path", "solver=dijkstra", "task.columns=[-,from,to]", "task.directed=true"
+    openlm("evaluate", *keys, "data.test_path=lanes.csv", "logger=csv", "hydra.run.dir=e").ok()
+    assert read_lines("e/predictions.jsonl") == result.lines
+    settings = {"task.columns": "-,from,to"}
+    (line,) = api.predict("shortest_path", "lanes.csv", solver="dijkstra", settings=settings)
+    assert line["predecessors"] == [None, 1, 1]
+    openlm("solve", "lanes.csv", "--columns=from,from", "--task=maxcut").refused("--columns")
+    openlm("solve", "lanes.csv", "--format=gml").refused("--task coloring")
+
+
+def test_a_networkx_graph_without_weights_is_questioned(caplog):
+    streets = networkx.Graph([(0, 1, {"length": 9}), (0, 2, {"length": 1}), (2, 1, {"length": 1})])
+
+    def predecessors(**settings):
+        caplog.clear()
+        return api.predict(ShortestPath(**settings), streets, solver="dijkstra")[0]["predecessors"]
+
+    assert predecessors() == [None, 0, 0]
+    assert "task.weight_from" in warnings_in(caplog)
+    assert (predecessors(weight_from="length"), warnings_in(caplog)) == ([None, 2, 0], "")
+    streets.edges[0, 1]["weight"] = 5
+    predecessors()
+    assert "2 of 3 edges have no 'weight'" in warnings_in(caplog)
+
+
+def test_a_zero_in_a_matrix_is_an_edge_only_where_someone_stored_it_for_a_path():
+    matrix = scipy.sparse.csr_array(np.triu(np.ones((4, 4)), 1))
+    matrix[0, 1] = 0
+    assert api.predict("coloring", matrix)[0]["conflicts"] == 0
+    assert api.predict("shortest_path", matrix, solver="dijkstra")[0]["predecessors"][1] == 0
+    padded = scipy.sparse.csr_array(([5.0], ([0], [3])), (4, 4)).tobsr((2, 2))
+    (line,) = api.predict("shortest_path", padded, solver="dijkstra")
+    assert line["predecessors"] == [None, None, None, 0]
+
+
+@pytest.mark.parametrize("task", ["maxcut", "coloring", "shortest_path", "openxor", "puzzle"])
+def test_an_object_that_is_no_instance_is_refused(task):
+    for thing in (torch.ones(3, 3), networkx.Graph([(0, 1, {"weight": [1, 2]})]), np.eye(2)):
+        with pytest.raises(api.InputError):
+            api.predict(task, thing)
