@@ -3,12 +3,15 @@
 import logging
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 from openlm.core.abilities import FileFormat, Record, ability_of, implements
 from openlm.core.errors import InputError
 from openlm.core.task import Task
 from openlm.files import formats
+from openlm.files.companions import is_companion
+from openlm.files.graph_settings import GraphSettings
 from openlm.files.sources import Input, Source
 
 log = logging.getLogger(__name__)
@@ -41,46 +44,81 @@ def read_records(task: Task, path: str | Path, for_policy: bool) -> Iterator[Rec
 
 def records_of(
     task: Task, given: Input, for_policy: bool, damaged: list[str] | None = None
-) -> Iterator[Record]:
+) -> "Records":
     """A collection's files come in the natural order of their names. What is skipped is named.
 
-    With `for_policy`, an instance that the task's policy cannot take is refused. A damaged one
-    among the task's own files is refused too, or added to `damaged` if that list is given.
+    With `for_policy`, an instance that the task's policy cannot take is refused. A damaged file is
+    refused too, or if there are several and `damaged` is given, it is added to that list.
     """
     if not any(implements(type(task), FileFormat, method) for method in ("read", "parse")):
         raise InputError(f"task={task.name} has no file format, so it cannot read {given.name}")
-    skipped = list(given.skipped)
-    count = 0
-    owners: dict[str, str] = {}  # the file that each id of an archive came from
-    for source in given.sources:
-        records: Iterable[Record] = _read(task, source, for_policy)
-        if given.is_collection and not has_suffix(task, source):
-            try:
-                if source.format not in formats_of(task):
-                    skipped.append(source.id)
-                    continue
-                records = list(records)
-            except InputError as error:
-                log.warning("Skipping %s", error)
-                continue
-        elif damaged is not None and len(given.sources) > 1:
+    return Records(task, given, for_policy, damaged)
+
+
+class Records(Iterator[Record]):
+    """If reading one file is interrupted, as by a time limit, it goes on with the next."""
+
+    def __init__(
+        self, task: Task, given: Input, for_policy: bool, damaged: list[str] | None
+    ) -> None:
+        self.task, self.given, self.for_policy = task, given, for_policy
+        self.damaged = damaged if len(given.sources) > 1 else None
+        self.latest_file: str | None = None  # the id of the one that is being read
+        self._owners: dict[str, str] = {}  # the file that each id of an archive came from
+        self._empty_files = 0
+        self._own = [one for one in given.sources if not given.is_collection or _is_for(task, one)]
+        self._records = chain(chain.from_iterable(map(self._of_file, self._own)), self._at_end())
+
+    def __next__(self) -> Record:
+        return next(self._records)
+
+    def _of_file(self, source: Source) -> Iterator[Record]:
+        self.latest_file = source.id
+        records: Iterable[Record] = _read(self.task, source, self.for_policy)
+        if self.damaged is not None:
             try:
                 records = list(records)
             except InputError as error:
                 log.error("error: %s", error)
-                damaged.append(source.id)
-                continue
+                self.damaged.append(source.id)
+                records = ()
+        is_empty = True
         for record in records:
-            if source.in_archive and owners.setdefault(str(record.id), source.id) != source.id:
+            is_empty = False
+            if (
+                source.in_archive
+                and self._owners.setdefault(str(record.id), source.id) != source.id
+            ):
                 record = replace(record, id=f"{source.id}:{record.id}")
-            count += 1
             yield record
-    names = ", ".join(skipped[:8]) + (f" and {len(skipped) - 8} more" if len(skipped) > 8 else "")
-    if not count:
-        holds = f"; it holds {names}" if skipped else ""
-        raise InputError(f"{given.name} has no files for task={task.name}, or no instances{holds}")
-    if skipped:
-        log.warning("In %s, task=%s does not read: %s", given.name, task.name, names)
+        self._empty_files += is_empty
+
+    def _at_end(self) -> Iterator[Record]:
+        self.latest_file = None
+        given, read = self.given, {source.id for source in self._own}
+        skipped = [*given.skipped, *(one.id for one in given.sources if one.id not in read)]
+        more = f" and {len(skipped) - 8} more" if len(skipped) > 8 else ""
+        names = ", ".join(skipped[:8]) + more
+        if self._empty_files == len(self._own):
+            holds = f"; it holds {names}" if skipped else ""
+            raise InputError(
+                f"{given.name} has no files for task={self.task.name}, or no instances{holds}"
+            )
+        if skipped:
+            log.warning("In %s, task=%s does not read: %s", given.name, self.task.name, names)
+        yield from ()
+
+
+def _is_for(task: Task, source: Source) -> bool:
+    """Whether a file of a folder or an archive is to be read."""
+    if has_suffix(task, source):
+        return True
+    try:
+        is_told = isinstance(task, GraphSettings) and bool(task.format or task.columns)
+        return (is_told or source.format in formats_of(task)) and not is_companion(source)
+    except InputError as error:
+        log.warning("Skipping %s", error)
+        return False
 
 
 def has_suffix(task: Task | type[Task], source: Source) -> bool:
@@ -94,7 +132,9 @@ def check_format(
     is_trusted = trust_name and source.format in formats.GUESSED
     if source.format not in (None, *wanted) and not is_trusted:
         verb = "looks like" if source.format == formats.EDGE_LIST else "is"
-        source.refuse(1, f"this {verb} {source.format}, but {reader} reads {' or '.join(wanted)}")
+        reads = "graphs" if formats.GML in wanted else " or ".join(wanted)
+        advice = "; --format (task.format) can say otherwise" if formats.GML in wanted else ""
+        source.refuse(1, f"this {verb} {source.format}, but {reader} reads {reads}{advice}")
 
 
 def _read(task: Task, source: Source, for_policy: bool) -> Iterator[Record]:
@@ -113,6 +153,7 @@ def _parse(task: Task, source: Source) -> Iterator[Record]:
         with source.as_file() as path:
             yield from reader.read(path)
     elif (parser := ability_of(task, FileFormat, "parse")) is not None:
-        if formats_of(task):
+        is_told = isinstance(task, GraphSettings) and (task.format or source.format == formats.CSV)
+        if formats_of(task) and not is_told:
             check_format(source, formats_of(task), f"task={task.name}", has_suffix(task, source))
         yield from parser.parse(source)

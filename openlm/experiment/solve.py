@@ -36,7 +36,7 @@ _SERVES = {
 
 @dataclass(frozen=True)
 class Answer:
-    name: str | int | None  # None if the time ran out while the instance was being read
+    name: str | int | None  # its file's, or None, if the time ran out while that was being read
     result: Result | None  # the best one; None if no search began
     seconds: float
 
@@ -79,15 +79,16 @@ def solve(
             record = next(unread, None)
             if record is None:
                 return
-            name = strategy.bundled_policy(record) if setup.policy_is_bundled else None
-            own = with_bundled_policy(setup, name)
+            policy = strategy.bundled_policy(record) if setup.policy_is_bundled else None
+            own = with_bundled_policy(setup, policy)
             for result in strategy.improve(
                 own.task, record, budget, SeededRunner(own, seed, on_progress)
             ):
                 best = result
-        if record is not None or is_first:
-            yield Answer(None if record is None else record.id, best, clock.now() - budget.started)
-        if record is None:
+        name = record.id if record is not None else getattr(unread, "latest_file", None)
+        if name is not None or is_first:
+            yield Answer(name, best, clock.now() - budget.started)
+        if name is None:
             return
         is_first = False
         budget = budget.renewed()
