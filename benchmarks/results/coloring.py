@@ -70,9 +70,10 @@ def files(study: Study) -> Iterator[Table]:
         for seconds in (limit / 10, limit):
             code, out, _ = solve(path, *own, "--time-limit", seconds)
             colors = None if code else len(set(json.loads(out)["colors"]))
-            if colors == BEST_KNOWN.get(path.stem, 0):
+            is_greedy = not code and "found_by" in json.loads(out)
+            if colors == BEST_KNOWN.get(path.stem, 0) and not is_greedy:
                 break
-        return "none" if colors is None else str(colors)
+        return "none" if colors is None else f"{colors} (greedy)" if is_greedy else str(colors)
 
     for path in study.files("dimacs-col/*.col"):
         known = str(BEST_KNOWN.get(path.stem, ""))

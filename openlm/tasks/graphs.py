@@ -91,7 +91,8 @@ def _torus(rng: np.random.Generator, vertices: int, count: int) -> NDArray:
 def adjacency(graph: EdgeList) -> tuple[NDArray[np.int64], NDArray[np.int32], NDArray[np.float64]]:
     """Where each vertex's neighbours start, the neighbours, and the weights of those edges."""
     tails = graph.ends.T.ravel()
-    order = np.argsort(graph.ends.T.ravel(), kind="stable")
+    # This is a stable sort, and several times quicker than `argsort`.
+    order = np.sort(tails.astype(np.int64) << 32 | np.arange(len(tails))) & 0xFFFFFFFF
     starts = np.concatenate([[0], np.cumsum(np.bincount(tails, minlength=graph.vertices))])
     return (
         starts,

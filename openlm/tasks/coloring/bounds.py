@@ -1,6 +1,7 @@
 """A lower bound on the colours that a graph needs."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from openlm.files.graphs import EdgeList
 from openlm.tasks.graphs import adjacency
@@ -9,8 +10,11 @@ _SEEDS = 30
 
 
 def clique_size(graph: EdgeList) -> int:
+    return clique_size_from(*adjacency(graph)[:2])
+
+
+def clique_size_from(starts: NDArray[np.int64], neighbours: NDArray[np.int32]) -> int:
     """The largest of some cliques that are grown greedily from the vertices of highest degree."""
-    starts, neighbours, _ = adjacency(graph)
     degrees = np.diff(starts)
     largest = 1
     for vertex in np.argsort(-degrees, kind="stable")[:_SEEDS]:

@@ -235,4 +235,7 @@ def _set_rank(ranks: NDArray[np.integer], node: int, rank: int) -> None:
     ranks[node] = rank
     while node > 1:
         node //= 2
-        ranks[node] = max(ranks[2 * node], ranks[2 * node + 1])
+        best = max(ranks[2 * node], ranks[2 * node + 1])
+        if ranks[node] == best:
+            break
+        ranks[node] = best
