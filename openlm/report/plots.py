@@ -1,5 +1,6 @@
 """The report's plots, for the runs of one task. None averages over any key but the seed."""
 
+import textwrap
 from collections.abc import Iterable, Iterator
 from itertools import combinations, islice
 
@@ -109,10 +110,23 @@ def _heat_maps(runs: list[Run], keys: list[str], scale: MetricScale) -> Iterator
     limits = (0, 100) if scale.is_share else (min(scores), max(scores))
     for pair in combinations(keys, 2):
         both = [run for run in runs if all(key in run.settings for key in pair)]
-        for label, own in _by(both, [key for key in keys if key not in pair]).items():
+        for label, own in _slices(both, [key for key in keys if key not in pair]).items():
             is_grid = all(len(_values(own, key)) > 1 for key in pair)
             if is_grid and differ(run.score for run in own):
                 yield _heat_map(own, *pair, label, scale, limits)
+
+
+def _slices(runs: list[Run], keys: list[str]) -> dict[str, list[Run]]:
+    """Runs that agree on the keys. One that lacks a key, as other solvers do, agrees with any."""
+
+    def own(run: Run) -> set[tuple[str, Value]]:
+        return {(key, run.settings[key]) for key in keys if key in run.settings}
+
+    fullest = [run for run in runs if not any(own(run) < own(other) for other in runs)]
+    return {
+        label: [run for run in runs if own(run) <= own(alike[0])]
+        for label, alike in _by(fullest, keys).items()
+    }
 
 
 def _heat_map(
@@ -145,6 +159,7 @@ def _heat_map(
     title = f"heat map of {row_key} and {column_key}"
     if where:
         title += f", at {where}"
+        axes.set_title(textwrap.fill(f"at {where}", 70), fontsize=9)
     return Plot(title, "The mean over seeds. A blank cell has no result.", figure)
 
 

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from openlm.core.building import Settings
 from openlm.core.errors import InputError, explain
 from openlm.core.scale import MetricScale
+from openlm.report.task_keys import keys_of_policy, keys_of_solving
 from openlm.runs.folder import RunFolder, find_runs, flatten, read_curves, read_json
 
 log = logging.getLogger(__name__)
@@ -73,6 +74,18 @@ class Run:
     @property
     def score(self) -> float | None:
         return self.metrics.get(self.figure)
+
+    @property
+    def problem(self) -> frozenset[tuple[str, Value]]:
+        """The settings that, with `test_set`, decide what was asked. Null ones count as absent."""
+        of_solving = keys_of_solving(str(self.settings.get("task")))
+        return frozenset(
+            (key, value)
+            for key, value in self.settings.items()
+            if key.startswith(("task.", "data.test_"))
+            and key not in {*of_solving, "data.test_path"}
+            and value is not None
+        )
 
     def describe(self, keys: Iterable[str]) -> str:
         named = (key for key in keys if key in self.settings)
@@ -185,6 +198,9 @@ def _settings(config: Settings, record: dict[str, Any]) -> dict[str, Value]:
             settings[key] = value if isinstance(value, int | float | str | None) else str(value)
     if record.get("command") == "train":
         settings.pop("ckpt_path", None)  # a resumed run is the same run
+    elif "model" not in config and config.get("ckpt_path") is None:  # no network ran
+        for key in ("ckpt_path", "decoding", *keys_of_policy(str(settings.get("task")))):
+            settings.pop(key, None)
     if settings.get("data.test_seed") == settings.get("seed"):
         settings.pop("data.test_seed", None)
     if settings.get("data.test_path") is not None:  # a file has its own lengths
@@ -194,12 +210,10 @@ def _settings(config: Settings, record: dict[str, Any]) -> dict[str, Value]:
 
 
 def swept_keys(runs: list[Run]) -> list[str]:
-    """The task and the solver if they vary, and keys that vary for one task and solver."""
-    kinds = group(runs, lambda run: (run.settings.get("task"), run.settings.get("solver")))
-    varying = {key for alike in kinds.values() for key in _varying(alike)}
-    varying |= {"task", "solver"} & _varying(runs)
+    """The task if it varies, and every key in which two runs of one task differ."""
+    varying = {"task", "solver"} & _varying(runs)
     for alike in group(runs, lambda run: run.settings.get("task")).values():
-        varying |= {key for key in _varying(alike) if key.startswith("data.test_")}
+        varying |= _varying(alike)
     in_order = dict.fromkeys(key for run in runs for key in run.settings if key in varying)
     return sorted(in_order, key=lambda key: key == "seed")
 

@@ -82,6 +82,7 @@ def pairs(runs: list[Run]) -> Iterator[Pair]:
         usable,
         lambda run: (
             run.test_set,
+            run.problem,
             run.headline,
             len(run.outcomes["headline"]),
             run.settings.get("seed"),
