@@ -8,6 +8,7 @@ from lightning import LightningDataModule
 from data_modules import InstanceDataModule
 from openlm.configuration import start
 from openlm.configuration.job import Job
+from openlm.configuration.presets import fit_preset
 from openlm.configuration.recipe import differences, recipe_of
 from openlm.configuration.unread import warn_of_unused_settings
 from openlm.core.building import Settings
@@ -31,8 +32,9 @@ def build_training(job: Job) -> Training:
     task: Task = job.build(Task, "task")
     resume_from = start.resume_point(job, task)
     task, network = start.task_and_network(job, task, resume_from)
-    data = job.build(LightningDataModule, "data", task=task, seed=settings["seed"])
     objective = job.build(Objective, "objective")
+    task = fit_preset(job, task, objective, resume_from)
+    data = job.build(LightningDataModule, "data", task=task, seed=settings["seed"])
     job.run.tracking = job.build(Tracking, "logger")
     module = OpenLM(
         task,

@@ -19,6 +19,7 @@ from openlm.files.atomic import write_json
 from openlm.learn.callbacks import Curves
 from openlm.learn.module import OpenLM
 from openlm.learn.saving import SaveAndStop
+from openlm.learn.stages import check_stages
 from openlm.learn.target import TimeToTarget
 from openlm.learn.trainer import make_trainer
 from openlm.rollout.loop import check_path, rollout
@@ -58,6 +59,8 @@ class Training:
         self.module, self.data, self.options, self.run = module, data, options, run
         self.task = module.context.task
         check_path(module.context, lambda: data.val_set.batch(range(1)).instances)
+        if options.resume_from is None:
+            check_stages(module.context, module.objective, data.stages, data.batch_size)
         headline = self.task.headline
         scale = scales(self.task)[headline]
         callbacks: list[Callback] = [Curves(headline, scale, options.show_progress)]
@@ -66,7 +69,12 @@ class Training:
             self.stopwatch = TimeToTarget(options.target, headline, scale)
             callbacks.append(self.stopwatch)
         self.saver = SaveAndStop(
-            run.folder, options.ckpt_every, headline, scale, options.is_fine_tuning
+            run.folder,
+            options.ckpt_every,
+            headline,
+            scale,
+            options.is_fine_tuning,
+            options.resume_from,
         )
         self.trainer = make_trainer(
             options.trainer_arguments,

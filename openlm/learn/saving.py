@@ -1,5 +1,6 @@
 """Saving last.ckpt and best.ckpt, and stopping so that nothing finished is lost."""
 
+import copy
 import logging
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -17,7 +18,7 @@ from openlm.learn.callbacks import AfterEachStep, StepFigures, latest_figures
 from openlm.learn.lightning_internals import Checkpoint
 from openlm.learn.module import OpenLM
 from openlm.runs import ckpt, signals
-from openlm.runs.folder import RunFolder
+from openlm.runs.folder import BEST_CKPT, RunFolder
 
 log = logging.getLogger(__name__)
 
@@ -51,12 +52,14 @@ class SaveAndStop(AfterEachStep):
         headline: str,
         scale: MetricScale,
         validates_first: bool = False,
+        resume_from: Path | None = None,
     ) -> None:
+        self.resume_from = resume_from
         self.validates_first = validates_first
         self.folder, self.every, self.headline, self.scale = folder, every, headline, scale
         self._best: float | None = None
         self._score: float | None = None  # of the weights that are being saved
-        self._training = False
+        self._began = self._training = False
         self._cut_short = False
         self._our_handlers = ExitStack()  # closing it takes the signals back from Lightning
         self._time_limit = ExitStack()
@@ -64,12 +67,11 @@ class SaveAndStop(AfterEachStep):
     def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
         ranks.connect()
         self._our_handlers.enter_context(signals.kept_handlers(*internals.SIGNALS_IT_TAKES))
-        if stage == "fit" and self.folder is not None and self.folder.best_ckpt.exists():
-            with suppress(InputError):  # a damaged one is replaced
-                self._best = ckpt.read(self.folder.best_ckpt).get("validation_score")
 
     def on_validation_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self._our_handlers.close()
+        if not (self._began or trainer.sanity_checking) and isinstance(pl_module, OpenLM):
+            self._score_earlier_best(trainer, pl_module)  # a resumed run had no step left to make
 
     def on_test_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self._our_handlers.close()
@@ -80,10 +82,12 @@ class SaveAndStop(AfterEachStep):
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         super().on_train_start(trainer, pl_module)
         self._our_handlers.close()
-        is_new = trainer.global_step == 0 and trainer.limit_val_batches != 0
-        if self.validates_first and is_new and isinstance(pl_module, OpenLM):
-            self._validate_start(trainer, pl_module)
-        self._training = True
+        if trainer.limit_val_batches != 0 and isinstance(pl_module, OpenLM):
+            if self.validates_first and trainer.global_step == 0:
+                self._validate_start(trainer, pl_module)
+            else:
+                self._score_earlier_best(trainer, pl_module)
+        self._began = self._training = True
         timers = internals.callbacks_of(trainer, Timer)
         if timers and trainer.world_size == 1:  # ranks must agree, so they end their step
             self._time_limit.enter_context(Budget(timers[0].time_remaining()).enforced())
@@ -95,6 +99,35 @@ class SaveAndStop(AfterEachStep):
             self._best = self._score = score
             self.save(trainer, best=True)
             self._score = None
+
+    def _score_earlier_best(self, trainer: Trainer, module: OpenLM) -> None:
+        """A resumed run may have another validation set, or another folder, than it had."""
+        earlier = self._earlier_best()
+        if earlier is None or self.folder is None:
+            return
+        present = copy.deepcopy(module.state_dict())
+        try:
+            module.load_state_dict(earlier["state_dict"])
+            self._best = module.validate_aside()[self.headline]
+        finally:
+            module.load_state_dict(present)
+        if trainer.is_global_zero and self._best is not None:
+            ckpt.write(self.folder.best_ckpt, earlier | {"validation_score": self._best})
+
+    def _earlier_best(self) -> Checkpoint | None:
+        """The best.ckpt beside the ckpt that is resumed, if both are of one run."""
+        if self.resume_from is None:
+            return None
+        with suppress(InputError):  # there is none, or a damaged one, which will be replaced
+            best = ckpt.read(self.resume_from.with_name(Path(BEST_CKPT).name))
+            before, resumed = best[ckpt.KEY], ckpt.read(self.resume_from)[ckpt.KEY]
+            same = ("task", "network", "model")
+            is_same_run = all(before[key] == resumed[key] for key in same) and all(
+                before["recipe"].get(key) == resumed["recipe"].get(key)
+                for key in ("seed", "optimizer")
+            )
+            return best if is_same_run and "optimizer_states" in best else None
+        return None
 
     def warn_if_worse(self, final: float | None) -> None:
         """Of a run from trained weights that ends below its best validation, or its start."""

@@ -27,7 +27,7 @@ KERNEL = CudaKernel(Path(__file__).with_name("search.cu"))
 SEARCHES_PER_THREAD = 16  # a warp is slower than a core; this many warps are estimated to match one
 _CPU = torch.device("cpu")
 _CPU_WAVE = 2**28  # bytes of state, past which searches wait for their turn
-_MOST_CHOICES = 2**24  # on a tape: several gigabytes, with the activations that training keeps
+MOST_CHOICES = 2**24  # on a tape: several gigabytes, with the activations that training keeps
 
 
 def search(
@@ -52,9 +52,9 @@ def search_and_record(
     on_gpu = _suits_gpu(problems, policy, named)
     steps = _search(problems, plan, [network], noise, on_gpu, None)[0].steps
     most = plan.most_choices(problems.indexed)
-    if int(steps.sum()) * most > _MOST_CHOICES:
+    if int(steps.sum()) * most > MOST_CHOICES:
         raise InputError(
-            f"a training step keeps at most {_MOST_CHOICES:,} choices (flips x the most moves of "
+            f"a training step keeps at most {MOST_CHOICES:,} choices (flips x the most moves of "
             f"a step, here {most:,}): lower data.batch_size, objective.tries or task.train_flips, "
             "or use objective=es, which keeps none"
         )
