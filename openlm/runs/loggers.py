@@ -4,14 +4,12 @@ import csv
 import hashlib
 import io
 import logging
-import netrc
 import os
 import secrets
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
-from urllib.parse import urlsplit
 
 from lightning.pytorch.loggers import Logger
 from lightning.pytorch.utilities import rank_zero_only
@@ -145,13 +143,17 @@ def choose_mode(configured: str, base_url: str) -> Mode:
 
 
 def _has_key(base_url: str) -> bool:
-    if os.environ.get("WANDB_API_KEY") or os.environ.get("WANDB_IDENTITY_TOKEN_FILE"):
-        return True
+    """wandb looks in the environment, in its settings and in the netrc file, and asks no server."""
+    from wandb.errors import AuthenticationError
+    from wandb.sdk.lib.wbauth import authenticate_session
+
     try:
-        hosts = netrc.netrc(os.environ.get("NETRC") or Path.home() / ".netrc").hosts
-    except (OSError, RuntimeError, netrc.NetrcParseError):
-        return False
-    return urlsplit(base_url).netloc in hosts
+        found = authenticate_session(
+            host=base_url, source="openlm", prompt=False, update_session=False
+        )
+    except AuthenticationError as error:
+        raise InputError(f"W&B's key cannot be used: {error}") from None
+    return found is not None
 
 
 def log_results(run: "Run", folder: RunFolder, metrics: Mapping[str, float | None]) -> None:

@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -18,6 +19,7 @@ from openlm.runs.loggers import choose_mode
 from tests.commands.test_resume import DDP, TRAIN, resume_command, signal_at
 from tests.helpers import (
     QUICK,
+    ROOT,
     SMALL,
     finish,
     python,
@@ -100,7 +102,7 @@ def test_wandb_is_online_only_with_a_key(monkeypatch, tmp_path):
     monkeypatch.setenv("WANDB_MODE", "online")
     with pytest.raises(InputError, match="needs a key"):
         choose_mode("online", url)
-    (tmp_path / "netrc").write_text("machine 127.0.0.1:8080 login user password abc\n")
+    (tmp_path / "netrc").write_text("machine 127.0.0.1:8080 login user password " + "a" * 40)
     assert choose_mode("online", url) == "online"
     assert choose_mode("offline", url) == "offline"
 
@@ -203,3 +205,21 @@ def test_the_optuna_preset(tmp_path):
     scores = [read_json(path)["val/exact_accuracy"] for path in tmp_path.rglob("metrics.json")]
     assert best.best_value == max(scores)
     assert set(best.best_params) == {"optimizer.lr", "model.hidden_dim"}
+
+
+@pytest.mark.parametrize(
+    ("file", "text"),
+    [
+        ("_netrc", "machine {host} login user password {key}"),
+        ("settings", "[default]\napi_key = {key}\n"),
+    ],
+)
+def test_a_key_counts_wherever_wandb_finds_it(tmp_path, file, text):
+    code = "import os; del os.environ['WANDB_MODE']; from openlm.runs.loggers import wandb_mode"
+    with socket.create_server(("127.0.0.1", 0)) as silent:  # no server is to be asked
+        host = f"127.0.0.1:{silent.getsockname()[1]}"
+        (tmp_path / file).write_text(text.format(host=host, key="a" * 40))
+        home = {"HOME": str(tmp_path), "WANDB_CONFIG_DIR": str(tmp_path)}
+        env = home | {"WANDB_BASE_URL": f"http://{host}", "PYTHONPATH": str(ROOT)}
+        result = python(tmp_path, "-c", f"{code}; print(wandb_mode())", env=env, fresh=True)
+    assert result.ok().out == "online\n"
