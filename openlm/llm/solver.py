@@ -78,6 +78,7 @@ class LanguageModel(Solver):
         self._seconds: list[float] = []
         self._errors: list[str] = []
         self._rejections: list[str] = []
+        self._only_reasoning = 0  # replies that ended by themselves, with no other text
         self._unconnected = self._replies = self._cut_prompts = 0
 
     def _check(self) -> None:
@@ -173,6 +174,8 @@ class LanguageModel(Solver):
         if isinstance(tokens, int):
             self._tokens.append(tokens)
         self._seconds.append(saved["seconds"])
+        is_blank = not saved["content"].strip() and saved["finish_reason"] != "length"
+        self._only_reasoning += is_blank and bool(saved.get("reasoning"))
         return Reply(
             saved["content"],
             cut_off=saved["finish_reason"] == "length" or tokens == self.max_tokens,
@@ -266,6 +269,12 @@ class LanguageModel(Solver):
                 "%d prompts were probably cut: the server read fewer tokens than they have words. "
                 "Raise its context length, and remove those replies from solver.cache_dir",
                 self._cut_prompts,
+            )
+        if self._only_reasoning:
+            log.warning(
+                "%d replies have text only in their reasoning field, which is not graded. Check "
+                "that the server's reasoning parser suits this model",
+                self._only_reasoning,
             )
         if over := sum(tokens > self.max_tokens for tokens in self._tokens):
             log.warning(

@@ -357,3 +357,11 @@ def test_a_prompt_that_the_server_cut_is_pointed_out_for_saved_replies_too(ask, 
     for _ in range(2):
         assert "probably cut" in ask("data.test_length=2048", "data.test_size=1").ok().err
     assert len(server.requests) == 1
+
+
+def test_replies_with_nothing_but_reasoning_are_warned_of(ask, server):
+    server.script = [
+        lambda request: completion("", reasoning_content=right_answer(request)),
+        completion(None, "length", reasoning="Let me think"),
+    ]
+    assert "1 replies have text only in their reasoning" in " ".join(ask().ok().err.split())
