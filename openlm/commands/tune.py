@@ -42,9 +42,8 @@ def main(args: Namespace) -> int:
         setup = flags.setup_for(kind, flags.solver_of(kind, args), args, has_budget=True)
         records = list(records_of(setup.task, given, for_policy=True))
     threads = torch.get_num_threads()
-    log.info(
-        "Tuning for task=%s on %d instances, with %d threads", kind.name, len(records), threads
-    )
+    cores = "one thread" if threads == 1 else f"{threads} threads"
+    log.info("Tuning for task=%s on %d instances, with %s", kind.name, len(records), cores)
 
     with progress_bar() as bar, stop.deferring():
         row = bar.add_task("Tuning", total=round(args.time_limit), note="")

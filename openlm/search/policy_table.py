@@ -96,7 +96,7 @@ def fill(
     lowest = shifted.min()
     if lowest.isnan():
         raise InputError("the network's logit is NaN or infinite for some levels of its features")
-    if lowest < smallest:
+    if lowest < smallest and len(logits) == 1:  # evolution tries many such members, and moves on
         _warn_of_wide_logits(largest - smallest)
     return shifted.clamp_(min=smallest).exp_()
 
