@@ -56,7 +56,7 @@ def test_a_method_that_is_meant_as_an_ability_counts(bases, draw):
 
 @pytest.mark.parametrize("kind", [api.Task, SearchTask])
 def test_every_member_of_a_task_is_in_the_docs(kind):
-    pages = "".join((ROOT / "docs" / name).read_text() for name in ("tasks.md", "settings.md"))
+    pages = "".join((ROOT / "docs" / name).read_text() for name in ("reference.md", "settings.md"))
     members = [name for name in dir(kind) if not name.startswith("_")]
     assert [name for name in members if not re.search(rf"`(task\.)?{name}[`(]", pages)] == []
 

@@ -1,6 +1,7 @@
 """Each setting is declared once, and the YAML files, the composer and the docs agree with that."""
 
 import inspect
+import runpy
 from dataclasses import dataclass
 
 import hydra
@@ -9,7 +10,7 @@ from omegaconf import OmegaConf
 
 import openlm as api
 from data_modules import InstanceDataModule
-from openlm.configuration import keys, reference
+from openlm.configuration import keys
 from openlm.configuration.composer import OPTION_GROUPS, compose, conf_folder, options
 from openlm.core.building import locate
 from openlm.core.settings import declarations
@@ -100,4 +101,5 @@ def test_a_subclass_that_changes_a_default_keeps_the_declaration():
 
 
 def test_the_reference_page_is_up_to_date():
-    assert (ROOT / "docs/settings.md").read_text() == reference.page()
+    for name, text in runpy.run_path(ROOT / "docs/write_reference.py")["pages"]().items():
+        assert (ROOT / "docs" / name).read_text() == text, "run python docs/write_reference.py"

@@ -1,4 +1,4 @@
-"""Writing docs/settings.md from the declarations: `python -m openlm.configuration.reference`."""
+"""The text of docs/settings.md, from the settings' declarations."""
 
 import inspect
 import json
@@ -9,6 +9,7 @@ from openlm.configuration import keys
 from openlm.configuration.composer import compose, options
 from openlm.core.building import locate
 from openlm.core.settings import Declaration, declarations
+from openlm.files.graph_settings import GraphSettings
 from openlm.learn.optimizer import OptimizerSettings
 from openlm.networks.additive import Additive
 from openlm.networks.message_passing import MessagePassing
@@ -25,7 +26,7 @@ This page lists every key. Give one on the command line as `task.window=3`, or f
 than these, and `python train.py task=sat --cfg job` prints the values that a run would use. A key
 that you give and that nothing reads gets a warning.
 
-The page is written by `python -m openlm.configuration.reference > docs/settings.md`."""
+The page is written by `python docs/write_reference.py`."""
 
 
 def page() -> str:
@@ -56,6 +57,7 @@ def _sections() -> Iterator[tuple[str, str, type, set[str]]]:
     yield "model=residual", "model.", Residual, set()
     yield "model=terms", "model.", Terms, set()
     yield "Every task on the search engine", "task.", SearchTask, set()
+    yield "Every task on graphs", "task.", GraphSettings, set()
     for group in ("task", "objective", "solver"):
         names: dict[type, list[str]] = {}
         for name in options(group):
@@ -63,7 +65,8 @@ def _sections() -> Iterator[tuple[str, str, type, set[str]]]:
             if isinstance(kind, type):
                 names.setdefault(kind, []).append(name)
         for kind, own in names.items():
-            inherited = set(declarations(SearchTask)) if issubclass(kind, SearchTask) else set()
+            bases = (base for base in (SearchTask, GraphSettings) if issubclass(kind, base))
+            inherited = {name for base in bases for name in declarations(base)}
             yield f"{group}={', '.join(own)}", f"{group}.", kind, inherited
 
 

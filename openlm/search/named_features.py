@@ -88,6 +88,7 @@ class Feature:
     name: str
     levels: int
     expression: Expression
+    summary: str  # the function's docstring
     module: str  # that defines it
 
 
@@ -122,7 +123,7 @@ def feature(levels: int) -> Callable[[FunctionT], FunctionT]:
                 f"{earlier.module} and {function.__module__} define different features called "
                 f"{name}: rename one"
             )
-        FEATURES[name] = Feature(name, levels, clipped, function.__module__)
+        FEATURES[name] = Feature(name, levels, clipped, function.__doc__ or "", function.__module__)
         return function
 
     return register
@@ -189,12 +190,13 @@ def _half_octaves(count: Expression) -> Expression:
 
 @feature(levels=8)
 def breaks(move: Move) -> Expression:
+    """The nogoods that the move would violate."""
     return move.breaks
 
 
 @feature(levels=4)
 def makes(move: Move) -> Expression:
-    """Every move ends the violation that was picked, so that one is not counted."""
+    """The violations that the move would end, besides the one that was picked."""
     return move.makes - 1
 
 
@@ -206,50 +208,55 @@ def net_breaks(move: Move) -> Expression:
 
 @feature(levels=4)
 def net_makes(move: Move) -> Expression:
+    """By how much the move would lower the number of violated nogoods."""
     return move.makes - move.breaks
 
 
 @feature(levels=16)
 def weighted_breaks(move: Move) -> Expression:
+    """How often the nogoods that it would violate were repaired lately, in half octaves."""
     return _half_octaves(move.broken_repairs.at_most(255))
 
 
 @feature(levels=16)
 def weighted_makes(move: Move) -> Expression:
+    """How often the violations that it would end were repaired lately, in half octaves."""
     return _half_octaves(move.made_repairs.at_most(255))
 
 
 @feature(levels=8)
 def age(move: Move) -> Expression:
-    """0 below half a sweep, and 1 more for each doubling."""
+    """The time since the variable moved: 0 below half a sweep, and 1 more for each doubling."""
     return move.age.bit_length() - 3
 
 
 @feature(levels=8)
 def time_away(move: Move) -> Expression:
-    """On the scale of `age`. For a variable of two values they are the same."""
+    """The time since the variable last had the new value, on the scale of `age`."""
     return move.time_away.bit_length() - 3
 
 
 @feature(levels=16)
 def progress(move: Move) -> Expression:
+    """The share of its limit that the search has used, if the task sets `sees_progress`."""
     return move.progress // 16
 
 
 @feature(levels=8)
 def log_degree(move: Move) -> Expression:
+    """The bit length of the number of the variable's nogoods."""
     return move.degree.bit_length()
 
 
 @feature(levels=3)
 def nogood_size(move: Move) -> Expression:
-    """0 up to three literals, 1 for four, and 2 for more."""
+    """The size of the picked nogood: 0 up to three literals, 1 for four, and 2 for more."""
     return move.nogood_size - 3
 
 
 @feature(levels=4)
 def log_values(move: Move) -> Expression:
-    """0 up to 3 values, 1 up to 5, 2 up to 9, and 3 for more."""
+    """The values that a variable has: 0 up to 3, 1 up to 5, 2 up to 9, and 3 for more."""
     return (move.values - 2).bit_length() - 1
 
 
@@ -262,33 +269,34 @@ def _sign(x: Expression) -> Expression:
 
 @feature(levels=128)
 def gain_per_cost(move: Move) -> Expression:
-    """64 for no gain, and from there in quarter octaves of the ratio, which starts at 1/32."""
+    """The gain divided by the change of the cost: 64 for none, then quarter octaves from 1/32."""
     eighths = move.gain.log2_eighths() - (abs(move.cost_change) + 13).log2_eighths()
     return 64 + _sign(move.gain) * (eighths // 2 + 21).at_least(1)
 
 
 @feature(levels=64)
 def net_gain(move: Move) -> Expression:
-    """32 for none, and from there in quarter octaves."""
+    """The gain less the cost's change, at a learned price: 32 for none, then quarter octaves."""
     quarter_octaves = (abs(move.net_gain) + 64).log2_eighths() // 2 - 23
     return 32 + _sign(move.net_gain) * quarter_octaves
 
 
 @feature(levels=24)
 def cost_change(move: Move) -> Expression:
-    """12 for none, and from there in half octaves."""
+    """The change of the cost: 12 for none, and from there in half octaves."""
     half_octaves = (abs(move.cost_change) + 64).log2_eighths() // 4 - 11
     return 12 + _sign(move.cost_change) * half_octaves
 
 
 @feature(levels=8)
 def idleness(move: Move) -> Expression:
-    """0 if the variable moved in the last step, 1 up to two steps before, then powers of four."""
+    """The steps since the variable moved: 0 for none, 1 up to two, and then powers of four."""
     return ((move.idle_steps + 1).bit_length() + 1) // 2 - (move.idle_steps == 0)
 
 
 @feature(levels=2)
 def beats_best(move: Move) -> Expression:
+    """1 if the cost would then be better than that of the best solution so far."""
     return move.beats_best
 
 
