@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 
 from openlm.files.rows import NUMBER
 
@@ -18,8 +19,10 @@ def ends_in(heading: Sequence[str]) -> tuple[int, int] | None:
     if len(tails) == len(heads) == 1:
         return tails[0], heads[0]
     # Words that are run together count if they end alike, as fromcity and tocity do.
-    pair = re.fullmatch(rf"(?:{_TAIL})(\w+) (?:{_HEAD})\1", " ".join(heading[:2]), re.IGNORECASE)
-    return (0, 1) if pair or (len(heading) == 3 and weight_in(heading) == 2) else None
+    for at, pair in enumerate(pairwise(heading)):
+        if re.fullmatch(rf"(?:{_TAIL})(\w+) (?:{_HEAD})\1", " ".join(pair), re.IGNORECASE):
+            return at, at + 1
+    return (0, 1) if len(heading) == 3 and weight_in(heading) == 2 else None
 
 
 def weight_in(heading: Sequence[str]) -> int | None:
@@ -39,7 +42,7 @@ def _columns(heading: Sequence[str], role: str, numbers: str) -> list[int]:
     plain, longer = [], []
     for column, cell in enumerate(heading):
         words = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", cell).lower().split()
-        alone = rf"({role})(s|id|node|nodeid|vertex)?|(node|vertex|id)[{numbers}]"
+        alone = rf"({role})(s|id|node|nodeid|vertex|point|name)?|(node|vertex|id)[{numbers}]"
         if re.fullmatch(alone, "".join(words)):
             plain.append(column)
         elif words and re.fullmatch(role, words[0]) and _NOT_A_VERTEX.isdisjoint(words):

@@ -2,6 +2,7 @@
 
 import logging
 import re
+import shlex
 import unicodedata
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -20,7 +21,8 @@ log = logging.getLogger(__name__)
 
 _SAMPLE = 1000  # lines, from which the separator and the columns are told
 _SEPARATOR_NAMES = {",": "commas", ";": "semicolons", "\t": "tabs", " ": "spaces"}
-_ARROW = re.compile(r"<?[-=]+>?|:|\d+:")
+_ARROW = re.compile(r"<?[-=]+>?|:")
+_DECIMAL_COMMA = re.compile(r'(("[^"]*"|[^\s,"]+) +){2}-?\d+,\d+')  # after two names and spaces
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,9 @@ def read_edge_list(source: Source, edges: Edges, settings: GraphSettings) -> tup
 
     def table_of(most_lines: int | None) -> Table:
         lines = islice(source.checked_lines(), skipped_lines, most_lines)
-        return Table(separator, settings.weight_from or "weight").read(lines)
+        return Table(separator, settings.weight_from or "weight", settings.columns is None).read(
+            lines
+        )
 
     sample = table_of(_SAMPLE)
     if len(sample.rows) < 2:
@@ -58,6 +62,8 @@ def read_edge_list(source: Source, edges: Edges, settings: GraphSettings) -> tup
         _check_table(source, table, is_whole=True)
         graph = _read_names(source, table, layout, edges, declared)
     _question_first_row(source, sample, layout, graph, settings)
+    if layout.is_assumed:
+        _question_columns(source, sample)
     if len(graph.ends) < declared.edges:
         doubt = "%s declares %d edges, but has %d; is it cut off?"
         log.warning(doubt, source.name, declared.edges, len(graph.ends))
@@ -80,7 +86,7 @@ def _separator(source: Source, settings: GraphSettings) -> tuple[str, int]:
     lines = lines or [line for _, line in islice(source.checked_lines(), 20)]
     separator = rows.separator_of(lines)
     with_commas = [line for line in lines if "," in rows.marks_in(line)]
-    if separator == "," and all(re.fullmatch(r"([^\s,]+ +){2}-?\d+,\d+", x) for x in with_commas):
+    if separator == "," and all(re.fullmatch(_DECIMAL_COMMA, x) for x in with_commas):
         source.refuse(
             1,
             "is the comma a decimal one, or does it separate two names? Say so with --format "
@@ -192,7 +198,8 @@ def _ends(source: Source, row: Row, layout: Layout) -> list[str]:
     ends = [cells[at] if at < len(cells) else "" for at in (layout.tail, layout.head)]
     if not all(ends):
         source.refuse(row.line, "a cell is empty, where an edge needs a vertex")
-    if layout.is_assumed and any(map(_ARROW.fullmatch, ends)):
+    has_arrow = len(cells) == 3 and _ARROW.fullmatch(cells[1])
+    if layout.is_assumed and (has_arrow or ends[0].endswith(":")):
         problem = "an edge is two names, with no arrow or colon between them"
         source.refuse(row.line, f"{problem}: {COLUMNS_FLAG} from,-,to skips an arrow")
     return [unicodedata.normalize("NFC", name) for name in ends]
@@ -202,11 +209,11 @@ def _weights(source: Source, body: list[Row], layout: Layout) -> list[str]:
     """Each row's, as Python writes a number."""
     at = layout.weight
     texts = [row.cells[at] if at is not None and at < len(row.cells) else "" for row in body]
-    if layout.is_assumed and len(body[0].cells) == 3 and texts[0].isalpha():
+    if layout.is_assumed and len(body[0].cells) == 3 and not NUMBER.fullmatch(texts[0]):
         source.refuse(
             body[0].line,
             f"the weight {texts[0][:40]} is not a number. Put # before a heading, or use "
-            f"{COLUMNS_FLAG}: with the heading's names, or as from,to,- to skip this column",
+            f"{_naming(body[0].cells)}. To skip this column, use --columns from,to,-",
         )
     if any(texts) and not all(texts):
         line = body[texts.index("")].line
@@ -221,46 +228,76 @@ def _weights(source: Source, body: list[Row], layout: Layout) -> list[str]:
     return [text.replace(",", ".") if NUMBER.fullmatch(text) else text or "1" for text in texts]
 
 
+def _naming(heading: list[str]) -> str:
+    """The flag which says that this row is a heading."""
+    return f"{COLUMNS_FLAG} {shlex.quote(','.join(cell[:40] for cell in heading))}"
+
+
 def _question_first_row(
     source: Source, sample: Table, layout: Layout, graph: EdgeList, settings: GraphSettings
 ) -> None:
     """An edge, a heading and a line of counts can look alike. The rest of the file may tell."""
     line, first, _ = sample.rows[0]
     names = graph.names or ()
-    as_heading = f"{COLUMNS_FLAG} {','.join(cell[:40] for cell in first)}"
-    either = (
-        f"is this an edge or a heading? Put # before a heading, or use {as_heading}; "
-        "for an edge, use --columns from,to"
-    )
-    if layout.skips_first_row and settings.columns is None:
-        if len(first) == 2 and any(name in names for name in first):
-            source.refuse(line, either)
+    as_heading = _naming(first)
+    either = f"is this an edge or a heading? Put # before a heading, or use {as_heading}"
+    if layout.skips_first_row:
+        if settings.columns is None and len(first) == 2 and any(name in names for name in first):
+            source.refuse(line, f"{either}; for an edge, use --columns from,to")
         return
-    if not layout.is_assumed or len(graph.ends) < 2:
+    if layout.names or len(graph.ends) < 2:
         return
 
     def warn(what: str, remedy: str) -> None:
         log.warning("%s, line %d is read as an edge: if it %s, %s", source.name, line, what, remedy)
 
     is_apart = not np.isin(graph.ends[0], graph.ends[1:]).any()
-    tail, head = map(rows.whole_number, first[:2])
-    if first in (["0", "1"], ["0", "1", "2"]) and (is_apart or sample.separator != " "):
-        warn("is a heading, as pandas writes one", f"use {as_heading}")
-    elif is_apart and not any(map(NUMBER.fullmatch, first[:2])):
+    if is_apart and not any(map(NUMBER.fullmatch, first)):
         if len(names) > 4 and all(NUMBER.fullmatch(str(name)) for name in names[2:]):
-            source.refuse(line, either)
+            source.refuse(line, f"{either}; move an edge further down")
         warn("is a heading", f"put # before it, or use {as_heading}")
-    elif len(first) == 2 and tail is not None and head is not None and isinstance(names[0], int):
-        highest = names[graph.ends[1:].max()]
-        fits = isinstance(highest, int) and highest <= tail
-        if fits and head in (len(graph.ends) - 1, (len(graph.ends) - 1) / 2):
-            warn(
-                "holds the counts", "put # before it, or for METIS use --format (task.format) metis"
-            )
-    first_column = [row.cells[0] for row in sample.rows]
-    counts_rows = any(
-        first_column == list(map(str, range(n, n + len(first_column)))) for n in (0, 1)
-    )
-    if counts_rows and len(first) == 3 and len(first_column) > 2 and sample.separator != " ":
-        doubt = "%s: the first column is read as a vertex: if it numbers the rows, use %s -,from,to"
-        log.warning(doubt, source.name, COLUMNS_FLAG)
+    elif not layout.is_assumed:
+        return
+    elif first in (["0", "1"], ["0", "1", "2"]) and (is_apart or sample.separator != " "):
+        warn("is a heading, as pandas writes one", f"use {as_heading}")
+    elif _may_be_counts(first, graph):
+        warn("holds the counts", "put # before it, or for METIS use --format (task.format) metis")
+
+
+def _may_be_counts(first: list[str], graph: EdgeList) -> bool:
+    """METIS lists each edge twice, which in a ring makes as many rows as there are edges."""
+    if len(first) != 2:
+        return False
+    vertices, edges = map(rows.whole_number, first)
+    highest = (graph.names or ())[graph.ends[1:].max()]
+    fits = vertices is not None and not (isinstance(highest, int) and highest > vertices)
+    return fits and edges in (len(graph.ends) - 1, (len(graph.ends) - 1) / 2)
+
+
+def _question_columns(source: Source, sample: Table) -> None:
+    """Without a heading, the columns are taken in order. Some tables suggest another meaning."""
+    first, second = ([row.cells[at] for row in sample.rows] for at in (0, 1))
+    widths = {len(row.cells) for row in sample.rows}
+    counts_rows = any(first == list(map(str, range(n, n + len(first)))) for n in (0, 1))
+    may_be_export = sample.separator != " " or sample.rows[0].starts_quoted
+    doubt = None
+    if counts_rows and may_be_export and widths == {3} and len(first) > 2:
+        doubt = (
+            f"the first column is read as a vertex: "
+            f"if it numbers the rows, use {COLUMNS_FLAG} -,from,to"
+        )
+    elif (
+        widths == {2}
+        and all(map(NUMBER.fullmatch, second))
+        and not any(map(NUMBER.fullmatch, first))
+    ):
+        doubt = (
+            "the numbers are read as vertices: if they are weights, give each end a cell of its own"
+        )
+    elif all(re.fullmatch(r"\d+ +\d+", cell) for cell in second):
+        doubt = (
+            "the second column's names are pairs of numbers: "
+            "if spaces separate the ends, use --format spaces"
+        )
+    if doubt is not None:
+        log.warning("%s: %s", source.name, doubt)

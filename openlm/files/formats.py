@@ -116,3 +116,16 @@ def _of_table(lines: list[str]) -> str | None:
     if column_names.ends_in(table[0]) or sum(len(row) in (2, 3) for row in table) > len(table) / 2:
         return EDGE_LIST
     return CSV if all(re.search("[,;\t]", line) for line in lines) else None
+
+
+def may_be_metis(head: str) -> bool:
+    """False if no METIS file, even a cut-off one, could begin so."""
+    lines = [line.split() for line in head.split("\n") if line.strip()[:1] not in "%"]
+    if not lines or not all(
+        word.isdecimal() and len(word) < 20 for words in lines for word in words
+    ):
+        return False
+    header, *body = lines
+    has_weights = len(header) > 2
+    in_range = all(1 <= int(word) <= int(header[0]) for words in body for word in words)
+    return len(body) <= int(header[0]) and (has_weights or in_range)

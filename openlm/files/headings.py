@@ -85,7 +85,7 @@ def _heading_in_comment(sample: Table) -> list[str]:
     first = sample.rows[0]
     before = [text for line, text in sample.comments if line < first.line and '"' not in text]
     cells = split(before[-1].lstrip("#% "), sample.separator) if before else []
-    return cells if len(cells) == len(first.cells) and ends_in(cells) is not None else []
+    return cells if len(cells) == len(first.cells) and ends_in(cells) in ((0, 1), (1, 0)) else []
 
 
 def _as_told(
@@ -148,7 +148,11 @@ def _as_headed(
             f"the third column has no heading, and is read as the weight: "
             f"if the first names the rows, use {COLUMNS_FLAG} -,from,to"
         )
-    elif weight is None and settings.weight_from is None and len(others) == len(numeric) == 1:
+    elif (
+        weight is None
+        and settings.weight_from is None
+        and _may_be_weight(heading, others, numeric, ends)
+    ):
         weight = others.pop()
         warn(
             f"the column {heading[weight][:40]!r} is read as the weight: "
@@ -158,6 +162,15 @@ def _as_headed(
         advice = f"; {_WEIGHT_FLAG} makes one the weight" if numeric and weight is None else ""
         warn(f"these columns are ignored: {', '.join(heading[at][:40] for at in others)}{advice}")
     return Layout(*ends, weight, direction, width, heading)
+
+
+def _may_be_weight(
+    heading: Sequence[str], others: list[int], numeric: list[int], ends: tuple[int, int]
+) -> bool:
+    """Whether there is just one more column, of numbers, and it does not number the rows."""
+    if len(others) != 1 or others != numeric:
+        return False
+    return others[0] > max(ends) and heading[others[0]].lower() not in ("id", "index", "key")
 
 
 def _direction_column(heading: Sequence[str], body: Sequence[Row]) -> int | None:

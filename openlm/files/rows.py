@@ -12,7 +12,7 @@ NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|\.\d+)([eE][-+]?\d+)?")
 # NetworkX ends each line with the edge's attributes, and writes a tuple as Python does.
 _ATTRIBUTES = re.compile(r"""(?<=[\s,;])\{(["'].*:.*)?\}$""")
 _WORD = re.compile(r'"((?:[^"]|"")*)"(?!\S)|(\([^()]*\)(?!\S)|\S+)')
-_BEFORE_REMARK = re.compile(r'((?:[^"]|"[^"]*")*?)\s#\s')
+_BEFORE_REMARK = re.compile(r'((?:[^"]|"[^"]*")*?)(\s#\s|(?<=\d) +#)')
 _PAST_THE_END = "\ue000"
 
 
@@ -26,6 +26,7 @@ class Row(NamedTuple):
 class Table:
     separator: str  # a space stands for any run of white space
     attribute: str = "weight"  # which of NetworkX's attributes becomes a row's last cell
+    may_align: bool = True  # whether several tabs in a row may be one separator
     rows: list[Row] = field(default_factory=list)
     comments: list[tuple[int, str]] = field(default_factory=list)
     doubts: dict[str, int] = field(default_factory=dict)  # each warning, with its first line
@@ -44,9 +45,14 @@ class Table:
                 self._add(number, line, (f"{text}\n" for _, text in lines))
         names = {cell for row in self.rows for cell in row.cells} if waiting else set()
         first_row = self.rows[0] if self.rows else Row(0, ["", ""])
+        heads = [self._before_remark(line)[1] for _, line in waiting]
+        known = names.union(*(cells[:-1] for cells in heads))
+        has_remarks = any(len(cells) > 1 and cells[-1] in known for cells in heads)
         for number, line in waiting:
-            if line.strip():
-                self._add_line_with_mark(number, line, names, first_row)
+            if line.strip().startswith(tuple(COMMENT_MARKS)):
+                self._add_comment_or_row(number, line, names, first_row)
+            elif line.strip():
+                self._add_row_with_mark(number, line, has_remarks)
         self.rows.sort()
         self._drop_aligning_tabs()
         return self
@@ -81,35 +87,41 @@ class Table:
             self.doubts.setdefault(doubt, number)
         return values
 
-    def _add_line_with_mark(self, number: int, line: str, names: set[str], first_row: Row) -> None:
+    def _add_comment_or_row(self, number: int, line: str, names: set[str], first_row: Row) -> None:
         text = line.strip()
-        if text[0] in COMMENT_MARKS:
-            cells = _split_alone(text, self.separator)
-            is_like_row = len(cells) == len(first_row.cells) > 1 and text[1] not in f" \t{text[0]}"
-            if is_like_row and (cells[0] in names or cells[1][:1] == text[0]):
-                self._add(number, line)
-                return
-            self.comments.append((number, text))
-            if is_like_row and (number > first_row.line or not names.isdisjoint(cells)):
-                doubt = (
-                    "this is skipped as a comment, but looks like a row: "
-                    "quote a name that starts with # or %"
-                )
-                self.doubts.setdefault(doubt, number)
+        cells = _split_alone(text, self.separator)
+        is_like_row = len(cells) == len(first_row.cells) > 1 and text[1] not in f" \t{text[0]}"
+        if is_like_row and (cells[0] in names or cells[1][:1] == text[0]):
+            self._add(number, line)
             return
-        before = (_BEFORE_REMARK.match(line) or [line, line])[1]
-        cells = _split_alone(before, self.separator)
-        if self.separator == " " or (len(cells) > 1 and NUMBER.fullmatch(cells[-1])):
+        self.comments.append((number, text))
+        if is_like_row and (number > first_row.line or not names.isdisjoint(cells)):
+            doubt = "this is skipped as a comment, but looks like a row"
+            self.doubts.setdefault(f"{doubt}: quote a name that starts with # or %", number)
+
+    def _before_remark(self, line: str) -> tuple[str, list[str]]:
+        """The text and the cells before a # that could begin a comment at the end of a row."""
+        found = None if line.strip()[:1] in COMMENT_MARKS else _BEFORE_REMARK.match(line)
+        return (found[1], _split_alone(found[1], self.separator)) if found else ("", [])
+
+    def _add_row_with_mark(self, number: int, line: str, has_remarks: bool) -> None:
+        """`has_remarks` is true if some such # follows a name that other rows have without it."""
+        before, cells = self._before_remark(line)
+        stands_apart = self.separator in (" ", line[len(before)])
+        if len(cells) > 1 and (stands_apart or NUMBER.fullmatch(cells[-1])):
             self._add(number, before)
             return
-        is_remark = len(cells) > 1 and cells[-1] in names
+        is_remark = len(cells) > 1 and has_remarks
         reading = "a comment: quote it if it belongs to a name" if is_remark else "part of a name"
         self.doubts.setdefault(f"the text from # on is read as {reading}", number)
         self._add(number, before if is_remark else line)
 
     def _drop_aligning_tabs(self) -> None:
         """Several tabs in a row only line the columns up if that leaves all rows equally long."""
-        if self.separator == "\t" and any("" in row.cells for row in self.rows):
+        if self.separator != "\t" or not self.may_align or not self.rows:
+            return
+        has_index = not self.rows[0].cells[0] and self.rows[-1].cells[0]  # as pandas writes one
+        if not has_index and any("" in row.cells for row in self.rows):
             filled = [row._replace(cells=list(filter(None, row.cells))) for row in self.rows]
             if len({len(row.cells) for row in filled}) == 1:
                 self.rows = filled
@@ -122,6 +134,7 @@ def content_lines(numbered: Iterable[tuple[int, str]]) -> Iterator[str]:
 
 def marks_in(line: str) -> set[str]:
     """The tabs, semicolons and commas that could separate the line's cells."""
+    line = re.sub(r"^([^\s,;]+ +[^\s,;]+( +[^\s,;]+)?) +# .*", r"\1", line)  # a row, and a comment
     bare = re.sub(r'"[^"]*"|\([^()]*\)|\s#\s[^,;\t]*$', "x", _ATTRIBUTES.sub("", line))
     has_tab = any("\t" in part.strip() for part in re.split("[,;]", bare))
     return set(bare) & set("\t;," if has_tab else ";,")
@@ -164,9 +177,9 @@ def _split_alone(line: str, separator: str) -> list[str]:
 
 
 def whole_number(name: str) -> int | None:
-    """Also as pandas and NumPy write one from a float: 2.0, or 2.000000e+00."""
+    """Also as pandas, NumPy and R write one from a float: 2.0, 2.000000e+00 or 1e+05."""
     if plain := re.fullmatch(r"(0|-?[1-9][0-9]{0,17})(\.0+)?", name):
         return int(plain[1])
-    if re.fullmatch(r"-?[0-9]\.[0-9]+e\+(0[0-9]|1[0-4])", name) and float(name).is_integer():
+    if re.fullmatch(r"-?[0-9](\.[0-9]+)?e\+(0[0-9]|1[0-4])", name) and float(name).is_integer():
         return int(float(name))
     return None

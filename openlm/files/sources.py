@@ -80,10 +80,13 @@ class Source:
             with self._text() as stream:  # so far there is nothing but comments
                 text = stream.read(16 * _CHUNK)
         found = formats.of_text(text, whole=len(self.head) < _HEAD)
-        is_metis = self.plain_name.lower().endswith((".graph", ".metis"))  # it has no keyword
-        return (
-            formats.METIS if is_metis and found in (None, formats.CSV, *formats.GUESSED) else found
-        )
+        # METIS has no keyword, so it goes by its suffix, which some lists of edges have too.
+        has_suffix = self.plain_name.lower().endswith((".graph", ".metis"))
+        if has_suffix and (
+            found is None or (found in formats.GUESSED and formats.may_be_metis(text))
+        ):
+            return formats.METIS
+        return found
 
     @property
     def _encoding(self) -> str:

@@ -85,6 +85,18 @@ READ = {
     "aligned tabs": ("a\t\tb\t2\nlong\tb\t\t3\n", "a-b:2|long-b:3", ""),
     "tabs after commas": ("a,\tb\nb,\tc\n", "a-b|b-c", ""),
     "joined files": ("from,to\na,b\nfrom,to\nb,c\n", "a-b|b-c", ""),
+    "an id first": ("id,fromcity,tocity\n10,a,b\n20,b,c\n", "a-b|b-c", "ignored: id"),
+    "prose above": ("# from -> to\n1 2 5\n2 3 7\n", "1-2:5|2-3:7", ""),
+    "commas in remarks": ("1 2 # Paris, France\n2 3 # Rome, Italy\n", "1-2|2-3", ""),
+    "a remark on each row": ("a,b # x\nb,c # y\n", "a-b|b-c", "read as a comment"),
+    "a column of remarks": ("a\tb\t# x\nb\tc\t# y\n", "a-b|b-c", ""),
+    "a remark without a space": ("1,2\n2,3 #x\n", "1-2|2-3", ""),
+    "no weights yet": ("\tfrom\tto\tweight\n0\t5\t6\t\n1\t6\t7\t\n", "5-6|6-7", ""),
+    "counts above names": ("3 2\na b\nb c\n", "3-2|a-b|b-c", "holds the counts"),
+    "R's bare row names": ('"1" 5 6\n"2" 6 7\n"3" 7 5\n', "1-5:6|2-6:7|3-7:5", "-,from,to"),
+    "R's round numbers": ('"from","to"\n1,1e+05\n100000,2\n', "1-100000|100000-2", ""),
+    "joined ends": ("A-B 5\nB-C 5\n", "A-B-5|B-C-5", "if they are weights"),
+    "coordinates": ("0,0 0,1\n0,1 1,1\n", "0-0 0|0-1 1", "--format spaces"),
     "leading zeros": ("007 7\n7 8\n", "007-7|7-8", ""),
     "one percent sign": (
         "%MatrixMarket matrix coordinate pattern symmetric\n6 6 1\n2 1\n",
@@ -127,6 +139,9 @@ def test_a_file_is_read_as_meant_with_any_doubt_named(read, caplog, case):
         ("from\tto\tweight\nA\tB\t1\nB\t\t5\n", "line 3: a cell is empty", None, None),
         ("A\tB\t1\nB\t\t5\n", "line 2: a cell is empty", None, None),
         ('a,b\nb,"c\nc,d\n', "line 2: a quote opens", None, None),
+        ('"A a" B 1,5\n', "comma a decimal", {"format": "spaces"}, "A a-B:1.5"),
+        ("a\tb\t\t5\t1\n", "--columns", {"columns": "from,to,-,weight,-"}, "a-b:5"),
+        ("A: B\nB: C\n", "colon", None, None),
         ("a;b;1,250\n", "thousands", None, None),
         ("from,to,weight\na,b,1,250\n", "3 columns, but this row has 4", None, None),
         ("(1, 2)\n(2, 3)\n", "two names", None, None),
@@ -159,9 +174,9 @@ def test_metis_is_told_by_its_suffix_or_the_setting(read, caplog):
     assert "--format (task.format) metis" in warnings_in(caplog)
     weighted = read("% c\n3 1 011\n9 3 4\n9\n9 1 4\n", "a.metis")
     assert (weighted.vertices, edges_of(weighted)) == (3, "1-3:4")
-    for damaged in (ring[:-4], "1 2\n2 3\n3 1\n"):
-        with pytest.raises(api.InputError, match="--format"):
-            read(damaged, "a.graph")
+    with pytest.raises(api.InputError, match="--format"):
+        read(ring[:-4], "a.graph")
+    assert edges_of(read("1 2\n2 3\n3 1\n", "a.graph")) == "1-2|2-3|3-1"
 
 
 @pytest.mark.parametrize("writer", ["gml", "graphml", "edgelist"])
