@@ -161,11 +161,11 @@ def _widen(search: Search, widest: int) -> tuple[Paths, int]:
         budget = search.budget
         if paths is None or paths.is_exhaustive or budget.is_spent or search.width >= widest:
             return best
+        # A narrow search is mostly overhead, so a much wider one may fit though this says not.
         affordable = 0.9 * budget.seconds_left / max(clock.now() - started, 1e-6)
-        growth = _WIDENING if affordable > 3 * _WIDENING else affordable
+        least = 2 if best[0].solved[0] else _WIDENING
+        growth = _WIDENING if affordable > 3 * _WIDENING else max(least, affordable)
         width = min(widest, int(search.width * growth))
-        if width <= search.width:
-            return best
         search = Search(search.task, search.ranking, search.batch, width, budget)
 
 

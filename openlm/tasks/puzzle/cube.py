@@ -73,9 +73,12 @@ class Cube(Permutations):
         words = words_of(text)
         letters = "".join(words)
         is_scramble = all(TURN.fullmatch(word) for word in words)
-        if is_scramble and set(Counter(letters).values()) != {self.side**2}:
-            return self._recoloured(self._scrambled(words))
-        if len(letters) == len(self.goal) or (not is_scramble and len(words[0]) >= self.side**2):
+        # About as many single letters as a cube has facelets are those, perhaps with a slip.
+        is_spaced = len(words) == len(letters) and abs(len(words) - len(self.goal)) <= 3
+        is_joined = not is_scramble and bool(words) and len(words[0]) >= self.side**2
+        if (is_spaced and len(set(words)) > 3) or is_joined:
+            return self._recoloured(self._checked_facelets(letters))
+        if not is_scramble and len(letters) == len(self.goal) and letters.isalpha():
             return self._recoloured(self._checked_facelets(letters))
         for word in words:
             if not TURN.fullmatch(word):

@@ -202,7 +202,7 @@ class Puzzle(Task[Starts, State], Teacher[Starts], FileFormat[Starts], Picture[S
         value = value.tolist() if hasattr(value, "tolist") else value
         if not isinstance(value, str | list | tuple):
             raise InputError(f"give a list of starts, each a text or a list, not {value!r}")
-        return self.rules.parse(str(value))
+        return self.rules.parse(value if isinstance(value, str) else " ".join(map(str, value)))
 
     def collate(self, records: Sequence[Record], device: torch.device) -> Starts:
         starts = [record.data for record in records]

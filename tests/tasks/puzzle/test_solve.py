@@ -66,6 +66,7 @@ def test_a_cube_is_a_scramble_or_its_facelets(openlm, text):
         ("R U\nR M2\n", ["line 2", "'M2' is no turn"]),
         ("R U\nr u\n", ["line 2", "capitals"]),
         (f"R\n{CUBE_AFTER_TURNS[1:]}", ["line 2", "54 facelets", "53"]),
+        (" ".join("U" * 10 + facelets(CUBE.goal)[10:]), ["line 1", "'U' has 10"]),
         ("U" * 10 + facelets(CUBE.goal)[10:], ["line 1", "'U' has 10"]),
     ],
 )
@@ -181,3 +182,12 @@ def test_training_is_replayed_and_the_beam_runs_on_the_gpu(openlm, puzzle):
     openlm("evaluate", *common, *beam, "hydra.run.dir=beam").ok()
     assert read_json("beam/run.json")["device"].startswith("cuda")
     assert read_json("beam/metrics.json")["test/solved_rate"] == 1
+
+
+def test_python_takes_lists_and_a_beam_widens_until_it_has_a_solution(ticking_clock):
+    hard = "R U2 F' L D B2 R' U F2 D' L2 B U' R2 F"
+    starts = [["R", "U'"], list(CUBE_AFTER_TURNS), hard.split()]
+    lines = api.predict("puzzle", starts[:2], solver="beam", settings={"task.puzzle": "cube3"})
+    assert [line["length"] for line in lines] == [2, 4]
+    (line,) = api.predict("puzzle", starts[2:], time_limit=9, settings={"task.puzzle": "cube3"})
+    assert line["status"] == "solved"
