@@ -19,7 +19,7 @@ from openlm.core.registry import is_built_in
 from openlm.core.settings import declarations
 from openlm.core.solver import Solver
 from openlm.core.task import TASKS, Task, fields_of, with_fields
-from openlm.evaluation.detection import puzzle_in, task_for
+from openlm.evaluation.detection import puzzle_in, tasks_for
 from openlm.experiment import picture
 from openlm.experiment.setup import Setup, solver_for
 from openlm.files.graph_settings import FORMATS, GraphSettings
@@ -87,16 +87,30 @@ def task_of(given: Input, named: type[Task] | None, args: Namespace) -> type[Tas
     """
     if named is not None and not issubclass(named, Puzzle):
         return named
-    if args.puzzle is None and args.ckpt not in (None, "bundled", "latest", "best"):
-        described = ckpt.read(Path(args.ckpt).expanduser())[ckpt.KEY]
-        if described.get("task") == Puzzle.name and described.get("task_is_built_in"):
-            return named or Puzzle
+    trained_on = _built_in_task_of(args.ckpt)
+    if args.puzzle is None and trained_on == Puzzle.name:
+        return named or Puzzle
     if args.puzzle is None and (named or not field_flags(args).keys() - {"goal"}):
         args.puzzle = puzzle_in(given)
-    if named is not None or args.puzzle is not None:
+    if named is not None or args.puzzle is not None or args.goal is not None:
         return named or Puzzle
     told_format = FORMATS.get(args.format or (args.columns and "edges"))
-    return task_for(given, field_flags(args).keys() - set(_GRAPH_FLAGS), told_format)
+    fitting = tasks_for(given, field_flags(args).keys() - set(_GRAPH_FLAGS), told_format)
+    fitting = [kind for kind in fitting if kind.name == trained_on] or fitting
+    if args.command == "tune":
+        fitting = list(filter(anytime_of, fitting)) or fitting
+    if len(fitting) > 1:
+        names = " or ".join(f"--task {kind.name}" for kind in fitting)
+        raise InputError(f"{given.name} could be for several tasks: add {names}")
+    return fitting[0]
+
+
+def _built_in_task_of(choice: str | None) -> str | None:
+    """Only a ckpt file can tell, since the other choices need the task to be found."""
+    if choice is None or choice in ("bundled", "latest", "best"):
+        return None
+    described = ckpt.read(Path(choice).expanduser())[ckpt.KEY]
+    return str(described.get("task")) if described.get("task_is_built_in") else None
 
 
 def budget_for(kind: type[Task], solver: Solver, args: Namespace, started: Budget) -> Budget | None:

@@ -3,6 +3,7 @@
 import importlib
 import inspect
 from collections.abc import Callable, Collection, Mapping
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from openlm.core.errors import InputError
@@ -23,7 +24,9 @@ def locate(path: str) -> object:
             home = locate(module)  # a class inside a class
         return getattr(home, name) if module else home
     except (AttributeError, ImportError, ValueError) as error:
-        raise InputError(f"cannot import {path}: {error}") from error
+        is_here = Path(f"{getattr(error, 'name', None)}.py").is_file()
+        advice = "; it is in this folder, so put PYTHONPATH=. before the command" if is_here else ""
+        raise InputError(f"cannot import {path}: {error}{advice}") from error
 
 
 def class_path(kind: type) -> str:

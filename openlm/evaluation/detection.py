@@ -23,10 +23,10 @@ def puzzle_in(given: Input) -> str | None:
     return next(iter(found), None)
 
 
-def task_for(
+def tasks_for(
     given: Input, wanted_fields: Collection[str] = (), told_format: str | None = None
-) -> type[Task]:
-    """The one built-in task that fits. One that has the `wanted_fields` and can read it wins."""
+) -> list[type[Task]]:
+    """The built-in tasks that fit. Those that have the `wanted_fields` and can read it win."""
     tasks = [TASKS.find(name, built_in=True) for name in TASKS.built_in_names()]
     tasks.remove(Puzzle)  # its suffixes say nothing, so it goes by `puzzle_in`
     if told_format is None:
@@ -45,16 +45,18 @@ def task_for(
             kind for kind in tasks if field in fields_of(kind) and present & {*formats_of(kind)}
         }
         found = able or found
-    if len(found) == 1:
-        return found.pop()
     if found:
-        names = " or ".join(f"--task {name}" for name in sorted(kind.name for kind in found))
-        raise InputError(f"{given.name} could be for several tasks: add {names}")
+        return sorted(found, key=lambda kind: kind.name)
     if given.is_collection or not given.sources:
         raise InputError(f"{given.name} has no files that a task reads")
     source = given.only()
-    what = source.format or ("in no format that is known" if source.head.strip() else "empty")
+    if source.format is None and source.head.strip():
+        raise InputError(
+            f"{source.name}, line 1: this is in no format that is known. Name the task with "
+            "--task, and its reader will say what is wrong"
+        )
     advice = ". If it lists a graph's edges, add --task" if source.format == formats.CSV else ""
+    what = source.format or "empty"
     raise InputError(f"{source.name}, line 1: this is {what}, which no task reads{advice}")
 
 

@@ -134,7 +134,7 @@ def with_bundled_policy(setup: Setup, name: str | None) -> Setup:
     if name is None:
         return setup
     trained = ckpt.load(ckpt.locate("bundled", name))
-    log.info("The bundled policy for %s searches", _SERVES.get(name, name))
+    log.info("Using the bundled policy for %s", _SERVES.get(name, name))
     seen_by_policy = {field: getattr(trained.task, field) for field in setup.task.policy_fields}
     task = with_fields(setup.task, **seen_by_policy)
     return replace(setup, task=task, network=trained.network.to(setup.device))

@@ -18,8 +18,10 @@ PROGRESS_STEPS = 256
 class Move:
     """What a feature may read of a move, which gives one variable another value.
 
-    A *sweep* is the time in which a violated nogood is picked about once. A move in a binary
-    program has the three values, `degree`, and the last six attributes, which no other move has.
+    A *sweep* is the time in which a violated nogood is picked about once. Every move has
+    `old_value`, `new_value`, `best_value` and `degree`. The attributes from `gain` on belong to
+    binary programs, and the others to searches of nogoods. An attribute is the raw number, and not
+    the level of the feature that has its name.
 
     Attributes:
         breaks: The nogoods that the move would violate.

@@ -9,6 +9,7 @@ import torch
 
 import openlm as api
 from openlm.core import memory, stop
+from openlm.runs import ckpt
 from openlm.runs.folder import RunFolder
 from openlm.search import problems
 from openlm.tasks.coloring import fewest
@@ -174,3 +175,15 @@ def test_a_length_that_is_given_replaces_the_presets_curriculum(monkeypatch):
     monkeypatch.setattr(Coloring, "instance", noting)
     api.train("coloring", length=12, steps=4, settings={"task.train_variety": 0})
     assert lengths == {12}
+
+
+def test_what_the_user_has_given_settles_the_task_or_the_error_names_the_flag(openlm):
+    Path("exams.csv").write_text("Exam A;Exam B;Shared students\nart;law;3\nlaw;music;2\n")
+    cuts = "--ckpt", ckpt.locate("bundled", "maxcut_weighted"), "--max-flips=99"
+    openlm("solve", "exams.csv", *cuts).refused("'Exam A,Exam B,Shared students'")
+    named = "--columns=Exam A,Exam B,Shared students"
+    assert openlm("solve", "exams.csv", *cuts, named).ok().lines[0]["cut"] == 5
+    Path("grid").write_text("1 2 3 4\n5 6 7 8\n9 10 11 12\n13 14 15 0\n")
+    openlm("solve", "grid", "--goal", " ".join(map(str, range(16)))).refused("on one line")
+    Path("not_on_path.py").write_text("")
+    openlm("solve", "grid", "--import=not_on_path").refused("PYTHONPATH=.")

@@ -96,7 +96,7 @@ class BestCostInTime(Anytime[Task]):
     def printout(self, name: str | int, result: Result | None, solver: Solver) -> Printout:
         if result is None:
             line = line_of(name, None) | {"values": None, "cost": None}
-            if str(name).lower().partition(".")[2].startswith(("opb", "wbo")):
+            if {"opb", "wbo"} & set(str(name).lower().split(".")[1:]):
                 return competition_printout("gave_up", "")
             return Printout(line, f"{name}: no search began", 1)
         best = self.best_try(result)

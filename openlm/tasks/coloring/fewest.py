@@ -67,6 +67,7 @@ class FewestColors(Race[Task]):
             return record
         *_, best = self.improve(task, record, budget, runner)
         colors = max(1, _colors_in(best))
+        log.info("%s is to be coloured with %d colours", record.id, colors)
         return replace(record, data=Instance(record.data, colors))
 
     def for_generating(self, task: Task) -> Task:
