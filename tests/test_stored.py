@@ -139,3 +139,11 @@ def test_format_2_is_evaluated_reported_and_extended(openlm):
     assert "damaged" not in result.out
     longer = ["trainer.max_steps=9", "ckpt_path=auto", "hydra.run.dir=2/train"]
     assert "step 6" in openlm("train", *settings, *longer).ok().err
+
+
+def test_a_users_puzzle_and_a_tuned_policy_give_the_answers_that_they_gave():
+    later = ROOT / "tests/stored/format_2/later"
+    puzzle, tuned = (api.load_policy(later / f"{name}.ckpt") for name in ("puzzle", "tuned"))
+    lines = api.predict(puzzle, later / "starts.txt", solver="beam")
+    lines += api.predict(tuned, later / "program.opb", max_flips=99)
+    assert lines == read_lines(later / "answers.jsonl")
