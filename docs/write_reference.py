@@ -106,7 +106,9 @@ def _members(kind: type) -> Iterator[str]:
     constants = r"((?:^    #.*\n)*)^    (\w+): ClassVar\[.*?\](?: = (.+?))?(?:  # (.*))?$"
     for above, name, value, beside in re.findall(constants, inspect.getsource(kind), re.MULTILINE):
         if comment := beside or above.replace("#", ""):
-            rows.append([f"`{name} = {value}`" if value else f"`{name}` (required)", comment])
+            rows.append(
+                [f"`{name}`, by default `{value}`" if value else f"`{name}` (required)", comment]
+            )
     if rows:
         yield _table(["member", "meaning"], rows)
 

@@ -13,14 +13,14 @@ import torch
 from openlm.api.arguments import Keys, make_job, overrides_from, preset_of
 from openlm.configuration.evaluating import build_setup, build_test_set
 from openlm.configuration.job import Job
-from openlm.core.abilities import FileFormat, Record, ability_of
+from openlm.core.abilities import FileFormat, Record, ability_of, beams_by_default
 from openlm.core.anytime import line_of
 from openlm.core.budget import Budget
 from openlm.core.errors import InputError, check_int, check_number
 from openlm.core.overrides import defining_class
 from openlm.core.registry import is_built_in
 from openlm.core.solver import Solver
-from openlm.core.task import Task, fields_of, with_fields
+from openlm.core.task import TASKS, Task, fields_of, with_fields
 from openlm.evaluation.sets import GivenSet, InstanceSet, StoredSet
 from openlm.experiment import score
 from openlm.experiment.setup import Setup
@@ -203,7 +203,7 @@ class _Request:
                 raise InputError("give the instances, or the length of those to generate")
             defaults["data.length"] = "${data.test_length}"
             defaults["data.density"] = "${data.test_density}"
-        if self._has_budget and preset_of(task) == "puzzle":
+        if self._has_budget and self._beams_by_default(task):
             defaults["solver"] = "beam"
         elif self._has_budget and self.solver != "beam":
             defaults["trainer.accelerator"] = "cpu"  # a few searches would give a GPU no work
@@ -222,6 +222,12 @@ class _Request:
             # No file is opened. With a path, a setting for generating gets its warning as unused.
             job.settings["data"]["test_path"] = "given"
         return job
+
+    @staticmethod
+    def _beams_by_default(task: Task | str) -> bool:
+        if isinstance(task, Task):
+            return beams_by_default(type(task))
+        return task in TASKS.built_in_names() and beams_by_default(TASKS.find(task, built_in=True))
 
     def _chosen_fields(self, job: Job) -> set[str]:
         """The task's fields that the caller has set, which a strategy's defaults leave alone."""

@@ -11,6 +11,7 @@ from typing import cast
 from omegaconf import OmegaConf
 
 from openlm.configuration.composer import compose, options
+from openlm.core.abilities import Variants, beams_by_default
 from openlm.core.anytime import anytime_of
 from openlm.core.budget import Budget
 from openlm.core.building import Settings, build, class_path, locate
@@ -19,7 +20,7 @@ from openlm.core.registry import is_built_in
 from openlm.core.settings import declarations
 from openlm.core.solver import Solver
 from openlm.core.task import TASKS, Task, fields_of, with_fields
-from openlm.evaluation.detection import puzzle_in, tasks_for
+from openlm.evaluation.detection import built_in_tasks, tasks_for, variant_in
 from openlm.experiment import picture
 from openlm.experiment.setup import Setup, solver_for
 from openlm.files.graph_settings import FORMATS, GraphSettings
@@ -27,7 +28,6 @@ from openlm.files.sources import Input
 from openlm.rollout import PolicySolver
 from openlm.runs import ckpt, devices, reuse
 from openlm.search.problems import MAX_FLIPS
-from openlm.tasks.puzzle.task import Puzzle
 
 log = logging.getLogger(__name__)
 
@@ -83,17 +83,18 @@ def named_task(name: str) -> type[Task]:
 def task_of(given: Input, named: type[Task] | None, args: Namespace) -> type[Task]:
     """The task that was named, or else the one that the ckpt or the file tells.
 
-    A puzzle that was not named is noted in `args`.
+    A variant that the file tells, such as which puzzle it is, is noted in `args`.
     """
-    if named is not None and not issubclass(named, Puzzle):
-        return named
     trained_on = _built_in_task_of(args.ckpt)
-    if args.puzzle is None and trained_on == Puzzle.name:
-        return named or Puzzle
-    if args.puzzle is None and (named or not field_flags(args).keys() - {"goal"}):
-        args.puzzle = puzzle_in(given)
-    if named is not None or args.puzzle is not None or args.goal is not None:
-        return named or Puzzle
+    for kind in built_in_tasks() if named is None else [named]:
+        if not issubclass(kind, Variants) or field_flags(args).keys() - fields_of(kind):
+            continue
+        if trained_on != kind.name and kind.variant_field not in field_flags(args):
+            setattr(args, kind.variant_field, variant_in(kind, given))
+        if trained_on == kind.name or field_flags(args):
+            return kind
+    if named is not None:
+        return named
     told_format = FORMATS.get(args.format or (args.columns and "edges"))
     fitting = tasks_for(given, field_flags(args).keys() - set(_GRAPH_FLAGS), told_format)
     fitting = [kind for kind in fitting if kind.name == trained_on] or fitting
@@ -122,7 +123,7 @@ def budget_for(kind: type[Task], solver: Solver, args: Namespace, started: Budge
         raise _not_for("time_limit", kind, args)
     if args.time_limit is not None or args.max_flips is not None:
         return replace(started, seconds=args.time_limit, steps=args.max_flips)
-    if issubclass(kind, Puzzle) and solver.heeds_context_budget:
+    if beams_by_default(kind) and solver.heeds_context_budget:
         return started  # it has no limit, but each answer is printed as soon as it is found
     # A user's subclass has limits of its own, so it gets no default time from its base.
     if strategy is None or strategy.default_seconds is None or not is_built_in(kind):
@@ -145,7 +146,9 @@ def setup_for(kind: type[Task], solver: Solver, args: Namespace, has_budget: boo
     network = None
     if solver.uses_policy:
         wanted = (
-            with_fields(kind(), **fields) if is_bundled and issubclass(kind, Puzzle) else kind.name
+            with_fields(kind(), **fields)
+            if is_bundled and issubclass(kind, Variants)
+            else kind.name
         )
         trained = ckpt.load(ckpt.locate(args.ckpt or "bundled", wanted))
         network = trained.network.to(device)
@@ -173,7 +176,7 @@ def _not_for(flag: str, kind: type[Task], args: Namespace) -> InputError:
 
 def solver_of(kind: type[Task], args: Namespace) -> Solver:
     if args.solver is None:
-        args.solver = "beam" if args.width is not None or issubclass(kind, Puzzle) else "policy"
+        args.solver = "beam" if args.width is not None or beams_by_default(kind) else "policy"
     settings = _solver_settings(args.solver, args.config_dir)
     if args.width is not None:
         if "width" not in settings:

@@ -1,7 +1,7 @@
 """What only some tasks have. A task gains an ability by inheriting its class."""
 
 import inspect
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar, cast
@@ -176,10 +176,26 @@ class BeamHints:
 
     # If true, an instance's search ends with its first solution, as no later one scores better.
     first_solution_is_best: ClassVar[bool] = False
+    beam_by_default: ClassVar[bool] = False  # whether `openlm solve` uses a beam unless told not to
 
     @property
     def beam_value_weight(self) -> float | None:
         """What a network's value counts beside a log-probability. None leaves the value unused."""
+        return None
+
+
+def beams_by_default(kind: type) -> bool:
+    return issubclass(kind, BeamHints) and kind.beam_by_default
+
+
+class Variants:
+    """A task with several variants, each of which has a policy of its own, as puzzles have."""
+
+    variant_field: ClassVar[str]  # the setting that chooses one
+
+    @classmethod
+    def variant_of(cls, lines: Iterable[tuple[int, str]]) -> str | None:
+        """The variant that a file with these numbered `lines` is for, if its content tells."""
         return None
 
 

@@ -2,24 +2,30 @@
 
 from collections.abc import Collection
 
+from openlm.core.abilities import Variants
 from openlm.core.errors import InputError
 from openlm.core.task import TASKS, Task, fields_of
 from openlm.evaluation.reading import formats_of, has_suffix
 from openlm.files import formats
 from openlm.files.sources import Input, Source
-from openlm.tasks.puzzle.starts import built_in_puzzle_of
-from openlm.tasks.puzzle.task import Puzzle
 
 
-def puzzle_in(given: Input) -> str | None:
-    """The one built-in puzzle that the files hold starts of, unless they may be another task's."""
+def built_in_tasks() -> list[type[Task]]:
+    return [TASKS.find(name, built_in=True) for name in TASKS.built_in_names()]
+
+
+def variant_in(kind: type[Variants], given: Input) -> str | None:
+    """The one variant that the files are for, unless they may be another task's."""
     formats_without_keywords = (None, formats.JSON, formats.CSV, *formats.GUESSED)
     for source in given.sources:
         if source.format not in formats_without_keywords or source.plain_name.endswith(".wcnf"):
             return None
-    found = set(map(built_in_puzzle_of, given.sources)) - {None}
+    # A line of JSON objects may be huge, and is no start.
+    plain = (one for one in given.sources if not one.head.lstrip().startswith((b"{", b"[{")))
+    found = {kind.variant_of(source.lines()) for source in plain} - {None}
     if len(found) > 1:
-        raise InputError(f"{given.name} holds starts of several puzzles: solve each file by itself")
+        kinds = " and ".join(sorted(map(str, found)))
+        raise InputError(f"{given.name} has files for {kinds}: solve each by itself")
     return next(iter(found), None)
 
 
@@ -27,8 +33,7 @@ def tasks_for(
     given: Input, wanted_fields: Collection[str] = (), told_format: str | None = None
 ) -> list[type[Task]]:
     """The built-in tasks that fit. Those that have the `wanted_fields` and can read it win."""
-    tasks = [TASKS.find(name, built_in=True) for name in TASKS.built_in_names()]
-    tasks.remove(Puzzle)  # its suffixes say nothing, so it goes by `puzzle_in`
+    tasks = [kind for kind in built_in_tasks() if not issubclass(kind, Variants)]
     if told_format is None:
         present = {source.format for source in given.sources}
         found = {kind for source in given.sources for kind in _readers(source, tasks)}

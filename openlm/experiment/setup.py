@@ -6,13 +6,12 @@ import torch
 
 from openlm.beam.solver import BeamSearch
 from openlm.core.batch import Context
+from openlm.core.building import build
 from openlm.core.errors import InputError
 from openlm.core.network import Network
 from openlm.core.solver import Solver
 from openlm.core.task import Task
 from openlm.evaluation.driver import Evaluation
-from openlm.tasks.openxor.beam import Beam
-from openlm.tasks.openxor.task import OpenXOR
 
 
 @dataclass(frozen=True)
@@ -36,9 +35,11 @@ class Setup:
 
 
 def solver_for(kind: type[Task], solver: Solver) -> Solver:
-    """On OpenXOR, `solver=beam` is the paper's beam, which prunes at constraints."""
-    if type(solver) is not BeamSearch or not issubclass(kind, OpenXOR):
+    """A task may have a beam of its own, which `solver=beam` then stands for, as OpenXOR has."""
+    own_beam = getattr(kind, "own_beam_class", None)
+    if type(solver) is not BeamSearch or own_beam is None:
         return solver
     if (solver.time_limit, solver.rank, solver.value_weight) != (None, "auto", None):
-        raise InputError("on task=openxor, a beam has only solver.width and solver.guided")
-    return Beam(solver.width or Beam.width, bool(solver.guided))
+        raise InputError(f"on task={kind.name}, a beam has only solver.width and solver.guided")
+    given = {key: x for key in ("width", "guided") if (x := getattr(solver, key)) is not None}
+    return build(Solver, {"solver": {"_target_": own_beam, **given}}, "solver")

@@ -201,6 +201,8 @@ def _settings(config: Settings, record: dict[str, Any]) -> dict[str, Value]:
     elif "model" not in config and config.get("ckpt_path") is None:  # no network ran
         for key in ("ckpt_path", "decoding", *keys_of_policy(str(settings.get("task")))):
             settings.pop(key, None)
+    if settings.get("solver.model") == settings.get("solver"):  # a language model's label
+        settings.pop("solver.model", None)
     if settings.get("data.test_seed") == settings.get("seed"):
         settings.pop("data.test_seed", None)
     if settings.get("data.test_path") is not None:  # a file has its own lengths

@@ -42,7 +42,7 @@ class SearchTask(
     fields are in docs/settings.md, and every other member here is one of `Task`, done for you.
     """
 
-    anytime_strategy: ClassVar[Anytime] = Race()
+    anytime_strategy: ClassVar[Anytime] = Race()  # how it spends a time limit on one instance
     policy_family = "search"
     rates = ("flips",)
     steps_per_reward: ClassVar[int] = 10

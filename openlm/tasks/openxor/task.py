@@ -130,6 +130,7 @@ class OpenXOR(
     ] = False
 
     name = "openxor"
+    own_beam_class = "openlm.tasks.openxor.beam.Beam"  # the paper's, for `solver=beam`
     headline = "exact_accuracy"
     file_suffixes = (".jsonl", ".json", ".ndjson")
     formats = (formats.JSON,)

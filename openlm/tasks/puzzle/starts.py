@@ -1,6 +1,6 @@
 """Files of starts, with one on each line."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from openlm.core.errors import InputError
 from openlm.files.sources import Source
@@ -12,7 +12,7 @@ from openlm.tasks.puzzle.rules import Rules, words_of
 def read_starts(rules: Rules, source: Source) -> dict[int, tuple[int, ...]]:
     """The starts by their lines' numbers. All are checked before any is solved."""
     starts = {}
-    for number, text in _content(source):
+    for number, text in _content(source.checked_lines()):
         try:
             starts[number] = rules.parse(text)
         except InputError as error:
@@ -20,14 +20,9 @@ def read_starts(rules: Rules, source: Source) -> dict[int, tuple[int, ...]]:
     return starts
 
 
-def built_in_puzzle_of(source: Source) -> str | None:
+def built_in_puzzle_of(lines: Iterable[tuple[int, str]]) -> str | None:
     """Tiles are told by their number, and a 3x3x3 cube by its notation, from the first start."""
-    if source.head.lstrip().startswith((b"{", b"[{")):  # JSON, of which a line may be huge
-        return None
-    try:
-        words = words_of(next(_content(source), (0, ""))[1][:10_000])
-    except InputError:  # it is not text
-        return None
+    words = words_of(next(_content(lines), (0, ""))[1][:10_000])
     if not words:
         return None
     for name, side in TILES.items():
@@ -38,7 +33,7 @@ def built_in_puzzle_of(source: Source) -> str | None:
     return "cube3" if is_facelets or all(map(TURN.fullmatch, words)) else None
 
 
-def _content(source: Source) -> Iterator[tuple[int, str]]:
-    for number, line in source.checked_lines():
+def _content(lines: Iterable[tuple[int, str]]) -> Iterator[tuple[int, str]]:
+    for number, line in lines:
         if words_of(text := line.partition("#")[0].strip("\x1a\ufeff")):
             yield number, text

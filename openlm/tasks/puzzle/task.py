@@ -1,13 +1,13 @@
 """Puzzles behind the task interface."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Annotated
 
 import torch
 from torch import Tensor
 
-from openlm.core.abilities import BeamHints, FileFormat, Picture, Record, Teacher
+from openlm.core.abilities import BeamHints, FileFormat, Picture, Record, Teacher, Variants
 from openlm.core.defaults import Line, PolicyReuse
 from openlm.core.errors import InputError, check_int
 from openlm.core.noise import Noise
@@ -17,7 +17,7 @@ from openlm.core.task import Task
 from openlm.files.sources import Source
 from openlm.tasks.puzzle import definitions, verifier
 from openlm.tasks.puzzle.rules import Rules
-from openlm.tasks.puzzle.starts import read_starts
+from openlm.tasks.puzzle.starts import built_in_puzzle_of, read_starts
 from openlm.tasks.puzzle.tiles import Tiles
 from openlm.tasks.puzzle.verifier import Solutions, Verdicts
 from openlm.tasks.puzzle.walks import KEPT_PER_WALK, Walks, WayBack, walk
@@ -45,7 +45,9 @@ class State:
 
 
 @dataclass(frozen=True)
-class Puzzle(Task[Starts, State], Teacher[Starts], FileFormat[Starts], Picture[Starts], BeamHints):
+class Puzzle(
+    Task[Starts, State], Teacher[Starts], FileFormat[Starts], Picture[Starts], BeamHints, Variants
+):
     """`length` is that of the random walk which makes an instance. 0 is the puzzle's own."""
 
     puzzle: Annotated[
@@ -72,6 +74,8 @@ class Puzzle(Task[Starts, State], Teacher[Starts], FileFormat[Starts], Picture[S
     batches_at_once = 64
     ignores_padding = True
     first_solution_is_best = True
+    beam_by_default = True
+    variant_field = "puzzle"
 
     def __post_init__(self) -> None:
         check_settings(self, "task")
@@ -192,6 +196,10 @@ class Puzzle(Task[Starts, State], Teacher[Starts], FileFormat[Starts], Picture[S
                 yield {"moves": None, "length": None, "status": "unsatisfiable", "reason": reason}
             else:
                 yield {"moves": None, "length": None, "status": "gave_up"}
+
+    @classmethod
+    def variant_of(cls, lines: Iterable[tuple[int, str]]) -> str | None:
+        return built_in_puzzle_of(lines)
 
     def parse(self, source: Source) -> Iterator[Record]:
         for line, start in read_starts(self.rules, source).items():
