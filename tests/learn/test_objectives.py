@@ -183,7 +183,7 @@ def test_a_kernel_never_skips_a_users_forward(openlm, wide, caplog):
         def forward(self, features):
             return -super().forward(features)
 
-    bundled = api.load_policy(task="sat")
+    bundled = api.load_policy(ROOT / "openlm/bundled/sat_structured.ckpt")
     network = Contrary(*bundled.task.network_shape, **bundled.network.settings)
     network.load_state_dict(bundled.network.state_dict())
     rates = [
@@ -218,8 +218,8 @@ def test_ppo_uses_a_networks_own_value_head():
 def test_init_from_starts_from_those_weights_across_tasks(source):
     start = api.load_policy(source, task="coloring")
     tuned = api.train("coloring", init_from=source, steps=0)
-    features = torch.randn(5, tuned.task.features)
-    expected = start.network(features[:, : start.task.features])
+    features = torch.rand(5, tuned.task.network_shape[0]).round()
+    expected = start.network(features[:, : start.task.network_shape[0]])
     torch.testing.assert_close(tuned.network(features), expected)
     with pytest.raises(api.InputError, match="not task=openxor"):
         api.train("openxor", init_from=start)

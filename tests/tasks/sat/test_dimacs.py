@@ -61,7 +61,7 @@ def test_an_ordinary_file_reads_as_a_clean_one(tmp_path, name):
         ("p cnf 2 1\n1 99999999999999999999 0\n", 2, "beyond"),
         ("p cnf 20 1\n1 1_0 0\n", 2, "'1_0'"),
         ("p cnf 2 1\n1 x 0\n", 2, "'x'"),
-        ("p cnf 2 2\n1 0\n1 2\n\n", 3, "no closing 0"),
+        ("p cnf 2 3\n1 0\n1 2\n\n", 3, "no closing 0"),
         ("p cnf 2 1\n1 0\n%\n2 0\n", 4, "after the %"),
         ("p cnf 99999999999 1\n1 0\n", 1, "10,000,000 variables"),
         ("p cnf 1 99999999999\n1 0\n", 1, "50,000,000 clauses"),
