@@ -9,6 +9,7 @@ from statistics import fmean
 
 import torch
 from matplotlib.figure import Figure
+from matplotlib.ticker import NullFormatter
 
 from benchmarks.results.study import Study, with_interval
 from benchmarks.speed.harness import Table, duration
@@ -135,5 +136,6 @@ def _plot(results: dict[str, tuple[list[Outcome], float]], path: Path) -> None:
         for axes in (by_width, by_time):
             axes.axhline(optimal, color="grey", linewidth=1, label="optimal")
             axes.set(xscale="log", ylabel="mean moves")
+            axes.xaxis.set(major_formatter="{x:g}", minor_formatter=NullFormatter())
             axes.legend(fontsize=8, frameon=False)
     figure.savefig(path, dpi=100)
