@@ -87,8 +87,7 @@ def test_a_colouring_that_is_cut_short_does_not_replace_a_better_one(monkeypatch
 
     monkeypatch.setattr(Coloring.anytime_strategy, "improve", watched)
     api.predict(task, cycle, max_flips=2000)
-    assert results[0] == 1  # the best that two colours can do
-    assert results[1:] in ([], [0])
+    assert set(results) == {0}  # the failed search with two colours is never an answer
 
 
 def test_a_race_reports_its_winner_alone_so_that_its_line_follows_from_the_seed():
