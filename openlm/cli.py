@@ -189,4 +189,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (InputError, OSError) as error:
         print(f"error: {explain(error)}", file=sys.stderr)
         return 2
+    finally:
+        if stop.state.signum:  # one more SIGTERM, as from another rank, must not disturb the exit
+            stop.state.deferred = True
     return code
