@@ -1,9 +1,13 @@
 """The benchmarks at tiny sizes: that they run and that their contenders agree, never how fast."""
 
+import itertools
+import math
+
 import pytest
 from scipy.stats import binomtest
 
 from benchmarks.paper.intervals import wilson
+from benchmarks.results.program_peers import Row, with_soft_literals_only
 from benchmarks.speed.harness import require
 from tests.helpers import DATA, ROOT, python
 
@@ -31,6 +35,22 @@ def test_every_table_of_results_is_made(tmp_path):
     (results,) = tmp_path.rglob("results.md")
     assert results.read_text().count("### ") == 23
     assert results.with_name("objectives.png").exists()
+
+
+def test_a_peer_that_takes_only_soft_literals_gets_the_same_problem():
+    rows = [Row(5, 2, [1, 1, 1], [1, -2, 3]), Row(3, 1, [1], [2]), Row(0, 1, [1, 1], [-1, -3])]
+    relaxed = list(with_soft_literals_only(rows, 3))
+    assert all(len(row.literals) == 1 for row in relaxed if row.weight)
+
+    def cost(rows, values):
+        def holds(row):
+            terms = zip(row.coefficients, row.literals, strict=True)
+            return sum(a for a, x in terms if values[abs(x) - 1] == (x > 0)) >= row.bound
+
+        return sum(row.weight or math.inf for row in rows if not holds(row))
+
+    for values in itertools.product((0, 1), repeat=3):
+        assert cost(rows, values) == min(cost(relaxed, (*values, excuse)) for excuse in (0, 1))
 
 
 @pytest.mark.parametrize("solved", [0, 37, 1487, 2000])

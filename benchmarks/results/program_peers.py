@@ -2,7 +2,7 @@
 
 import subprocess
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import combinations
 from pathlib import Path
@@ -46,7 +46,7 @@ class Ours:
         return Outcome(line["cost"], line["status"] == "optimal")
 
 
-class _Row(NamedTuple):
+class Row(NamedTuple):
     """The coefficients of the literals that hold must add up to the bound."""
 
     weight: int  # 0 for a hard row
@@ -65,6 +65,7 @@ class SPBMaxSAT:
         rows = list(_rows_of(program))
         top = 1 + sum(row.weight for row in rows)
         lines = []
+        hard_clauses: set[tuple[int, ...]] = set()
         for row in rows:
             if row.bound == 1:
                 clauses = [tuple(row.literals)]
@@ -72,31 +73,49 @@ class SPBMaxSAT:
                 clauses = list(combinations(row.literals, 2))  # at most one of them fails
             else:
                 return Outcome(None, can_read=False)
-            lines += [f"{row.weight or top} {' '.join(map(str, one))} 0" for one in clauses]
-        return _run(self.path, [], program, list(dict.fromkeys(lines)), top, "v ", seconds)
+            for clause in clauses:
+                if row.weight or clause not in hard_clauses:
+                    lines.append(f"{row.weight or top} {' '.join(map(str, clause))} 0")
+            if not row.weight:
+                hard_clauses.update(clauses)
+        text = _file_text(lines, program.variables, top)
+        return _run(self.path, [], program, text, "v ", seconds)
 
 
 @dataclass(frozen=True)
 class NuPBO:
-    """Chu, Cai, Luo, Lei and Peng's program."""
+    """Chu, Cai, Luo, Lei and Peng's program. It miscounts a soft row of several literals."""
 
     path: Path
 
     def __call__(self, program: BinaryProgram, seconds: float, seed: int) -> Outcome:
-        rows = list(_rows_of(program))
+        rows = list(with_soft_literals_only(_rows_of(program), program.variables))
+        variables = max([program.variables, *(abs(row.literals[-1]) for row in rows)])
         top = 1 + sum(row.weight for row in rows)
         lines = [
             " ".join(map(str, [row.weight or top, row.bound, *_interleaved(row), 0]))
             for row in rows
         ]
-        return _run(self.path, [str(seed + 1)], program, lines, top, "s ", seconds)
+        text = _file_text(lines, variables, top)
+        return _run(self.path, [str(seed + 1)], program, text, "s ", seconds)
 
 
-def _interleaved(row: _Row) -> list[int]:
+def with_soft_literals_only(rows: Iterable[Row], variables: int) -> Iterator[Row]:
+    """A longer soft row becomes a hard one, which a new variable can excuse at the row's weight."""
+    for row in rows:
+        if row.weight and len(row.literals) > 1:
+            variables += 1
+            yield Row(0, row.bound, [*row.coefficients, row.bound], [*row.literals, variables])
+            yield Row(row.weight, 1, [1], [-variables])
+        else:
+            yield row
+
+
+def _interleaved(row: Row) -> list[int]:
     return [number for pair in zip(row.coefficients, row.literals, strict=True) for number in pair]
 
 
-def _rows_of(program: BinaryProgram) -> Iterator[_Row]:
+def _rows_of(program: BinaryProgram) -> Iterator[Row]:
     """The peers get the rows as our search has them, with the same simplifications."""
     from scipy.sparse import csc_array
 
@@ -108,22 +127,25 @@ def _rows_of(program: BinaryProgram) -> Iterator[_Row]:
         signed = matrix.data[own]
         bound = int(-rows.slack_at_zero[number] - signed[signed < 0].sum())
         literals = np.sign(signed) * (matrix.indices[own] + 1)
-        yield _Row(weight, bound, abs(signed).tolist(), literals.tolist())
+        yield Row(weight, bound, abs(signed).tolist(), literals.tolist())
+
+
+def _file_text(lines: list[str], variables: int, top: int) -> str:
+    return "\n".join([f"p wcnf {variables} {len(lines)} {top}", *lines, ""])
 
 
 def _run(
     executable: Path,
     arguments: list[str],
     program: BinaryProgram,
-    lines: list[str],
-    top: int,
+    text: str,
     answer_prefix: str,
     seconds: float,
 ) -> Outcome:
     """Both programs print their best assignment on SIGTERM. Our verifier gives its cost."""
     with tempfile.TemporaryDirectory() as folder:
         given, printed = Path(folder, "program"), Path(folder, "printed")
-        given.write_text("\n".join([f"p wcnf {program.variables} {len(lines)} {top}", *lines, ""]))
+        given.write_text(text)
         with printed.open("w") as out:
             process = subprocess.Popen([str(executable), str(given), *arguments], stdout=out)
         try:
@@ -134,7 +156,8 @@ def _run(
         answers = [x for x in printed.read_text().splitlines() if x.startswith(answer_prefix)]
     if not answers:
         return Outcome(None)
-    cost = program.cost([int(digit) for digit in answers[-1][2:].replace(" ", "")])
+    digits = answers[-1][2:].replace(" ", "")[: program.variables]
+    cost = program.cost([int(digit) for digit in digits])
     return Outcome(None if cost is None else float(cost))
 
 
