@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from openlm.core.errors import InputError
-from openlm.tasks.puzzle.rules import Rules, check_count, one_hot, words_of
+from openlm.tasks.puzzle.rules import Rules, as_whole, check_count, one_hot, words_of
 
 _MOST_FOR_GROUP_THEORY = 32  # places, up to which the test of membership takes under a second
 
@@ -54,6 +54,7 @@ class Permutations(Rules):
 
     def parse(self, text: str) -> tuple[int, ...]:
         words = [word.strip("'") for word in words_of(text)]
+        words = [word if word in self.value_names else as_whole(word) for word in words]
         check_count(words, len(self.goal), "values")
         wanted = Counter(self.value_names[value] for value in self.goal)
         for word, count in Counter(words).items():

@@ -81,6 +81,12 @@ def words_of(text: str) -> list[str]:
     return re.findall(r"""[^\s,;|/()\[\]"]+""", text)
 
 
+def as_whole(word: str) -> str:
+    """A whole number as NumPy or a spreadsheet writes it, such as 1.2e+01, in plain digits."""
+    is_number = re.fullmatch(r"[0-9]{1,9}(\.[0-9]*)?([eE]\+?0?[0-9])?", word)
+    return str(int(float(word))) if is_number and float(word).is_integer() else word
+
+
 def check_count(words: Sequence[str], places: int, noun: str) -> None:
     if len(words) != places:
         raise InputError(f"a start is {places} {noun} on one line, but here there are {len(words)}")

@@ -1,12 +1,16 @@
 """Files of starts, with one on each line."""
 
+import re
 from collections.abc import Iterable, Iterator
 
 from openlm.core.errors import InputError
 from openlm.files.sources import Source
 from openlm.tasks.puzzle.cube import TURN
 from openlm.tasks.puzzle.definitions import TILES
-from openlm.tasks.puzzle.rules import Rules, words_of
+from openlm.tasks.puzzle.rules import Rules, as_whole, words_of
+
+# A spreadsheet's error, such as #DIV/0! or #N/A, is a malformed value and begins no comment.
+_COMMENT = re.compile(r"#(?!(DIV/0!|N/A|NAME\?|NULL!|NUM!|REF!|VALUE!)).*")
 
 
 def read_starts(rules: Rules, source: Source) -> dict[int, tuple[int, ...]]:
@@ -26,7 +30,7 @@ def built_in_puzzle_of(lines: Iterable[tuple[int, str]]) -> str | None:
     if not words:
         return None
     for name, side in TILES.items():
-        if len(words) == side * side and all(map(str.isdecimal, words)):
+        if len(words) == side * side and all(as_whole(word).isdecimal() for word in words):
             return name
     letters = "".join(words)
     is_facelets = len(letters) == 54 and letters.isalpha() and len(set(letters)) <= 6
@@ -35,5 +39,5 @@ def built_in_puzzle_of(lines: Iterable[tuple[int, str]]) -> str | None:
 
 def _content(lines: Iterable[tuple[int, str]]) -> Iterator[tuple[int, str]]:
     for number, line in lines:
-        if words_of(text := line.partition("#")[0].strip("\x1a\ufeff")):
+        if words_of(text := _COMMENT.sub("", line).strip("\x1a\ufeff")):
             yield number, text

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from openlm.core.errors import InputError
-from openlm.tasks.puzzle.rules import Rules, check_count, is_odd, one_hot, words_of
+from openlm.tasks.puzzle.rules import Rules, as_whole, check_count, is_odd, one_hot, words_of
 
 DIRECTIONS = {"U": (-1, 0), "D": (1, 0), "L": (0, -1), "R": (0, 1)}  # in rows and columns
 _WINDOW = 2  # places on each side of the blank that the policy is also shown from there
@@ -91,7 +91,8 @@ class Tiles(Rules):
         return features
 
     def parse(self, text: str) -> tuple[int, ...]:
-        words, count = words_of(text), len(self.goal)
+        words = list(map(as_whole, words_of(text)))
+        count = len(self.goal)
         check_count(words, count, "tiles")
         for word in words:
             if not (word.isascii() and word.isdecimal() and len(word) < 9 and int(word) < count):
