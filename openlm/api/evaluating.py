@@ -26,11 +26,11 @@ from openlm.experiment import score
 from openlm.experiment.setup import Setup
 from openlm.experiment.solve import (
     Answer,
-    able_to_take,
     records_in,
     score_answers,
     solve,
     strategy_of,
+    with_policy_for,
 )
 from openlm.runs.ckpt import TrainedPolicy
 from openlm.search.problems import MAX_FLIPS
@@ -150,7 +150,7 @@ class _Request:
             setup = build_setup(job)
             if not self._has_budget:
                 instances = self._instance_set(job, setup.task, setup)
-                return in_batches(able_to_take(setup, instances), instances)
+                return in_batches(with_policy_for(setup, instances), instances)
             strategy = strategy_of(setup.task, setup.solver)
             chosen = self._chosen_fields(job)
             defaults = {k: x for k, x in strategy.task_defaults.items() if k not in chosen}

@@ -3,7 +3,7 @@
 from openlm.configuration.evaluating import build_setup, build_test_set, check_folder
 from openlm.configuration.job import Job
 from openlm.experiment.score import score_into_folder
-from openlm.experiment.solve import able_to_take
+from openlm.experiment.solve import with_policy_for
 from openlm.runs.tracking import Tracking
 
 
@@ -15,7 +15,7 @@ def run(job: Job) -> float | None:
     if job.run.folder is not None:
         check_folder(job, job.run.folder, setup)
     figures = score_into_folder(
-        able_to_take(setup, instances),
+        with_policy_for(setup, instances),
         instances,
         job.run,
         keep_predictions=job.settings["predictions"],

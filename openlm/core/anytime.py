@@ -106,6 +106,10 @@ class Anytime(ABC, Generic[TaskT]):
         """The name of a bundled ckpt that suits the instance better than the task's own."""
         return self.needed_bundled_policy(record)
 
+    def bundled_policy_for_all(self, records: Sequence[Record]) -> str | None:
+        """The name of a bundled ckpt for an evaluation, in which one policy runs them all."""
+        return next(filter(None, map(self.needed_bundled_policy, records)), None)
+
     def figures(self, lines: Sequence[Line]) -> dict[str, float | None]:
         """What evaluation reports besides the task's metrics, from the lines of predictions."""
         return {}

@@ -120,13 +120,13 @@ def records_in(instances: InstanceSet, strategy: Anytime) -> list[Record]:
     return [record for batch in instances.batches() for record in strategy.records_in(batch)]
 
 
-def able_to_take(setup: Setup, instances: InstanceSet) -> Setup:
-    """With another bundled policy, if the usual one cannot take one of the stored instances."""
+def with_policy_for(setup: Setup, instances: InstanceSet) -> Setup:
+    """With another bundled policy, if the stored instances call for one."""
     strategy = anytime_of(setup.task)
     if strategy is None or not setup.policy_is_bundled or not isinstance(instances, StoredSet):
         return setup
-    names = map(strategy.needed_bundled_policy, records_in(instances, strategy))
-    return with_bundled_policy(setup, next(filter(None, names), None))
+    name = strategy.bundled_policy_for_all(records_in(instances, strategy))
+    return with_bundled_policy(setup, name)
 
 
 def with_bundled_policy(setup: Setup, name: str | None) -> Setup:

@@ -1,6 +1,6 @@
 """Solving one program within a budget, and reporting it as its format's competition asks."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import ClassVar, cast
 
@@ -65,6 +65,10 @@ class BestCostInTime(Anytime[Task]):
 
     def bundled_policy(self, record: Record) -> str | None:
         return "binary_program_covering" if is_covering(record.data) else None
+
+    def bundled_policy_for_all(self, records: Sequence[Record]) -> str | None:
+        names = set(map(self.bundled_policy, records))
+        return names.pop() if len(names) == 1 else None
 
     def with_training_effort(self, task: Task, seconds: float) -> Task:
         return with_fields(task, train_work=1000 * seconds, max_flips=None)

@@ -1,5 +1,6 @@
 """Reading WCNF: the format of 2022, in which h marks a hard clause, and that with a p line."""
 
+import logging
 import re
 from array import array
 from typing import NoReturn
@@ -12,6 +13,8 @@ from openlm.files.sources import Source
 from openlm.search import BinaryProgram
 from openlm.search.programs.program import MOST_COST
 from openlm.tasks.binary_program.adopting import from_clauses
+
+log = logging.getLogger(__name__)
 
 _HEADER = re.compile(
     r"p\s+(w?)cnf\s+([0-9]{1,30})\s+([0-9]{1,30})(?:\s+([0-9]{1,400}))?", re.IGNORECASE
@@ -57,6 +60,8 @@ class _Parser:
                 f"the header declares {self.header[1]} clauses, but the file has {len(self.ends)}"
             )
             self.source.refuse(self.header_line, problem)
+        if self.header is None and not self.ends:  # the MaxSAT Evaluation wants it solved
+            log.warning("%s has no clauses, so its cost is 0; is the file empty?", self.source.name)
         literals, weights = np.asarray(self.literals), np.asarray(self.weights)
         variables = self.header[0] if self.header else int(abs(literals).max(initial=0))
         sizes = np.diff(self.ends, prepend=0).astype(np.int64)

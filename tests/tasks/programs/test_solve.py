@@ -38,6 +38,12 @@ def test_the_lines_and_the_code_are_the_competitions(openlm, name, text, solver,
     assert all(line.startswith("o ") for line in result.out.removesuffix(ending).splitlines())
 
 
+def test_an_empty_formula_is_solved_with_a_warning(openlm):
+    result = solve(openlm, "a.wcnf", "")
+    assert result.code == 30
+    assert "is the file empty?" in result.err
+
+
 def test_an_lp_file_gets_a_json_line_with_the_names(openlm):
     (line,) = solve(openlm, "a.lp", LP).ok().lines
     expected = {"values": [0, 1, 0], "cost": 4, "status": "feasible", "names": ["x1", "x2", "x3"]}
@@ -58,7 +64,8 @@ def test_a_folder_is_evaluated(openlm):
         Path("folder", name).write_text(SAMPLES[name])
     openlm("solve", "folder").refused("task=binary_program data.test_path=FOLDER")
     settings = ["data.test_path=folder", "task.max_work=1", "ckpt_path=bundled", "logger=csv"]
-    openlm("evaluate", "task=binary_program", *settings, "hydra.run.dir=run").ok()
+    result = openlm("evaluate", "task=binary_program", *settings, "hydra.run.dir=run").ok()
+    assert "bundled policy for covers" in result.err
     assert [line["cost"] for line in read_lines("run/predictions.jsonl")] == [4] * 4
     figures = read_json("run/metrics.json")
     assert (figures["test/solved_rate"], figures["test/cost"]) == (1, 4)
