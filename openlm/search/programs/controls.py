@@ -24,13 +24,17 @@ KICK_PERIOD = 16
 KICK_FLIPS = 8
 MOST_SAMPLE = 256
 MOST_PICKS = 16
+PLACE_BITS = 20  # of a place in a long clause, as a share of its length; the cube fits 63 bits
 DRAWS_PER_STEP = 512  # random numbers: two choices, and up to two for each pick or sampled move
 
 
 class Controls(NamedTuple):
     """A pair holds the setting before the first solution, and after it."""
 
-    picks: tuple[int, int]  # violated hard rows that offer moves in one step
+    first_picks: int  # violated hard rows that offer moves in one step, before the first solution
+    # After it, one row does, and one more for each so many that are violated. More moves on offer
+    # make a greedier step, which keeps the search from drifting away from the solutions.
+    rows_per_pick: int
     sample: tuple[int, int]  # the most moves that each of them offers
     raise_anyway: tuple[float, float]  # the chance to raise their weights though the move gains
     cost_sample: int  # violated soft rows that each offer a move to lower the cost
@@ -60,7 +64,8 @@ def controls_from(outputs: Sequence[float]) -> Controls:
         return 1 / (1 + math.exp(-usual_log_odds - 2 * next(numbers)))
 
     return Controls(
-        picks=(count(3, 1, MOST_PICKS), count(1.2, 1, MOST_PICKS)),
+        first_picks=count(3, 1, MOST_PICKS),
+        rows_per_pick=count(4, 1, 256),
         sample=(count(32, 2, MOST_SAMPLE), count(48, 2, MOST_SAMPLE)),
         raise_anyway=(chance(-1), chance(2)),
         cost_sample=count(48, 2, MOST_SAMPLE),

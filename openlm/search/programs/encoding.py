@@ -35,7 +35,7 @@ class Rows(NamedTuple):
     """The arrays that a search reads. The rows of kind `ON_DEMAND` come first."""
 
     starts: NDArray[np.uint32]  # [rows + 1]: where each row's literals begin
-    literals: NDArray[np.uint32]
+    literals: NDArray[np.uint32]  # a hard clause has its cheapest first
     kinds: NDArray[np.int64]
     soft_weights: NDArray[np.int64]  # 0 for a hard row
     slack_at_zero: NDArray[np.int64]  # the row's sum less its bound, when all variables are 0
@@ -107,6 +107,8 @@ def encode(program: BinaryProgram) -> Encoding:
         occurrences=by_variable.indices.astype(np.uint32),
         effects=by_variable.data,
     )
+    del matrix
+    rows = rows._replace(literals=_cheapest_first(rows))
     limit = MOST_COST
     if program.cost_limit is not None:
         room = Decimal(program.sign * (program.cost_limit - least_cost)) / unit
@@ -116,6 +118,26 @@ def encode(program: BinaryProgram) -> Encoding:
     return Encoding(
         rows, first_values, is_refuted, limit, least_cost, program.sign * unit, is_exact
     )
+
+
+def _cheapest_first(rows: Rows) -> NDArray[np.uint32]:
+    """The literals, with those of each hard clause in order of their price per row they are in.
+
+    A literal's price is what the soft rows of one literal charge for it, beside its opposite.
+    """
+    from scipy.sparse import csr_array  # it is slow to import
+
+    sizes = np.diff(rows.starts)
+    degrees = np.diff(rows.occurrence_starts)
+    count = 2 * len(degrees)
+    alone = np.flatnonzero(sizes == 1)
+    wanted = np.bincount(rows.literals[rows.starts[alone]], rows.soft_weights[alone], count)
+    prices = (wanted[np.arange(count) ^ 1] - wanted) / np.maximum(degrees, 1).repeat(2)
+    ranks = prices.argsort(kind="stable").argsort().astype(np.uint32)
+    is_hard_clause = (rows.kinds == CLAUSE) & (rows.soft_weights == 0)
+    keys = np.where(is_hard_clause.repeat(sizes), ranks[rows.literals], rows.literals)
+    by_key = csr_array((rows.literals, keys, rows.starts), (len(sizes), count))
+    return by_key.sorted_indices().data
 
 
 def _by_row(operation: np.ufunc, values: NDArray[np.integer], starts: NDArray) -> NDArray[np.int64]:

@@ -32,12 +32,14 @@ from openlm.search.programs.controls import (
     KICK_PERIOD,
     LOWER_COST,
     MOST_HALVINGS,
+    MOST_PICKS,
+    PLACE_BITS,
     REPAIR,
     TYPICAL_OVER,
     UNIT,
     Controls,
 )
-from openlm.search.programs.encoding import Rows
+from openlm.search.programs.encoding import CLAUSE, Rows
 from openlm.search.programs.state import (
     BEST_PENALTY,
     BEST_STEP,
@@ -99,7 +101,10 @@ def _advance(
         if phase == LOWER_COST:
             picks, count = _offer(rows, s, SOFT, controls.cost_sample, 1, pick_key, first_draw + 2)
         else:
-            picks, sample = controls.picks[phase], controls.sample[phase]
+            picks = controls.first_picks
+            if phase == REPAIR:
+                picks = min(MOST_PICKS, 1 + counters[HARD] // controls.rows_per_pick)
+            sample = controls.sample[phase]
             picks, count = _offer(rows, s, HARD, picks, sample, pick_key, first_draw + 2)
 
         per_mean_weight = hard_rows / max(1, counters[TOTAL_WEIGHT])
@@ -184,6 +189,17 @@ def _offer(
         number = s.violated[side, pick if violated <= picks else drawn]
         s.picked[pick] = number
         first, last = i64(rows.starts[number]), i64(rows.starts[u32(number + 1)])
+        if side == HARD and last - first > sample and rows.kinds[number] == CLAUSE:
+            offset = word >> u64(64 - PLACE_BITS)
+            span = u64(last - first - sample + 1)
+            for slot in scalar_range(0, sample):
+                share = ((u64(slot) << u64(PLACE_BITS)) + offset) // u64(sample)
+                cube = share * share * share >> u64(3 * PLACE_BITS - 32)
+                place = i64(slot) + i64(cube * span >> u64(32))
+                s.offered[u32(count)] = rows.literals[u32(first + place)] >> 1
+                count += 1
+            looked_at += sample
+            continue
         at = first + i64((word >> u64(32)) * u64(last - first) >> u64(32))
         enough = count + sample
         for _ in scalar_range(first, last):

@@ -26,7 +26,9 @@ from openlm.search.programs.controls import (
     KICK_PERIOD,
     LOWER_COST,
     MOST_HALVINGS,
+    MOST_PICKS,
     MOST_WEIGHT,
+    PLACE_BITS,
     REPAIR,
     SCALE_DOWN_BITS,
     TYPICAL_OVER,
@@ -34,7 +36,7 @@ from openlm.search.programs.controls import (
     Controls,
     controls_from,
 )
-from openlm.search.programs.encoding import Encoding
+from openlm.search.programs.encoding import CLAUSE, Encoding
 from openlm.search.programs.program import Assignment
 
 _NO_SOLUTION = -50  # below the score of any solution
@@ -89,7 +91,7 @@ class PlainSearch:
         """The variable to flip. Choosing it also raises weights, which are the policy's memory."""
         controls = controls_of(features, policy, device)
         phase = self._phase(controls)
-        picked = [] if phase == LOWER_COST else self._pick_rows(controls.picks[phase])
+        picked = [] if phase == LOWER_COST else self._pick_rows(phase, controls)
         if phase == LOWER_COST:
             offered = self._cheaper_flips(controls.cost_sample)
         else:
@@ -196,18 +198,36 @@ class PlainSearch:
         chance = controls.cost_while_cheaper if is_cheaper else controls.cost_while_dearer
         return LOWER_COST if self.violated_soft and self._uniform(0) < chance else REPAIR
 
-    def _pick_rows(self, picks: int) -> list[int]:
+    def _pick_rows(self, phase: int, controls: Controls) -> list[int]:
         violated = self.violated_hard
+        picks = controls.first_picks
+        if phase == REPAIR:
+            picks = min(MOST_PICKS, 1 + len(violated) // controls.rows_per_pick)
         if len(violated) <= picks:
             return list(violated)
         return [violated[self._below(2 + pick, len(violated))] for pick in range(picks)]
 
     def _repairing_flips(self, picked: list[int], sample: int) -> list[int]:
-        return [
-            variable
-            for pick, row in enumerate(picked)
-            for variable in self._helpful(row, 2 + pick)[:sample]
-        ]
+        flips = []
+        for pick, row in enumerate(picked):
+            length = self.rows.starts[row + 1] - self.rows.starts[row]
+            if self.rows.kinds[row] == CLAUSE and length > sample:
+                flips += self._mostly_cheap(row, 2 + pick, sample)
+            else:
+                flips += self._helpful(row, 2 + pick)[:sample]
+        return flips
+
+    def _mostly_cheap(self, clause: int, draw: int, sample: int) -> list[int]:
+        """Distinct variables of a violated clause, whose cheapest literals come first.
+
+        Evenly spaced shares of its length are cubed, so half the sample is from its first eighth.
+        """
+        literals = self._literals(clause)
+        offset = self._word(draw) >> (64 - PLACE_BITS)
+        shares = [((slot << PLACE_BITS) + offset) // sample for slot in range(sample)]
+        cubes = [share**3 >> (3 * PLACE_BITS - 32) for share in shares]
+        span = len(literals) - sample + 1
+        return [literals[slot + (cube * span >> 32)] // 2 for slot, cube in enumerate(cubes)]
 
     def _cheaper_flips(self, sample: int) -> list[int]:
         violated = self.violated_soft
@@ -217,10 +237,13 @@ class PlainSearch:
 
     def _helpful(self, row: int, draw: int) -> list[int]:
         """The variables whose flips would add to the row's sum, from a random place on."""
-        literals = self.rows.literals[slice(*self.rows.starts[row : row + 2])].tolist()
+        literals = self._literals(row)
         first = (self._word(draw) >> 32) * len(literals) >> 32
         rotated = literals[first:] + literals[:first]
         return [literal // 2 for literal in rotated if self.values[literal // 2] != literal % 2]
+
+    def _literals(self, row: int) -> list[int]:
+        return self.rows.literals[slice(*self.rows.starts[row : row + 2])].tolist()
 
     # What the search remembers.
 

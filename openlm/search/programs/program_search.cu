@@ -10,8 +10,9 @@ enum { LAST_MOVE, KEPT };
 enum { UNIT = 256, FIRST_WEIGHT = 1 << 10, HEAVY_WEIGHT = 1 << 24, SCALE_DOWN_BITS = 10 };
 enum { TYPICAL_OVER = 512, DRAWS_PER_STEP = 512, MOST_HALVINGS = 50, KICK_PERIOD = 16, KICK_FLIPS = 8 };
 #define MOST_WEIGHT (1ll << 38)
-// The numbers of `Controls`. The first three are pairs, by phase.
-enum { PICKS, SAMPLE = 2, RAISE_ANYWAY = 4, COST_SAMPLE = 6, COST_WHILE_CHEAPER, COST_WHILE_DEARER };
+enum { MOST_PICKS = 16, PLACE_BITS = 20 };
+// The numbers of `Controls`. SAMPLE and RAISE_ANYWAY are pairs, by phase.
+enum { FIRST_PICKS, ROWS_PER_PICK, SAMPLE, RAISE_ANYWAY = 4, COST_SAMPLE = 6, COST_WHILE_CHEAPER, COST_WHILE_DEARER };
 enum { FIRST_RAISE = 9, GROWTH, CROWD, THRESHOLD, PRICE };
 // A search's line of `about` has these, and then where its part of each array begins.
 enum { VARIABLES, ROWS, HARD_ROWS, CHOICE_KEY, PICK_KEY, MOST_STEPS, MOST_WORK, OFFSETS, ABOUT = OFFSETS + 20 };
@@ -127,14 +128,30 @@ struct Search {
     return count;
   }
 
+  __device__ int most_picks(int phase) const {
+    if (phase == FIRST_REPAIR) return controls[FIRST_PICKS];
+    return min(i64(MOST_PICKS), 1 + counters[HARD] / i64(controls[ROWS_PER_PICK]));
+  }
+
   __device__ int offer_repairs(int phase, int picks, i64 key, i64 first_draw) {
     int count = 0;
     for (int pick = 0; pick < picks; pick++) {
       int first;
-      const int number = pick_row(HARD, pick, controls[PICKS + phase], random_word(key, first_draw + pick), first);
+      const u64 word = random_word(key, first_draw + pick);
+      const int number = pick_row(HARD, pick, most_picks(phase), word, first);
       if (lane == 0) picked[pick] = number;
-      const int length = starts[number + 1] - starts[number], enough = count + int(controls[SAMPLE + phase]);
+      const int length = starts[number + 1] - starts[number], sample = controls[SAMPLE + phase];
+      const int enough = count + sample;
       int looked_at = length;
+      if (length > sample && row(number)[SORT] >> 1 == CLAUSE) {
+        for (int slot = lane; slot < sample; slot += 32) {
+          const u64 share = ((u64(slot) << PLACE_BITS) + (word >> (64 - PLACE_BITS))) / sample;
+          const u64 cube = share * share * share >> (3 * PLACE_BITS - 32);
+          offered[count + slot] = literal_at(number, slot + int(cube * u64(length - sample + 1) >> 32)) >> 1;
+        }
+        count = enough;
+        looked_at = sample;
+      }
       for (int chunk = 0; chunk < length && count < enough; chunk += 32) {
         const int literal = literal_at(number, first + chunk + lane);
         const bool helps = chunk + lane < length && would_help(literal);
@@ -309,7 +326,7 @@ extern "C" __global__ void program_search(
   while (s.counters[HARD] + s.counters[SOFT] && s.counters[STEPS] < about[MOST_STEPS] && s.counters[WORK] < most_work) {
     const i64 first_draw = s.counters[STEPS] * DRAWS_PER_STEP;
     const int phase = s.next_phase(random_uniform(key, first_draw));
-    const int picks = phase == LOWER_COST ? 0 : min(i64(s.controls[PICKS + phase]), s.counters[HARD]);
+    const int picks = phase == LOWER_COST ? 0 : min(i64(s.most_picks(phase)), s.counters[HARD]);
     const int count = picks ? s.offer_repairs(phase, picks, key, first_draw + 2) : s.offer_savings(key, first_draw + 2);
     const double uniform = random_uniform(about[CHOICE_KEY], s.counters[STEPS]);
     int variable = s.choose(count, phase, table, running_sums, uniform);

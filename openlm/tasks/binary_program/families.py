@@ -72,7 +72,7 @@ def cover(rng: Generator, variables: int) -> BinaryProgram:
     """The cheapest sets that cover all items. Some have costs of 1 and 2, as crews' duties do."""
     costs = rng.integers(1, rng.choice([2, 100, 100]) + 1, variables)
     items = max(2, round(variables * _between(rng, 0.1, 0.25)))
-    return _cover(rng, costs, items, max(2, min(variables // 4, round(_between(rng, 40, 160)))))
+    return _cover(rng, costs, items, max(2, min(variables // 4, round(_between(rng, 80, 320)))))
 
 
 def unicost_cover(rng: Generator, variables: int) -> BinaryProgram:

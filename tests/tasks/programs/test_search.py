@@ -29,7 +29,7 @@ from openlm.tasks.binary_program.task import BinaryPrograms, search_in_kernel
 from tests.tasks.programs.helpers import batch_of, odd_program, optimum, plain_cost, soft_network
 
 # Few moves on offer, and weights that grow so fast that they must be scaled down.
-HASTY = [0, 1, -4, -4, 0, 0, -4, 2, -1, 8, 8, 1, 1, -1]
+HASTY = [0, -1, -4, -4, 0, 0, -4, 2, -1, 8, 8, 1, 1, -1]
 
 
 @feature(levels=3)
@@ -68,7 +68,7 @@ def test_the_kernel_makes_the_moves_of_the_plain_twin(settings, features, monkey
     task = BinaryPrograms(max_flips=130, features=features)
     programs = [odd_program(seed, 30, 25, seed % 2) for seed in range(6)]
     programs += [odd_program(seed, 4, 3) for seed in range(3)]  # these get as far as a kick
-    programs.append(FAMILIES["facility"](np.random.default_rng(0), 40))
+    programs += [FAMILIES[name](np.random.default_rng(0), 40) for name in ("facility", "cover")]
     batch, network = batch_of(programs), soft_network(settings)
     in_kernel = search_in_kernel(task, [network], batch.instances, batch.noise)
     twins = step_loop(task, network, batch, sample=True)
@@ -80,6 +80,26 @@ def test_the_kernel_makes_the_moves_of_the_plain_twin(settings, features, monkey
         assert np.array_equal(fast.best_values(), twin.best_values)
         weights = fast.state.by_row[list(twin.weights), state.WEIGHT]
         assert weights.tolist() == list(twin.weights.values())
+
+
+def test_a_long_clause_offers_mostly_its_cheapest_flips_and_can_offer_any():
+    costs = np.random.default_rng(0).permutation(80) + 1
+    encoding = encode(BinaryProgram(costs, np.ones((1, 80)), lower=1))
+    search = PlainSearch(encoding, Noise(torch.tensor([0])))
+    offers = []
+    for search.steps in range(300):
+        offers.append(costs[search._repairing_flips(search.violated_hard, 8)])
+    assert all(len(set(offer)) == 8 and (offer <= 80 / 8 + 3).sum() >= 4 for offer in offers)
+    assert set(np.ravel(offers)) == set(costs)
+
+
+def test_more_rows_offer_repairs_the_more_are_violated():
+    encoding = encode(BinaryProgram(np.ones(200), np.eye(200), lower=1))
+    search = PlainSearch(encoding, Noise(torch.tensor([0])))
+    usual = controls.controls_from([0] * controls.NUM_CONTROLS)
+    for violated, picks in [(200, 16), (8, 3), (3, 1)]:
+        del search.violated_hard[violated:]
+        assert len(search._pick_rows(controls.REPAIR, usual)) == picks
 
 
 def assert_same_searches(found, expected):
