@@ -22,12 +22,13 @@ def shape(line):
 def test_the_tutorial_prints_what_it_shows(openlm, monkeypatch, tmp_path):
     monkeypatch.setenv("COLUMNS", "200")
     monkeypatch.setattr(Comparison, "is_better", True)  # so short a tuning may not win
+    for folder in ("examples", "openlm"):  # paths stay as typed, since the report sorts by them
+        (tmp_path / folder).symlink_to(ROOT / folder)
     blocks = re.findall(r"```console\n(.*?)```", (ROOT / "docs/tutorial.md").read_text(), re.DOTALL)
     steps = "".join(blocks).split("$ ")[1:]
     assert len(steps) == 9
     for step in steps:
         command, *shown = step.splitlines()
-        command = re.sub(r"\b(examples|openlm)/", lambda found: f"{ROOT}/{found[0]}", command)
         program, *words = (SMALLER.get(word, word) for word in shlex.split(command))
         words += ["task.max_work=20"] * (words[0] == "evaluate")
         result = python(tmp_path, *words) if program == "python" else openlm(*words)
