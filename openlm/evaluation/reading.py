@@ -85,10 +85,7 @@ class Records(Iterator[Record]):
         is_empty = True
         for record in records:
             is_empty = False
-            if (
-                source.in_archive
-                and self._owners.setdefault(str(record.id), source.id) != source.id
-            ):
+            if source.archives and self._owners.setdefault(str(record.id), source.id) != source.id:
                 record = replace(record, id=f"{source.id}:{record.id}")
             yield record
         self._empty_files += is_empty

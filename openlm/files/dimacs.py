@@ -23,7 +23,7 @@ class DimacsReader:
     def content(self, number: int, raw: str) -> str | None:
         """A line's text, unless it is blank, a comment or the header."""
         self.line = number
-        line = raw.strip().strip("\x1a\ufeff")
+        line = raw.strip()
         if not line or line[0] in "cC":
             return None
         if line[0] in "pP":

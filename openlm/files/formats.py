@@ -23,12 +23,6 @@ EDGE_LIST = "an edge list"  # any two or three words to a line fit this, so it i
 GUESSED = (EDGE_LIST, GSET)  # these have no keyword, so a file's suffix may know better
 
 _BINARY = {
-    b"\x28\xb5\x2f\xfd": "compressed with Zstandard (undo it with zstd -d)",
-    b"\x04\x22\x4d\x18": "compressed with LZ4 (undo it with lz4 -d)",
-    b"\x1f\x9d": "compressed with compress (undo it with gzip -d)",
-    b"LZIP": "compressed with lzip (undo it with lzip -d)",
-    b"7z\xbc\xaf": "a 7-Zip archive (unpack it first)",
-    b"Rar!\x1a": "a RAR archive (unpack it first)",
     b"PK\x03\x04": "a spreadsheet, a document or a ckpt",  # any other zip file is opened
     b"\xd0\xcf\x11\xe0": "an Office document",
     b"%PDF-": "a PDF",
@@ -38,8 +32,6 @@ _BINARY = {
     b"\x89HDF": "HDF5",
     b"PAR1\x15": "Parquet",
     b"SQLite format": "an SQLite database",
-    b"\x80\x04\x95": "a pickle",
-    b"\x80\x05\x95": "a pickle",
 }
 _HEADERS = {"cnf": CNF, "edge": COL, "edges": COL, "col": COL, "sp": GR, "wcnf": WCNF}
 _FIRST_LINES = {
@@ -64,14 +56,21 @@ def of_bytes(head: bytes) -> str | None:
     """A binary format. Only the first can be read."""
     if re.match(rb"\d{1,6}\n(c.*\n)*p (edge|col)", head):
         return BINARY_COL
-    names = (name for magic, name in _BINARY.items() if head.startswith(magic))
-    return next((f"{name}, not UTF-8 text" for name in names), None)
+    return next((name for magic, name in _BINARY.items() if head.startswith(magic)), None)
 
 
-def of_text(head: str, whole: bool) -> str | None:
+def of_text(head: str, whole: bool, name: str) -> str | None:
     """None where the text is too odd to name. A parser then says what is wrong with it."""
-    if "\0" in head[:1000]:
-        return "binary data, not UTF-8 text"
+    found = _by_content(head, whole)
+    # METIS has no keyword, so it goes by its suffix, which some lists of edges have too.
+    has_suffix = name.lower().endswith((".graph", ".metis"))
+    is_metis = has_suffix and (found is None or (found in GUESSED and _may_be_metis(head)))
+    return METIS if is_metis else found
+
+
+def _by_content(head: str, whole: bool) -> str | None:
+    if re.search("[\0-\x08]", head[:1000]):
+        return "binary data, or packed otherwise than by gzip, bzip2, xz, lzma, zstd, zip or tar"
     lines = [line for line in map(str.strip, head.replace("\ufeff", "").split("\n")) if line]
     lines = lines if whole or len(lines) < 2 else lines[:-1]
     statements = "\n".join([line for line in lines if line[0] not in "*\\"][:4])
@@ -118,7 +117,7 @@ def _of_table(lines: list[str]) -> str | None:
     return CSV if all(re.search("[,;\t]", line) for line in lines) else None
 
 
-def may_be_metis(head: str) -> bool:
+def _may_be_metis(head: str) -> bool:
     """False if no METIS file, even a cut-off one, could begin so."""
     lines = [line.split() for line in head.split("\n") if line.strip()[:1] not in "%"]
     if not lines or not all(

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from openlm.core.errors import InputError
 from openlm.files.sources import Source
 
-_BLANK = " \t\r\n\ufeff\x1a"  # files that were joined have a BOM in the middle
+_BLANK = " \t\r\n"
 _GAP = re.compile(f"[{_BLANK},]*")
 
 
@@ -66,7 +66,7 @@ def _values(source: Source) -> Iterator[tuple[int, object]]:
             rest.write(line)
             for _, later in lines:
                 rest.write(f"\n{later}")
-                source.check_held(rest.tell(), number)
+                source.check_held(rest.tell())
             yield from _free_form(source, rest.getvalue(), number)
             return
         yield number, value

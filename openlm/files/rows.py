@@ -38,7 +38,7 @@ class Table:
         lines = iter(numbered)
         waiting = []
         for number, raw in lines:
-            line = raw.strip(" \x1a\ufeff")
+            line = raw.strip(" ")
             if line.strip()[:1] in COMMENT_MARKS or ("#" in line and _BEFORE_REMARK.match(line)):
                 waiting.append((number, line))
             else:
@@ -128,7 +128,7 @@ class Table:
 
 
 def content_lines(numbered: Iterable[tuple[int, str]]) -> Iterator[str]:
-    stripped = (line.strip().strip("\x1a\ufeff") for _, line in numbered)
+    stripped = (line.strip() for _, line in numbered)
     return (line for line in stripped if line and line[0] not in COMMENT_MARKS)
 
 

@@ -1,44 +1,38 @@
 """The one way to open input: files, folders, archives and pipes, compressed or not, by content."""
 
-import bz2
-import codecs
-import gzip
 import io
-import lzma
 import re
 import shutil
 import sys
 import tarfile
 import tempfile
 import zipfile
-import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import IO, Any, NoReturn, cast
+from typing import IO, BinaryIO, NoReturn, cast
+
+from charset_normalizer import from_bytes
+from xopen import xopen
 
 from openlm.core.errors import InputError
 from openlm.files import formats
 
-Opener = Callable[[ExitStack], IO[bytes]]  # what it opens is closed with the stack
-Decompressor = Callable[..., Any]  # as `gzip.open`
+Opener = Callable[[], IO[bytes] | None]  # of a file's bytes as they are stored
 
 MOST_BYTES = 2**34  # that one file may decompress to
-MOST_HELD = 2**28  # characters of decompressed text in one line, or in one JSON array
-_MOST_LAYERS = 4  # of compression and archives, one inside another
+MOST_HELD = 2**28  # bytes of decompressed text in one line, or in one JSON array
+_MOST_ARCHIVES = 4  # one inside another
 _CHUNK = 2**20
 _HEAD = 2**16
-_DECOMPRESSORS: dict[bytes, Decompressor] = {
-    b"\x1f\x8b": gzip.open,
-    b"\xfd7zXZ": lzma.open,
-    b"\x5d\0\0": lzma.open,
-    **{b"BZh%d" % level: bz2.open for level in range(1, 10)},
-}
-_COMPRESSED_SUFFIX = re.compile(r"(\.(gz|bz2|xz|lzma))+$", re.IGNORECASE)
-_DAMAGE = (OSError, EOFError, lzma.LZMAError, zlib.error, tarfile.TarError, zipfile.BadZipFile)
+_COMPRESSED_SUFFIX = re.compile(r"\.(gz|bz2|xz|lzma|zst)$", re.IGNORECASE)
 _NOT_ARCHIVES = ("[Content_Types].xml", "mimetype", "data.pkl")  # members of documents and ckpts
+
+
+class _Nameless(io.BufferedReader):
+    name = ""  # xopen would believe a suffix, which a download may have left on a plain file
 
 
 @dataclass(frozen=True)
@@ -49,8 +43,8 @@ class Source:
     id: str  # its path within what was named
     opener: Opener
     path: Path | None = None  # the file that holds it, if it has one to itself
-    layers: int = 0  # of compression and archives around it
-    in_archive: bool = False
+    archives: int = 0  # that it is inside
+    is_opaque: bool = False  # if true, it is not decompressed
 
     @property
     def plain_name(self) -> str:
@@ -61,9 +55,17 @@ class Source:
         raise InputError(f"{self.name}, line {line}: {problem}")
 
     @contextmanager
-    def open(self) -> Iterator[IO[bytes]]:
-        with _reading(self.name), ExitStack() as stack:
-            yield self.opener(stack)
+    def open(self) -> Iterator[BinaryIO]:
+        with _reading(self.name), _Nameless(cast(io.RawIOBase, self.opener())) as stored:
+            # xopen does not know the older .lzma, but its reader of .xz does.
+            kind = "xz" if stored.peek(3).startswith(b"]\0\0") else None
+            with stored if self.is_opaque else xopen(stored, "rb", threads=0, format=kind) as plain:
+                yield plain
+
+    @cached_property
+    def is_packed(self) -> bool:
+        with self.open() as stream:
+            return self.archives > 0 or not isinstance(stream, _Nameless)
 
     @cached_property
     def head(self) -> bytes:
@@ -75,54 +77,47 @@ class Source:
         """One of `formats`, another phrase that names it, or None."""
         if binary := formats.of_bytes(self.head):
             return binary
-        text = self.head.decode(self._encoding, "replace").replace("\r", "\n")
-        if len(self.head) == _HEAD and not re.search(r"^\s*[^\scC\ufeff].*\n", text, re.MULTILINE):
-            with self._text() as stream:  # so far there is nothing but comments
-                text = stream.read(16 * _CHUNK)
-        found = formats.of_text(text, whole=len(self.head) < _HEAD)
-        # METIS has no keyword, so it goes by its suffix, which some lists of edges have too.
-        has_suffix = self.plain_name.lower().endswith((".graph", ".metis"))
-        if has_suffix and (
-            found is None or (found in formats.GUESSED and formats.may_be_metis(text))
-        ):
-            return formats.METIS
-        return found
+        text = self.head.decode(_encoding_of(self.head), "replace").replace("\r", "\n")
+        if len(self.head) == _HEAD and not re.search(r"^[ \t]*[^\scC]", text, re.MULTILINE):
+            bodies = (re.sub(r"(?mi)^[ \t]*c.*", "", chunk).strip() for _, chunk in self.chunks())
+            text = next(filter(None, bodies), "")[:_HEAD]  # so far there were only comments
+        return formats.of_text(text, whole=len(self.head) < _HEAD, name=self.plain_name)
 
-    @property
+    @cached_property
     def _encoding(self) -> str:
-        if self.head.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-            return "utf-32"
-        if self.head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-            return "utf-16"
-        zeros = [byte == 0 for byte in self.head[:4]]
-        unmarked = {
-            (False, True, False, True): "utf-16-le",
-            (True, False, True, False): "utf-16-be",
-        }
-        return unmarked.get(tuple(zeros), "utf-8-sig")  # type: ignore[arg-type]
+        """From the text where ASCII ends. This pass also holds a packed file to the limits."""
+        telling, line_length = b"", 0
+        for block in self._blocks():
+            if len(telling) <= _CHUNK and (telling or not block.isascii() or b"\0" in block):
+                telling += block
+            last_end = max(block.rfind(b"\n"), block.rfind(b"\r"))
+            line_length = line_length + len(block) if last_end < 0 else len(block) - last_end
+            self.check_held(line_length)
+        return _encoding_of(telling)
 
-    @contextmanager
-    def _text(self) -> Iterator[IO[str]]:
-        errors = "surrogateescape" if self._encoding == "utf-8-sig" else "replace"
+    def _blocks(self) -> Iterator[bytes]:
+        total = 0
         with self.open() as stream:
-            yield io.TextIOWrapper(stream, self._encoding, errors)
+            while block := stream.read(_CHUNK):
+                if (total := total + len(block)) > MOST_BYTES and self.is_packed:
+                    limit = f"the limit of {MOST_BYTES:,} bytes"
+                    raise InputError(f"{self.name} decompresses to more than {limit}")
+                yield block
+
+    def check_held(self, size: int) -> None:
+        if size > MOST_HELD and self.is_packed:
+            problem = f"over {MOST_HELD:,} characters must be read at once: decompress it"
+            raise InputError(f"{self.name}: {problem}")
 
     def chunks(self) -> Iterator[tuple[int, str]]:
         """Runs of whole lines, each with its first line's number. Bad bytes are lone surrogates."""
-        line, total = 1, 0
-        with self._text() as stream:
-            while chunk := stream.read(_CHUNK):
-                chunk += stream.readline(MOST_HELD if self.layers else -1)
-                total += len(chunk)
-                self.check_held(len(chunk), line)
-                if self.layers and total > MOST_BYTES:
-                    self.refuse(line, _TOO_LARGE)
+        line, encoding = 1, self._encoding
+        with self.open() as stream, io.TextIOWrapper(stream, encoding, "surrogateescape") as text:
+            while chunk := text.read(_CHUNK):
+                # Files that were joined have a BOM in the middle, and DOS ended one with Ctrl-Z.
+                chunk = (chunk + text.readline()).replace("\ufeff", "").replace("\x1a", "")
                 yield line, chunk
                 line += chunk.count("\n")
-
-    def check_held(self, characters: int, line: int) -> None:
-        if self.layers and characters > MOST_HELD:
-            self.refuse(line, f"over {MOST_HELD:,} characters must be read at once: decompress it")
 
     def lines(self) -> Iterator[tuple[int, str]]:
         """Each line with its number, and without its ending."""
@@ -133,26 +128,40 @@ class Source:
         """As `lines`, for formats in which a bad byte could pass unseen."""
         for number, line in self.lines():
             if not line.isascii() and re.search("[\udc80-\udcff]", line):
-                self.refuse(number, "this is not UTF-8 text; save it as UTF-8")
+                self.refuse(number, "this is not UTF-8, UTF-16 or Windows-1252: save it as UTF-8")
             yield number, line
+
+    def text(self) -> str:
+        whole = io.StringIO()
+        for _, line in self.checked_lines():
+            whole.write(f"{line}\n")
+            self.check_held(whole.tell())
+        return whole.getvalue().removesuffix("\n")
 
     @contextmanager
     def as_file(self) -> Iterator[Path]:
         """A plain file with these contents, for a reader that wants a path."""
-        if self.path is not None and not self.layers:
+        if self.path is not None and not self.is_packed:
             yield self.path
             return
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, self.plain_name.strip(".") or "input")
-            with self.open() as stream, path.open("wb") as file:
-                _copy(stream, file, self.name)
+            with path.open("wb") as file:
+                file.writelines(self._blocks())
             try:
                 yield path
             except InputError as error:
                 raise InputError(str(error).replace(str(path), self.name)) from None
 
 
-_TOO_LARGE = f"it decompresses to more than the limit of {MOST_BYTES:,} bytes"
+def _encoding_of(block: bytes) -> str:
+    """What is valid UTF-8 is UTF-8, though the library may rank it lower for a short table."""
+    if len(block) % _HEAD == 0:  # its last character may be cut in two
+        block = re.sub(rb"[\x80-\xff]{1,4}\Z", lambda end: b" " * len(end[0]), block)
+    allowed = ["utf_16", "utf_16_le", "utf_16_be"] if b"\0" in block else ["utf_8", "cp1252"]
+    fitting = from_bytes(block, threshold=99, cp_isolation=allowed, preemptive_behaviour=False)
+    best = max(fitting, key=lambda one: (one.encoding == "utf_8", "\n" in str(one)), default=None)
+    return "utf_8" if best is None else best.encoding
 
 
 class Input(ExitStack):
@@ -170,7 +179,8 @@ class Input(ExitStack):
         self.skipped: list[str] = []  # what a collection holds besides its sources
         self._is_opaque = is_opaque
         try:
-            self.sources = list(self._named(Path(path).expanduser()))
+            with _reading(self.name):
+                self.sources = list(self._named(Path(path).expanduser()))
         except BaseException:
             self.close()
             raise
@@ -181,22 +191,17 @@ class Input(ExitStack):
         return self.sources[0]
 
     def _named(self, path: Path) -> Iterator[Source]:
-        with _reading(self.name):
-            if str(path) != "-" and path.is_dir():
-                self.is_collection = True
-                yield from self._folder(path, path)
-            elif str(path) != "-" and path.is_file():
-                yield from self._unwrap(Source(self.name, path.name, _file_opener(path), path))
-            else:  # a pipe can be read only once
-                spool = Path(self.enter_context(tempfile.TemporaryDirectory()), "stdin")
-                with ExitStack() as stack:
-                    pipe = (
-                        sys.stdin.buffer
-                        if str(path) == "-"
-                        else stack.enter_context(path.open("rb"))
-                    )
-                    shutil.copyfileobj(pipe, stack.enter_context(spool.open("wb")))
-                yield from self._unwrap(Source(self.name, "stdin", _file_opener(spool), spool))
+        if str(path) != "-" and path.is_dir():
+            self.is_collection = True
+            return self._folder(path, path)
+        if str(path) != "-" and path.is_file():
+            return self._unpacked(_file(self.name, path.name, path))
+        # A pipe can be read only once.
+        spool = Path(self.enter_context(tempfile.TemporaryDirectory()), "stdin")
+        pipe = sys.stdin.buffer if str(path) == "-" else self.enter_context(path.open("rb"))
+        with spool.open("wb") as file:
+            shutil.copyfileobj(pipe, file)
+        return self._unpacked(_file(self.name, "stdin", spool))
 
     def _folder(self, folder: Path, root: Path) -> Iterator[Source]:
         """Its files, or where it has none, those of the folders in it."""
@@ -205,96 +210,69 @@ class Input(ExitStack):
         for entry in entries:
             inner = entry.relative_to(root).as_posix()
             if entry.is_file() and not _is_hidden(inner):
-                yield from self._member(Source(str(entry), inner, _file_opener(entry), entry))
+                yield from self._member(_file(str(entry), inner, entry))
             elif entry.is_dir() and not (has_files or _is_hidden(inner) or entry.is_symlink()):
                 yield from self._folder(entry, root)
             else:
                 self.skipped.append(f"{inner}/" if entry.is_dir() else inner)
 
     def _member(self, source: Source) -> Iterator[Source]:
-        for inner in self._unwrap(source):
+        for inner in self._unpacked(source):
             yield inner if inner.id == source.id else replace(inner, id=f"{source.id}/{inner.id}")
 
-    def _unwrap(self, source: Source) -> Iterator[Source]:
+    def _unpacked(self, source: Source) -> Iterator[Source]:
+        """The files of an archive, or else the source itself."""
         if self._is_opaque(source.id):
+            yield replace(source, is_opaque=True)
+            return
+        with _reading(source.name):
+            members = self._members(source)
+        if members is None or any(name.endswith(_NOT_ARCHIVES) for name in members):
             yield source
             return
-        if source.layers > _MOST_LAYERS:
-            raise InputError(f"{source.name} is packed more than {_MOST_LAYERS} times over")
-        for magic, decompress in _DECOMPRESSORS.items():
-            if source.head.startswith(magic):
-                unpack = partial(_nested, source.opener, decompress)
-                yield from self._unwrap(replace(source, opener=unpack, layers=source.layers + 1))
-                return
-        members = self._members(source)
-        if members is None:
-            yield source
-            return
+        if source.archives == _MOST_ARCHIVES:
+            raise InputError(f"{source.name} is packed more than {_MOST_ARCHIVES} times over")
         self.is_collection = True
-        for name in sorted(members, key=_natural_order):
-            opener = members[name]
+        for stored in sorted(members, key=_natural_order):
+            name, opener = stored.removeprefix("./"), members[stored]
             if opener is None or _is_hidden(name):
                 self.skipped.append(name)
-                continue
-            inner = Source(f"{source.name}/{name}", name, opener, None, source.layers + 1, True)
-            yield from self._member(inner)
+            else:
+                inner = Source(f"{source.name}/{name}", name, opener, None, source.archives + 1)
+                yield from self._member(inner)
 
     def _members(self, source: Source) -> dict[str, Opener | None] | None:
         """An archive's files by name, each with its opener, or None if it is only a link."""
-        is_zip = source.head.startswith((b"PK\x03\x04", b"PK\x05\x06"))
-        if not is_zip and source.head[257:262] != b"ustar":
+        if source.head.startswith((b"PK\3\4", b"PK\5\6")):
+            zipped = self.enter_context(zipfile.ZipFile(self.enter_context(source.as_file())))
+            files = (one for one in zipped.infolist() if not one.is_dir())
+            return {one.filename: partial(zipped.open, one) for one in files}
+        if source.head[257:262] != b"ustar":
             return None
-        with _reading(source.name):
-            path = self.enter_context(source.as_file())
-            if is_zip:
-                zipped = self.enter_context(zipfile.ZipFile(path))
-                files = [one for one in zipped.infolist() if not one.is_dir()]
-                if any(one.filename.rpartition("/")[2] in _NOT_ARCHIVES for one in files):
-                    return None
-                found = [(one.filename, partial(_zip_member, zipped, one)) for one in files]
-            else:
-                tar = self.enter_context(tarfile.open(path, "r:"))  # noqa: SIM115
-                found = [
-                    (one.name, partial(_tar_member, tar, one) if one.isfile() else None)  # type: ignore[misc]
-                    for one in tar
-                    if not one.isdir()
-                ]
-                if path.stat().st_size < tar.offset + tarfile.BLOCKSIZE:
-                    raise EOFError("the archive has no end")
-        return {name.removeprefix("./"): opener for name, opener in found}
+        path = self.enter_context(source.as_file())
+        tar = self.enter_context(tarfile.TarFile(path))
+        members = [one for one in tar if not one.isdir()]
+        if path.stat().st_size < tar.offset + tarfile.BLOCKSIZE:
+            raise EOFError("the archive has no end")
+        return {
+            one.name: partial(tar.extractfile, one) if one.isfile() else None for one in members
+        }
+
+
+def _file(name: str, inner: str, path: Path) -> Source:
+    return Source(name, inner, partial(path.open, "rb"), path)
 
 
 @contextmanager
 def _reading(name: str) -> Iterator[None]:
+    """Each decompressor has errors of its own."""
     try:
         yield
-    except (*_DAMAGE, NotImplementedError) as error:
-        cause = getattr(error, "strerror", None) or f"it is damaged or cut off ({error})"
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:
+        cause = getattr(error, "strerror", None) or f"it is damaged, cut off or locked ({error})"
         raise InputError(f"cannot read {name}: {cause}") from error
-
-
-def _file_opener(path: Path) -> Opener:
-    return lambda stack: stack.enter_context(path.open("rb"))
-
-
-def _nested(outer: Opener, decompress: Decompressor, stack: ExitStack) -> IO[bytes]:
-    return stack.enter_context(decompress(outer(stack)))
-
-
-def _zip_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo, stack: ExitStack) -> IO[bytes]:
-    if member.flag_bits & 1:
-        raise OSError(0, "it is protected by a password")
-    return stack.enter_context(archive.open(member))
-
-
-def _tar_member(archive: tarfile.TarFile, member: tarfile.TarInfo, stack: ExitStack) -> IO[bytes]:
-    return stack.enter_context(cast(IO[bytes], archive.extractfile(member)))
-
-
-def _copy(stream: IO[bytes], file: IO[bytes], name: str) -> None:
-    while chunk := stream.read(_CHUNK):
-        if file.tell() + file.write(chunk) > MOST_BYTES:
-            raise InputError(f"{name}: {_TOO_LARGE}")
 
 
 def _is_hidden(name: str) -> bool:
@@ -308,10 +286,4 @@ def _natural_order(name: str) -> tuple[str, str]:
 
 def read_text(path: str | Path) -> str:
     with Input(path) as given:
-        source = given.only()
-        lines = []
-        total = 0
-        for number, line in source.checked_lines():
-            lines.append(line)
-            source.check_held(total := total + len(line) + 1, number)
-        return "\n".join(lines)
+        return given.only().text()

@@ -5,12 +5,15 @@ import gzip
 import io
 import lzma
 import os
+import random
 import tarfile
+import tracemalloc
 import zipfile
 from pathlib import Path
 
 import pytest
 
+from openlm import InputError
 from openlm.files import sources
 from tests.helpers import FIGURE_1, FIGURE_1_OPS, read_json, read_lines, write_lines
 
@@ -47,6 +50,7 @@ WRAPPINGS = [
     lambda text: bz2.compress(text.encode("utf-16")),
     lambda text: lzma.compress(text.encode(), lzma.FORMAT_ALONE),
     lambda text: zipped({"in/data.txt": text}),
+    lambda text: tarred({"./in/data.txt": text}),
 ]
 
 
@@ -96,7 +100,7 @@ def test_what_pandas_writes_is_solved(openlm):
     [
         (b"p max 3 2\n", "'p max'"),
         (b'id,bits,target,checkpoints\na,0111101,1,"[[4,1]]"\n', "CSV"),
-        (b"\x28\xb5\x2f\xfd\x04\x58", "zstd"),
+        (b"7z\xbc\xaf\x27\x1c\0\4\0\0\0\0", "binary data, or packed otherwise"),
         (b"PAR1\x15\x04", "Parquet"),
     ],
 )
@@ -131,3 +135,35 @@ def test_limits_hold_after_decompression(openlm, monkeypatch):
     monkeypatch.setattr(sources, "MOST_BYTES", 2**20)
     Path("large").write_bytes(gzip.compress(b"p cnf 1 1\n" + b"c\n" * 2**20))
     openlm("solve", "large").refused("decompresses to more than")
+
+
+def test_a_line_past_the_limit_is_refused_without_being_held(tmp_path):
+    (tmp_path / "long.gz").write_bytes(gzip.compress(b"1 " * 2**19) * 320)
+    tracemalloc.start()
+    try:
+        with pytest.raises(InputError, match="must be read at once"):
+            sources.read_text(tmp_path / "long.gz")
+        assert tracemalloc.get_traced_memory()[1] < 2**25
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize(
+    "encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
+)
+def test_short_tables_of_names_are_decoded_as_they_were_saved(tmp_path, encoding):
+    rng = random.Random(0)
+    names = ["a", "b", "René", "Renè", "São Paulo", "Ærø", "€5", "x[2]", "É", "ß", "7", "ü"]
+    for _ in range(100):
+        rows = (rng.choice(", ;\t").join(rng.sample(names, 2)) for _ in range(rng.randint(2, 5)))
+        text = "\n".join(rows)
+        (tmp_path / "names.gz").write_bytes(text.encode(encoding))  # the suffix is not believed
+        assert sources.read_text(tmp_path / "names.gz") == text
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+@pytest.mark.parametrize("before", [2**16 - 1, 2**20 - 1, 2**20 + 5])
+def test_the_first_accent_may_come_late(tmp_path, encoding, before):
+    text = "a" * before + "é\nè"
+    (tmp_path / "late").write_bytes(text.encode(encoding))
+    assert sources.read_text(tmp_path / "late") == text

@@ -84,7 +84,7 @@ class _Parser:
         """Each without its semicolon. `self.line` is the one where it begins."""
         begun: list[str] = []
         for number, raw in self.source.lines():
-            line = raw.strip().strip("\x1a\ufeff")
+            line = raw.strip()
             if line.startswith("*"):
                 if self.declared is None and (header := _HEADER.match(line)):
                     self.declared = int(header[1]), int(header[2])

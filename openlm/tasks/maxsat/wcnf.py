@@ -42,7 +42,7 @@ class _Parser:
         last_clause_line = 1
         for number, raw in self.source.lines():
             self.line = number
-            line = raw.strip().strip("\x1a\ufeff")
+            line = raw.strip()
             if not line or line[0] in "cC":
                 continue
             if line[0] in "pP":

@@ -39,5 +39,5 @@ def built_in_puzzle_of(lines: Iterable[tuple[int, str]]) -> str | None:
 
 def _content(lines: Iterable[tuple[int, str]]) -> Iterator[tuple[int, str]]:
     for number, line in lines:
-        if words_of(text := _COMMENT.sub("", line).strip("\x1a\ufeff")):
+        if words_of(text := _COMMENT.sub("", line)):
             yield number, text
