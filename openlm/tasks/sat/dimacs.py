@@ -1,6 +1,5 @@
 """Reading DIMACS CNF as it is found in the wild."""
 
-import logging
 import re
 
 import numpy as np
@@ -10,8 +9,6 @@ from openlm.files.dimacs import DimacsReader
 from openlm.files.sources import Source
 from openlm.search.nogoods import MOST_LITERALS
 from openlm.tasks.sat.formulas import Formula
-
-log = logging.getLogger(__name__)
 
 _LITERAL = re.compile(r"[+-]?[0-9]{1,30}")
 
@@ -36,12 +33,8 @@ class _Parser(DimacsReader):
         self.require_header()
         numbers = np.concatenate([np.zeros(0, np.int32), *self.parts])
         if len(numbers) and numbers[-1]:
-            problem = "the last clause has no closing 0"
-            if self.clauses + 1 != self.links:
-                self.source.refuse(self.last_clause_line, f"{problem}; is the file cut off?")
-            log.warning("%s: %s, and is read as it stands", self.source.name, problem)
-            numbers = np.append(numbers, np.int32(0))
-            self.clauses += 1
+            problem = "the last clause has no closing 0; is the file cut off? If not, add the 0"
+            self.source.refuse(self.last_clause_line, problem)
         if self.clauses != self.links:
             self.refuse_count(self.clauses, " (each clause ends with a 0)")
         sizes = np.diff(np.flatnonzero(numbers == 0), prepend=-1) - 1
