@@ -116,7 +116,18 @@ def _parser() -> argparse.ArgumentParser:
             help="each column's role, as from,to,-,weight; or the heading's names of those to use",
         )
         graphs.add_argument("--directed", action=argparse.BooleanOptionalAction)
-        graphs.add_argument("--weight-from", metavar="NAME", help="a column or an edge attribute")
+        graphs.add_argument(
+            "--weight-from", metavar="NAME", help="a column or an edge attribute, or none"
+        )
+        graphs.add_argument(
+            "--repeats", choices=("sum", "once"), help="for Max-Cut: of an edge listed again"
+        )
+        graphs.add_argument(
+            "--ignore-loops",
+            action="store_true",
+            default=None,
+            help="for Max-Cut: weights on the diagonal are self-loops, and not a QUBO's",
+        )
 
     verify = add(
         "verify",

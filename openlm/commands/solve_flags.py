@@ -37,6 +37,8 @@ _FIELD_FLAGS = (
     "source",
     "puzzle",
     "goal",
+    "repeats",
+    "ignore_loops",
     *_GRAPH_FLAGS,
 )  # each sets the task's field of the same name
 
@@ -136,7 +138,9 @@ def setup_for(kind: type[Task], solver: Solver, args: Namespace, has_budget: boo
     for flag in fields.keys() - fields_of(kind):
         raise _not_for(flag, kind, args)
     if issubclass(kind, GraphSettings):  # how a ckpt's own training files were read does not count
-        fields = dict.fromkeys(_GRAPH_FLAGS) | fields
+        defaults = fields_of(kind)
+        of_reading = defaults.keys() & {*_GRAPH_FLAGS, "repeats", "ignore_loops"}
+        fields = {name: defaults[name] for name in of_reading} | fields
     if has_budget and (strategy := anytime_of(kind)) is not None:
         fields = {**strategy.task_defaults, **_open_fields(kind), **fields}
     # A few searches, and the solvers without a network, would give a GPU no work.

@@ -110,12 +110,8 @@ def _is_for(task: Task, source: Source) -> bool:
     """Whether a file of a folder or an archive is to be read."""
     if has_suffix(task, source):
         return True
-    try:
-        is_told = isinstance(task, GraphSettings) and bool(task.format or task.columns)
-        return (is_told or source.format in formats_of(task)) and not is_companion(source)
-    except InputError as error:
-        log.warning("Skipping %s", error)
-        return False
+    is_told = isinstance(task, GraphSettings) and bool(task.format or task.columns)
+    return (is_told or source.format in formats_of(task)) and not is_companion(source, is_told)
 
 
 def has_suffix(task: Task | type[Task], source: Source) -> bool:

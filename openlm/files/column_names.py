@@ -4,11 +4,17 @@ import re
 from collections.abc import Sequence
 from itertools import pairwise
 
+from openlm.core.errors import InputError
 from openlm.files.rows import NUMBER
+
+NO_WEIGHTS = "none"  # as `task.weight_from`
 
 _TAIL = "source|src|from|origin|tail|start"
 _HEAD = "target|destination|dest|dst|to|head|end"
 _NOT_A_VERTEX = {"time", "date", "year", "lat", "lon", "lng", "latitude", "longitude", "x", "y"}
+_LENGTHS = {"weight", "cost", "length", "len", "distance", "dist", "km", "miles"}
+_OTHER_MEASURES = {"time", "duration", "minutes", "seconds", "hours", "toll", "price", "capacity"}
+_NOT_WEIGHTS = {"id", "osmid", "index", "key", "label"}
 
 
 def ends_in(heading: Sequence[str]) -> tuple[int, int] | None:
@@ -22,11 +28,34 @@ def ends_in(heading: Sequence[str]) -> tuple[int, int] | None:
     for at, pair in enumerate(pairwise(heading)):
         if re.fullmatch(rf"(?:{_TAIL})(\w+) (?:{_HEAD})\1", " ".join(pair), re.IGNORECASE):
             return at, at + 1
-    return (0, 1) if len(heading) == 3 and weight_in(heading) == 2 else None
+    is_weight_third = len(heading) == 3 and column_named(heading, "weight", "cost", "w") == 2
+    return (0, 1) if is_weight_third else None
 
 
-def weight_in(heading: Sequence[str]) -> int | None:
-    return column_named(heading, "weight", "cost", "w")
+def weight_in(names: Sequence[str]) -> int | None:
+    """The one called so, or else a length, unless a time or a price could as well be meant."""
+    if (named := column_named(names, "weight", "weights", "cost", "w")) is not None:
+        return named
+    measures = [at for at, name in enumerate(names) if _words(name) & (_LENGTHS | _OTHER_MEASURES)]
+    return measures[0] if len(measures) == 1 and _words(names[measures[0]]) & _LENGTHS else None
+
+
+def choose_weight(names: Sequence[str], numeric: Sequence[str], wanted: str | None) -> str | None:
+    """Which of an edge's columns or attributes is its weight. Those of `numeric` hold numbers."""
+    if wanted == NO_WEIGHTS:
+        return None
+    at = weight_in(names) if wanted is None else column_named(names, wanted)
+    if at is not None:
+        return names[at]
+    if wanted is not None:
+        has = f"; the edges have {', '.join(names)[:200]}" if names else ""
+        raise InputError(f"no column or attribute is called {wanted!r}{has}")
+    if others := [name[:40] for name in numeric if not _words(name) & _NOT_WEIGHTS]:
+        raise InputError(
+            f"is {' or '.join(map(repr, others[:8]))} the weight? Name the weight with "
+            f"--weight-from (task.weight_from), or give it {NO_WEIGHTS} to count each edge as 1"
+        )
+    return None
 
 
 def column_named(heading: Sequence[str], *names: str) -> int | None:
@@ -41,10 +70,18 @@ def _columns(heading: Sequence[str], role: str, numbers: str) -> list[int]:
     """Whole words count: `to`, `to_id` and `ToNodeId` name a head, and `toll` does not."""
     plain, longer = [], []
     for column, cell in enumerate(heading):
-        words = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", cell).lower().split()
+        words = _in_words(cell)
         alone = rf"({role})(s|id|node|nodeid|vertex|point|name)?|(node|vertex|id)[{numbers}]"
         if re.fullmatch(alone, "".join(words)):
             plain.append(column)
         elif words and re.fullmatch(role, words[0]) and _NOT_A_VERTEX.isdisjoint(words):
             longer.append(column)
     return plain or longer
+
+
+def _in_words(cell: str) -> list[str]:
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", cell).lower().split()
+
+
+def _words(cell: str) -> set[str]:
+    return set(_in_words(cell))

@@ -1,8 +1,7 @@
 """Edge lists: tables with an edge in each row, and with any names for the vertices."""
 
-import logging
+import math
 import re
-import shlex
 import unicodedata
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -11,17 +10,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from openlm.files import number_rows, rows
+from openlm.files.column_names import NO_WEIGHTS, choose_weight
 from openlm.files.edges import EdgeList, Edges
 from openlm.files.graph_settings import SEPARATORS, GraphSettings
-from openlm.files.headings import COLUMNS_FLAG, Layout, layout_of
+from openlm.files.headings import COLUMNS_FLAG, Layout, count_titles, flag_naming, layout_of
+from openlm.files.jsonlines import located
 from openlm.files.rows import NUMBER, Row, Table
 from openlm.files.sources import Source
-
-log = logging.getLogger(__name__)
 
 _SAMPLE = 1000  # lines, from which the separator and the columns are told
 _SEPARATOR_NAMES = {",": "commas", ";": "semicolons", "\t": "tabs", " ": "spaces"}
 _ARROW = re.compile(r"<?[-=]+>?|:")
+_JOINED_ENDS = re.compile(r"\w+<?-+>?\w+ [-\d.]+")  # and a weight
 _DECIMAL_COMMA = re.compile(r'(("[^"]*"|[^\s,"]+) +){2}-?\d+,\d+')  # after two names and spaces
 
 
@@ -35,7 +35,9 @@ class _Declared:
     edges: int = 0
 
 
-def read_edge_list(source: Source, edges: Edges, settings: GraphSettings) -> tuple[EdgeList, str]:
+def read_edge_list(
+    source: Source, edges: Edges, settings: GraphSettings, weight_from: str | None
+) -> tuple[EdgeList, str]:
     """The graph, and how it was read.
 
     Vertices are in the order of their numbers, or if they have other names, of first mention.
@@ -43,36 +45,37 @@ def read_edge_list(source: Source, edges: Edges, settings: GraphSettings) -> tup
     separator, skipped_lines = _separator(source, settings)
 
     def table_of(most_lines: int | None) -> Table:
-        lines = islice(source.checked_lines(), skipped_lines, most_lines)
-        return Table(separator, settings.weight_from or "weight", settings.columns is None).read(
-            lines
-        )
+        table = Table(separator, settings.columns is None, settings.format in SEPARATORS)
+        return table.read(islice(source.checked_lines(), skipped_lines, most_lines))
 
-    sample = table_of(_SAMPLE)
-    if len(sample.rows) < 2:
+    if len((sample := table_of(_SAMPLE)).rows) < 2:
         sample = table_of(None)
-    _check_table(source, sample)
+    if not sample.rows:
+        source.refuse(*min(sample.faults, default=(1, "the file is empty: it holds no edges")))
+    titles = count_titles(sample)
+    del sample.rows[:titles]
+    first_line = sample.rows[0].line
     declared = _declared(source, sample)
-    layout = layout_of(source, sample, settings)
+    with located(source, first_line):
+        layout = layout_of(sample, settings, weight_from)
     if declared.is_konect and layout.is_assumed:
-        layout = Layout(width=4)
+        layout = Layout(weight=layout.weight, width=4)
     graph = _read_numbers(source, sample, layout, edges, declared)
     if graph is None:
-        table = table_of(None)
-        _check_table(source, table, is_whole=True)
-        graph = _read_names(source, table, layout, edges, declared)
-    _question_first_row(source, sample, layout, graph, settings)
-    if layout.is_assumed:
-        _question_columns(source, sample)
+        if (table := table_of(None)).faults:
+            source.refuse(*min(table.faults))
+        del table.rows[:titles]
+        graph = _read_names(source, table, layout, edges, declared, weight_from)
+    if settings.columns is None and (question := _open_question(sample, layout, graph, settings)):
+        source.refuse(first_line, question)
     if len(graph.ends) < declared.edges:
-        doubt = "%s declares %d edges, but has %d; is it cut off?"
-        log.warning(doubt, source.name, declared.edges, len(graph.ends))
-    has_weights = layout.weight is not None and any(
-        len(x.cells) > layout.weight for x in sample.rows
-    )
+        problem = f"it declares {declared.edges} edges, but has {len(graph.ends)}; is it cut off?"
+        source.refuse(1, f"{problem} If it is meant to be a part, correct that comment")
+    has_weights = any(len(row.cells) > (layout.weight or math.inf) for row in sample.rows)
     sides = "bipartite " if declared.bipartite else ""
     how = f"a {sides}list of edges, separated by {_SEPARATOR_NAMES[separator]}"
-    return graph, f"{how} ({layout.describe(has_weights)})"
+    start = f", from line {first_line} on" if titles else ""
+    return graph, f"{how}{start} ({layout.describe(has_weights or layout.weight == 0)})"
 
 
 def _separator(source: Source, settings: GraphSettings) -> tuple[str, int]:
@@ -86,26 +89,16 @@ def _separator(source: Source, settings: GraphSettings) -> tuple[str, int]:
     lines = lines or [line for _, line in islice(source.checked_lines(), 20)]
     separator = rows.separator_of(lines)
     with_commas = [line for line in lines if "," in rows.marks_in(line)]
-    if separator == "," and all(re.fullmatch(_DECIMAL_COMMA, x) for x in with_commas):
-        source.refuse(
-            1,
-            "is the comma a decimal one, or does it separate two names? Say so with --format "
-            "(task.format) spaces or csv",
-        )
     has_both = all("," in rows.marks_in(re.sub(r";\s*-?\d+,\d+$", "", line)) for line in lines)
+    advice = "Say so with --format (task.format)"
+    if separator == "," and all(re.fullmatch(_DECIMAL_COMMA, x) for x in with_commas):
+        question = "is the comma a decimal one, or does it separate two names?"
+        source.refuse(1, f"{question} {advice} spaces or csv")
+    if separator == "," and all(re.fullmatch(r"\d+,\d+ +\d+,\d+", line) for line in lines):
+        source.refuse(1, f"do spaces separate the cells, or commas? {advice} spaces or csv")
     if separator == ";" and has_both:
-        doubt = "%s is split at its semicolons: for its commas, use --format (task.format) csv"
-        log.warning(doubt, source.name)
+        source.refuse(1, f"do semicolons separate the cells, or commas? {advice} semicolons or csv")
     return separator, 0
-
-
-def _check_table(source: Source, table: Table, is_whole: bool = False) -> None:
-    if table.unreadable_line and (is_whole or not table.rows):
-        source.refuse(table.unreadable_line, "a quote opens here, and is never closed")
-    if not table.rows:
-        source.refuse(1, "the file is empty: it holds no edges")
-    for doubt, line in table.doubts.items() if is_whole else ():
-        log.warning("%s, line %d: %s", source.name, line, doubt)
 
 
 def _declared(source: Source, sample: Table) -> _Declared:
@@ -113,7 +106,9 @@ def _declared(source: Source, sample: Table) -> _Declared:
     if konect := re.match(r"% ?(asym|sym|bip)\b[ \t]*(\w*)", comments):
         if konect[2] == "dynamic":
             source.refuse(1, "in a dynamic network, rows also remove edges, which is not read")
-        return _Declared(konect[1] == "asym", konect[1] == "bip", is_konect=True)
+        count = re.search(r"^% (\d{1,18}) \d+ \d+$", comments, re.MULTILINE)
+        edges = int(count[1]) if count else 0
+        return _Declared(konect[1] == "asym", konect[1] == "bip", is_konect=True, edges=edges)
     is_directed = re.search(r"^[#%]\s*directed\b", comments, re.IGNORECASE | re.MULTILINE)
     counts = re.search(r"^# Nodes: \d+\s+Edges: (\d{1,18})", comments, re.MULTILINE)
     return _Declared(bool(is_directed), edges=int(counts[1]) if counts else 0)
@@ -153,14 +148,20 @@ def _numbered(
 
 
 def _read_names(
-    source: Source, table: Table, layout: Layout, edges: Edges, declared: _Declared
+    source: Source,
+    table: Table,
+    layout: Layout,
+    edges: Edges,
+    declared: _Declared,
+    weight_from: str | None,
 ) -> EdgeList:
     body = table.rows[layout.skips_first_row :]
     if layout.skips_first_row:  # files that were joined repeat their heading
         body = [row for row in body if row.cells != table.rows[0].cells]
     if not body:
         source.refuse(1, "the file is empty: it holds no edges")
-    weights = _weights(source, body, layout)
+    all_ends = [_ends(source, row, layout) for row in body]
+    weights = _weights(source, body, layout, weight_from)
     one_way = [
         layout.direction is not None
         and row.cells[layout.direction :][:1]
@@ -169,8 +170,7 @@ def _read_names(
     ]
     is_mixed = any(one_way) and not all(one_way)
     numbers: dict[str, int] = {}
-    for row, weight, is_one_way in zip(body, weights, one_way, strict=True):
-        ends = _ends(source, row, layout)
+    for row, ends, weight, is_one_way in zip(body, all_ends, weights, one_way, strict=True):
         tail, head = (numbers.setdefault(name, len(numbers)) for name in ends)
         edges.add(row.line, tail, head, weight)
         if is_mixed and not is_one_way:
@@ -187,7 +187,8 @@ def _ends(source: Source, row: Row, layout: Layout) -> list[str]:
     cells = row.cells
     if len(cells) > layout.width and not layout.is_assumed:
         problem = f"there are {layout.width} columns, but this row has {len(cells)} cells"
-        source.refuse(row.line, f"{problem}: quote a cell that holds the separator")
+        advice = f"quote a cell that holds the separator, or give all roles with {COLUMNS_FLAG}"
+        source.refuse(row.line, f"{problem}: {advice}")
     if len(cells) > layout.width or len(cells) < 2:
         source.refuse(
             row.line,
@@ -205,19 +206,29 @@ def _ends(source: Source, row: Row, layout: Layout) -> list[str]:
     return [unicodedata.normalize("NFC", name) for name in ends]
 
 
-def _weights(source: Source, body: list[Row], layout: Layout) -> list[str]:
+def _weights(source: Source, body: list[Row], layout: Layout, weight_from: str | None) -> list[str]:
     """Each row's, as Python writes a number."""
     at = layout.weight
     texts = [row.cells[at] if at is not None and at < len(row.cells) else "" for row in body]
-    if layout.is_assumed and len(body[0].cells) == 3 and not NUMBER.fullmatch(texts[0]):
+    if any(row.attributes for row in body):
+        values = [row.named_values() for row in body]
+        names = list(dict.fromkeys(name for own in values for name in own))
+        numeric = [x for x in names if any(NUMBER.fullmatch(own.get(x, "")) for own in values)]
+        with located(source, body[0].line):
+            name = choose_weight(names, numeric, weight_from)
+        texts = [own.get(name or "", "") for own in values]
+    elif layout.is_assumed and len(body[0].cells) == 3 and not NUMBER.fullmatch(body[0].cells[2]):
         source.refuse(
             body[0].line,
-            f"the weight {texts[0][:40]} is not a number. Put # before a heading, or use "
-            f"{_naming(body[0].cells)}. To skip this column, use --columns from,to,-",
+            f"the weight {body[0].cells[2][:40]} is not a number. Put # before a heading, or use "
+            f"{flag_naming(body[0].cells)}. To skip this column, use --columns from,to,-",
         )
     if any(texts) and not all(texts):
-        line = body[texts.index("")].line
-        log.warning("%s, line %d: an edge with no weight counts as 1", source.name, line)
+        source.refuse(
+            body[texts.index("")].line,
+            "this edge has no weight, and others have one. Give it one, or count each edge as 1 "
+            f"with --weight-from (task.weight_from) {NO_WEIGHTS}",
+        )
     with_commas = [text for text in texts if "," in text and NUMBER.fullmatch(text)]
     may_be_thousands = all(re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", text) for text in with_commas)
     if with_commas and (may_be_thousands or any("." in text for text in texts)):
@@ -228,76 +239,58 @@ def _weights(source: Source, body: list[Row], layout: Layout) -> list[str]:
     return [text.replace(",", ".") if NUMBER.fullmatch(text) else text or "1" for text in texts]
 
 
-def _naming(heading: list[str]) -> str:
-    """The flag which says that this row is a heading."""
-    return f"{COLUMNS_FLAG} {shlex.quote(','.join(cell[:40] for cell in heading))}"
-
-
-def _question_first_row(
-    source: Source, sample: Table, layout: Layout, graph: EdgeList, settings: GraphSettings
-) -> None:
-    """An edge, a heading and a line of counts can look alike. The rest of the file may tell."""
-    line, first, _ = sample.rows[0]
-    names = graph.names or ()
-    as_heading = _naming(first)
-    either = f"is this an edge or a heading? Put # before a heading, or use {as_heading}"
+def _open_question(
+    sample: Table, layout: Layout, graph: EdgeList, settings: GraphSettings
+) -> str | None:
+    """What only the user can say of the first row or of the columns, now that all has been read."""
+    first, names = sample.rows[0].cells, graph.names or ()
+    either = (
+        f"is this an edge or a heading? For a heading use {flag_naming(first)}, and for an edge "
+        f"--columns {'from,to,weight' if len(first) == 3 else 'from,to'}"
+    )
     if layout.skips_first_row:
-        if settings.columns is None and len(first) == 2 and any(name in names for name in first):
-            source.refuse(line, f"{either}; for an edge, use --columns from,to")
-        return
-    if layout.names or len(graph.ends) < 2:
-        return
-
-    def warn(what: str, remedy: str) -> None:
-        log.warning("%s, line %d is read as an edge: if it %s, %s", source.name, line, what, remedy)
-
+        return either if len(first) == 2 and any(name in names for name in first) else None
+    if not layout.is_assumed or len(graph.ends) < 2:
+        return None
+    is_like_pandas = first in (["0", "1"], ["0", "1", "2"]) and sample.separator != " "
     is_apart = not np.isin(graph.ends[0], graph.ends[1:]).any()
-    if is_apart and not any(map(NUMBER.fullmatch, first)):
-        if len(names) > 4 and all(NUMBER.fullmatch(str(name)) for name in names[2:]):
-            source.refuse(line, f"{either}; move an edge further down")
-        warn("is a heading", f"put # before it, or use {as_heading}")
-    elif not layout.is_assumed:
-        return
-    elif first in (["0", "1"], ["0", "1", "2"]) and (is_apart or sample.separator != " "):
-        warn("is a heading, as pandas writes one", f"use {as_heading}")
-    elif _may_be_counts(first, graph):
-        warn("holds the counts", "put # before it, or for METIS use --format (task.format) metis")
+    is_text = not any(map(NUMBER.fullmatch, first)) and not sample.rows[0].attributes
+    if is_apart and (is_like_pandas or is_text):
+        return either
+    if settings.format is None and _may_be_counts(first, graph):
+        return (
+            "is this an edge, or the numbers of vertices and edges? For an edge use "
+            "--format (task.format) edges. Put # before counts, or for METIS use --format metis"
+        )
+    if _may_number_rows(sample):
+        return (
+            f"does the first column number the rows, or name vertices? Use {COLUMNS_FLAG} "
+            "-,from,to or from,to,weight"
+        )
+    if all(_JOINED_ENDS.fullmatch(" ".join(row.cells)) for row in sample.rows):
+        return (
+            "are the numbers weights? Then give each end a cell of its own. If they are vertices, "
+            f"use {COLUMNS_FLAG} from,to"
+        )
+    return None
 
 
 def _may_be_counts(first: list[str], graph: EdgeList) -> bool:
     """METIS lists each edge twice, which in a ring makes as many rows as there are edges."""
-    if len(first) != 2:
-        return False
-    vertices, edges = map(rows.whole_number, first)
-    highest = (graph.names or ())[graph.ends[1:].max()]
-    fits = vertices is not None and not (isinstance(highest, int) and highest > vertices)
-    return fits and edges in (len(graph.ends) - 1, (len(graph.ends) - 1) / 2)
+    vertices, edges = map(rows.whole_number, first) if len(first) == 2 else (None, None)
+    others = [(graph.names or ())[at] for at in np.unique(graph.ends[1:])]
+    highest = max((name for name in others if isinstance(name, int)), default=0)
+    count = len(graph.ends) - 1
+    fits = vertices is not None and max(highest, len(others)) <= vertices
+    return fits and edges in (count, count / 2)
 
 
-def _question_columns(source: Source, sample: Table) -> None:
-    """Without a heading, the columns are taken in order. Some tables suggest another meaning."""
-    first, second = ([row.cells[at] for row in sample.rows] for at in (0, 1))
-    widths = {len(row.cells) for row in sample.rows}
-    counts_rows = any(first == list(map(str, range(n, n + len(first)))) for n in (0, 1))
+def _may_number_rows(sample: Table) -> bool:
+    """As pandas and R do. A path or a ring also counts up, but so does its second column."""
+    table = [list(map(rows.whole_number, row.cells)) for row in sample.rows]
     may_be_export = sample.separator != " " or sample.rows[0].starts_quoted
-    doubt = None
-    if counts_rows and may_be_export and widths == {3} and len(first) > 2:
-        doubt = (
-            f"the first column is read as a vertex: "
-            f"if it numbers the rows, use {COLUMNS_FLAG} -,from,to"
-        )
-    elif (
-        widths == {2}
-        and all(map(NUMBER.fullmatch, second))
-        and not any(map(NUMBER.fullmatch, first))
-    ):
-        doubt = (
-            "the numbers are read as vertices: if they are weights, give each end a cell of its own"
-        )
-    elif all(re.fullmatch(r"\d+ +\d+", cell) for cell in second):
-        doubt = (
-            "the second column's names are pairs of numbers: "
-            "if spaces separate the ends, use --format spaces"
-        )
-    if doubt is not None:
-        log.warning("%s: %s", source.name, doubt)
+    if not may_be_export or len(table) < 3 or any(len(row) != 3 or row[2] is None for row in table):
+        return False
+    first, second, _ = map(list, zip(*table, strict=True))
+    counts_up = any(first == list(range(n, n + len(first))) for n in (0, 1))
+    return counts_up and second[:-1] != first[1:]

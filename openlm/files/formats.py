@@ -77,6 +77,8 @@ def _by_content(head: str, whole: bool) -> str | None:
     for pattern, name in _PROGRAMS.items():
         if re.match(f"({pattern})$", statements, re.IGNORECASE | re.MULTILINE):
             return name
+    if lines and re.match(r"#\s*vartype\s*=", lines[0]):
+        return "a QUBO or an Ising model of dimod"
     if lines and re.match(r"\*\s*#variable=", lines[0]):
         return OPB
     if head.lstrip("\ufeff \n").startswith("<") and "<graphml" in head:
@@ -96,7 +98,8 @@ def _by_content(head: str, whole: bool) -> str | None:
             return name
     if lines and re.match(r"% ?(asym|sym|bip)\b", lines[0]):  # KONECT
         return EDGE_LIST
-    return _of_table([line for line in lines if line[0] not in "#%"][:_ENOUGH_LINES])
+    plain = [line for line in lines if line[0] not in "#%"]
+    return _of_table((plain or [line for line in lines if line[1:2].isalnum()])[:_ENOUGH_LINES])
 
 
 def _of_table(lines: list[str]) -> str | None:
@@ -112,7 +115,8 @@ def _of_table(lines: list[str]) -> str | None:
     )  # it may be cut off
     if counts_first and triples and all(len(row) == 3 for row in triples):
         return GSET
-    if column_names.ends_in(table[0]) or sum(len(row) in (2, 3) for row in table) > len(table) / 2:
+    has_heading = any(map(column_names.ends_in, table[:10]))
+    if has_heading or sum(len(row) in (2, 3) for row in table) > len(table) / 2:
         return EDGE_LIST
     return CSV if all(re.search("[,;\t]", line) for line in lines) else None
 

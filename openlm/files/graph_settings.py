@@ -5,8 +5,9 @@ from typing import Annotated
 
 from openlm.core.errors import InputError
 from openlm.core.settings import Setting, check_values
-from openlm.files import formats
+from openlm.files import formats, rows
 
+SEPARATORS = {name: separator for separator, name in rows.FORMAT_NAMES.items()}
 # The values of `task.format`. `edges` is a table whose separator is told from its content.
 FORMATS = {
     "col": formats.COL,
@@ -16,13 +17,8 @@ FORMATS = {
     "mtx": formats.MATRIX_MARKET,
     "gml": formats.GML,
     "graphml": formats.GRAPHML,
-    "edges": formats.EDGE_LIST,
-    "csv": formats.EDGE_LIST,
-    "tsv": formats.EDGE_LIST,
-    "semicolons": formats.EDGE_LIST,
-    "spaces": formats.EDGE_LIST,
+    **dict.fromkeys(["edges", *SEPARATORS], formats.EDGE_LIST),
 }
-SEPARATORS = {"csv": ",", "tsv": "\t", "semicolons": ";", "spaces": " "}
 ROLES = ("from", "to", "weight", "-")
 
 
@@ -45,7 +41,8 @@ class GraphSettings:
         Setting("Whether an edge leads one way only. null goes by what the graph declares."),
     ] = None
     weight_from: Annotated[
-        str | None, Setting("The column or the edge attribute that holds the weights.")
+        str | None,
+        Setting("The column or the edge attribute that holds the weights. With none, all are 1."),
     ] = None
 
     def settle_graph_settings(self) -> None:

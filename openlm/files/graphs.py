@@ -8,8 +8,9 @@ import numpy as np
 
 from openlm.core.errors import InputError
 from openlm.files import formats, library_graphs, numbered_graphs
+from openlm.files.column_names import NO_WEIGHTS
 from openlm.files.edge_lists import read_edge_list
-from openlm.files.edges import EdgeList, Edges, WeightRule, undirected_keys
+from openlm.files.edges import EdgeList, Edges, WeightRule
 from openlm.files.graph_settings import FORMATS, GraphSettings
 from openlm.files.sources import Source
 
@@ -45,9 +46,9 @@ class GraphReader:
 
     def read(self, source: Source) -> EdgeList:
         settings = self.settings
-        kind = self._format_of(source)
+        kind, edges = self._format_of(source), Edges(source, self._weight_problem)
         if kind == formats.EDGE_LIST:
-            graph, how = read_edge_list(source, Edges(source, self._weight_problem), settings)
+            graph, how = read_edge_list(source, edges, settings, self._weight_from)
             return self._finished(graph, source.name, how)
         if settings.columns is not None:
             raise InputError(f"{source.name} is {kind}, so --columns (task.columns) is not for it")
@@ -57,7 +58,7 @@ class GraphReader:
         if kind == formats.MATRIX_MARKET:
             graph = library_graphs.read_matrix_market(source, self.keeps_zeros)
         else:
-            graph = _NUMBERED[kind](source, Edges(source, self._weight_problem))
+            graph = _NUMBERED[kind](source, edges)
         return self._finished(graph, source.name, kind)
 
     def adopt(self, value: object) -> EdgeList:
@@ -89,17 +90,18 @@ class GraphReader:
             kind if kind is not None and kind in graph_formats(formats.COL) else formats.EDGE_LIST
         )
 
+    @property
+    def _weight_from(self) -> str | None:
+        return self.settings.weight_from or (NO_WEIGHTS if self.check_weight is None else None)
+
     def _from_networkx(self, graph: object, name: str, kind: str) -> EdgeList:
-        weight_from = self.settings.weight_from
-        edges = library_graphs.from_networkx(
-            graph, name, weight_from, self.check_weight is not None
+        edges, attribute = library_graphs.from_networkx(graph, name, self._weight_from)
+        return self._finished(
+            edges, name, f"{kind} (weight = {attribute!r})" if attribute else kind
         )
-        has_weights = (edges.weights != 1).any()
-        how = f"{kind} (weight = {weight_from or 'weight'!r})" if has_weights else kind
-        return self._finished(edges, name, how)
 
     def _refuse_weight_from(self, name: str, kind: str) -> None:
-        if self.settings.weight_from is not None:
+        if self.settings.weight_from not in (None, NO_WEIGHTS):
             raise InputError(f"{name} is {kind}, which has no names for task.weight_from to choose")
 
     def _weight_problem(self, weight: float) -> str | None:
@@ -108,6 +110,8 @@ class GraphReader:
         return None if self.check_weight is None else self.check_weight(weight)
 
     def _finished(self, graph: EdgeList, name: str, how: str) -> EdgeList:
+        if self._weight_from == NO_WEIGHTS:
+            graph = replace(graph, weights=np.ones(len(graph.ends)))
         for weight in (graph.weights.min(initial=0), graph.weights.max(initial=0)):
             if problem := self._weight_problem(weight):
                 raise InputError(f"{name}: the weight {weight:g} {problem}")
@@ -117,36 +121,3 @@ class GraphReader:
         counts = f"{graph.vertices:,} vertices and {len(graph.ends):,} edges"
         log.info("%s: read as %s; %s; %s", name, how, direction, counts)
         return graph
-
-
-def simple_graph(graph: EdgeList, name: str, weighted: bool) -> EdgeList:
-    """Undirected, with every edge once and no self-loop, as a notice says."""
-    loops = graph.ends[:, 0] == graph.ends[:, 1]
-    if loops.any():
-        log.warning("%s: self-loops are ignored (%d)", name, loops.sum())
-    ends, weights = graph.ends[~loops], graph.weights[~loops]
-    keys = undirected_keys(ends)
-    if (weights == 1).all():
-        keys.sort()
-        keys = keys[np.diff(keys, prepend=-1) > 0]
-        weights = weights[: len(keys)]
-    else:
-        keys, first, group = np.unique(keys, return_index=True, return_inverse=True)
-        if not weighted:
-            log.warning("%s: the edges' weights are ignored", name)
-        elif (differs := weights != weights[first][group]).any():
-            u, v = (
-                graph.names[end] if graph.names else end + 1 for end in sorted(ends[differs][0])
-            )
-            raise InputError(f"{name}: the edge {u} - {v} is listed with two different weights")
-        weights = weights[first]
-    if len(keys) < len(ends):
-        parallel = weighted and len(np.unique(np.ascontiguousarray(ends).view(np.int64))) < len(
-            ends
-        )
-        level = logging.WARNING if parallel else logging.INFO  # the other kind is both directions
-        log.log(
-            level, "%s: an edge that is listed twice counts once (%d)", name, len(ends) - len(keys)
-        )
-    distinct = np.stack([keys >> 32, keys & 0xFFFFFFFF], 1).astype(np.int32)
-    return EdgeList(graph.vertices, distinct, weights, graph.names)

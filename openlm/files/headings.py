@@ -1,18 +1,16 @@
 """Which column of an edge list holds what: as the user says, as its heading says, or in order."""
 
-import logging
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from openlm.files.column_names import column_named, ends_in, weight_in
+from openlm.core.errors import InputError
+from openlm.files.column_names import NO_WEIGHTS, choose_weight, column_named, ends_in, weight_in
 from openlm.files.graph_settings import GraphSettings
 from openlm.files.rows import NUMBER, Row, Table, split
-from openlm.files.sources import Source
-
-log = logging.getLogger(__name__)
 
 COLUMNS_FLAG = "--columns (task.columns)"
-_WEIGHT_FLAG = "--weight-from (task.weight_from)"
+_MOST_TITLES = 10  # rows
 
 
 @dataclass(frozen=True)
@@ -37,29 +35,57 @@ class Layout:
         )
 
 
-def layout_of(source: Source, sample: Table, settings: GraphSettings) -> Layout:
+def count_titles(table: Table) -> int:
+    """The rows at the top that are neither edges nor the heading."""
+    rows = table.rows
+    for count in range(min(len(rows) - 1, _MOST_TITLES), 0, -1):
+        titles, (first, *rest) = rows[:count], rows[count:]
+        body = rest or [first]
+        is_heading = bool(rest) and ends_in(first.cells) is not None
+        is_set_off = first.line > titles[-1].line + 1
+        words = {word for row in titles for word in (*row.cells, *row.cells[0].split())}
+        shares_name = any(cell in words for row in body for cell in row.cells[:2])
+        is_prose = all(
+            ends_in(row.cells) is None and not NUMBER.fullmatch(row.cells[0]) for row in titles
+        )
+        are_narrow = table.separator != " " and all(len(row.cells) == 1 for row in titles)
+        if len(first.cells) < 2 or not is_prose:
+            continue
+        if is_heading and (are_narrow or (is_set_off and not shares_name)):
+            return count
+        are_odd = all(len(row.cells) != len(first.cells) for row in titles)
+        stands_out = are_narrow or is_heading or is_set_off or _are_numbers([first, *rest])
+        if are_odd and stands_out and not shares_name and (are_narrow or len(words) != 2):
+            return count
+    return 0
+
+
+def layout_of(sample: Table, settings: GraphSettings, weight_from: str | None) -> Layout:
     """`sample` holds the file's first rows, and at least one."""
     first, *body = sample.rows
-    heading = first.cells
-    if _has_row_names(first, body):
-        heading = ["", *heading]
+    heading = ["", *first.cells] if _has_row_names(first, body) else first.cells
+    names_weight = weight_from not in (None, NO_WEIGHTS)
     if settings.columns is not None:
-        layout = _as_told(source, first.line, heading, body, settings)
-    elif (
-        _is_heading(heading, body)
-        or column_named(heading, settings.weight_from or "\n") is not None
-    ):
-        layout = replace(_as_headed(source, heading, body, settings), skips_first_row=True)
+        layout = _as_told(heading, body, settings)
+    elif _is_heading(heading, body) or (names_weight and weight_from in heading):
+        return replace(_as_headed(heading, body, weight_from), skips_first_row=True)
     elif heading := _heading_in_comment(sample):
-        layout = _as_headed(source, heading, sample.rows, settings)
+        return _as_headed(heading, sample.rows, weight_from)
     else:
         layout = Layout(is_assumed=True)
-    if settings.weight_from is None or sample.has_attribute:
+    if weight_from is None or any(row.attributes for row in sample.rows):
         return layout
-    if (weight := column_named(layout.names, settings.weight_from)) is None:
-        has = f"; it has {', '.join(filter(None, layout.names))}" if layout.names else ""
-        source.refuse(first.line, f"no column is headed {settings.weight_from!r}{has}")
-    return replace(layout, weight=weight)
+    name = choose_weight(layout.names, (), weight_from)
+    return replace(layout, weight=None if name is None else layout.names.index(name))
+
+
+def flag_naming(heading: Sequence[str]) -> str:
+    return f"{COLUMNS_FLAG} {shlex.quote(','.join(cell[:40] for cell in heading))}"
+
+
+def _are_numbers(rows: Sequence[Row], columns: slice = slice(None)) -> bool:
+    cells = [cell for row in rows for cell in row.cells[columns]]
+    return bool(cells) and all(map(NUMBER.fullmatch, cells))
 
 
 def _numeric_columns(rows: Sequence[Row]) -> set[int]:
@@ -74,10 +100,12 @@ def _has_row_names(first: Row, body: Sequence[Row]) -> bool:
 
 
 def _is_heading(cells: Sequence[str], body: Sequence[Row]) -> bool:
-    """pandas leaves the cell above its index empty. OSMnx calls the ends u and v."""
+    """pandas leaves the cell above its index empty. Else it is text above numbers, or named so."""
     has_index = len(cells) > 2 and not cells[0]
-    is_u_and_v = list(cells[:2]) == ["u", "v"] and 0 in _numeric_columns(body)
-    return has_index or is_u_and_v or ends_in(cells) is not None
+    is_over_numbers = _are_numbers(body, slice(2)) or _are_numbers(body, slice(2, len(cells)))
+    is_text = len(cells) > 1 and not any(map(NUMBER.fullmatch, cells))
+    is_apart = not any(cell in cells for row in body for cell in row.cells)
+    return has_index or (is_text and is_over_numbers and is_apart) or ends_in(cells) is not None
 
 
 def _heading_in_comment(sample: Table) -> list[str]:
@@ -88,14 +116,12 @@ def _heading_in_comment(sample: Table) -> list[str]:
     return cells if len(cells) == len(first.cells) and ends_in(cells) in ((0, 1), (1, 0)) else []
 
 
-def _as_told(
-    source: Source, line: int, heading: list[str], body: Sequence[Row], settings: GraphSettings
-) -> Layout:
+def _as_told(heading: list[str], body: Sequence[Row], settings: GraphSettings) -> Layout:
     columns = settings.columns or ()
-    if not settings.columns_are_roles:
+    if not settings.columns_are_roles or set(columns) < set(heading):
         for name in columns:
             if column_named(heading, name) is None:
-                source.refuse(line, f"{COLUMNS_FLAG} names {name!r}, which is not in this heading")
+                raise InputError(f"{COLUMNS_FLAG} names {name!r}, which is not in this heading")
         tail, head, *weight = (column_named(heading, name) or 0 for name in columns)
         direction = _direction_column(heading, body)
         return Layout(tail, head, next(iter(weight), None), direction, len(heading), heading, True)
@@ -105,72 +131,36 @@ def _as_told(
         columns.index("weight") if "weight" in columns else None,
         width=len(columns),
     )
-    is_text_over_numbers = any(
-        at < len(heading) and not NUMBER.fullmatch(heading[at])
-        for at in _numeric_columns(body)
-        if at == layout.weight or all(at in _numeric_columns([row]) for row in body)
-    )
     ends = heading[layout.tail : layout.tail + 1] + heading[layout.head : layout.head + 1]
     is_edge = any(cell in ends for row in body for cell in row.cells)
+    is_text_over_numbers = any(
+        _are_numbers(body, slice(at, at + 1)) and not NUMBER.fullmatch(cell)
+        for at, cell in enumerate(heading[: len(columns)])
+        if columns[at] != "-"
+    )
     if not is_edge and (is_text_over_numbers or _is_heading(heading, body)):
         direction = _direction_column(heading, body)
         return replace(layout, names=heading, skips_first_row=True, direction=direction)
     return layout
 
 
-def _as_headed(
-    source: Source, heading: list[str], body: Sequence[Row], settings: GraphSettings
-) -> Layout:
-    def warn(doubt: str) -> None:
-        log.warning("%s: %s", source.name, doubt)
-
-    weight = weight_in(heading)
-    if settings.weight_from is not None:
-        weight = column_named(heading, settings.weight_from)
+def _as_headed(heading: list[str], body: Sequence[Row], weight_from: str | None) -> Layout:
     direction = _direction_column(heading, body)
-    others = [at for at, name in enumerate(heading) if name and at not in (weight, direction)]
-    ends = ends_in([name if name else "index" for name in heading])
-    if ends is None or weight in ends:
-        if len(others) < 2:
-            source.refuse(
-                1, f"the heading names no two ends of an edge: say which with {COLUMNS_FLAG}"
+    others = [at for at, name in enumerate(heading) if name and at != direction]
+    ends = (0, 1) if heading[:2] == ["u", "v"] else ends_in([x or "index" for x in heading])
+    if ends is None:
+        weight = column_named(heading, weight_from or "\n") or weight_in(heading)
+        if len(rest := [at for at in others if at != weight]) != 2:
+            raise InputError(
+                "which columns are an edge's two ends? Name them and then any weight, as in "
+                + flag_naming([heading[at] for at in others[:3]])
             )
-        ends = others[0], others[1]
-        if heading[:2] != ["u", "v"]:
-            names = " to ".join(repr(heading[at][:40]) for at in ends)
-            warn(f"an edge is taken to lead from {names}: if not, say so with {COLUMNS_FLAG}")
+        ends = rest[0], rest[1]
     others = [at for at in others if at not in ends]
-    numeric = [at for at in others if at in _numeric_columns(body)]
-    width = len(heading)
-    if weight is None and width == 2 and any(len(row.cells) == 3 for row in body):
-        weight, width = 2, 3
-        warn(
-            f"the third column has no heading, and is read as the weight: "
-            f"if the first names the rows, use {COLUMNS_FLAG} -,from,to"
-        )
-    elif (
-        weight is None
-        and settings.weight_from is None
-        and _may_be_weight(heading, others, numeric, ends)
-    ):
-        weight = others.pop()
-        warn(
-            f"the column {heading[weight][:40]!r} is read as the weight: "
-            f"{_WEIGHT_FLAG} confirms that, and {COLUMNS_FLAG} can leave it out"
-        )
-    if others:
-        advice = f"; {_WEIGHT_FLAG} makes one the weight" if numeric and weight is None else ""
-        warn(f"these columns are ignored: {', '.join(heading[at][:40] for at in others)}{advice}")
-    return Layout(*ends, weight, direction, width, heading)
-
-
-def _may_be_weight(
-    heading: Sequence[str], others: list[int], numeric: list[int], ends: tuple[int, int]
-) -> bool:
-    """Whether there is just one more column, of numbers, and it does not number the rows."""
-    if len(others) != 1 or others != numeric:
-        return False
-    return others[0] > max(ends) and heading[others[0]].lower() not in ("id", "index", "key")
+    numeric = [heading[at] for at in _numeric_columns(body) if at in others]
+    name = choose_weight([heading[at] for at in others], numeric, weight_from)
+    weight = None if name is None else heading.index(name)
+    return Layout(*ends, weight, direction, len(heading), heading)
 
 
 def _direction_column(heading: Sequence[str], body: Sequence[Row]) -> int | None:

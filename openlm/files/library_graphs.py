@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from openlm.core.errors import InputError
+from openlm.files.column_names import NO_WEIGHTS, choose_weight
 from openlm.files.dimacs import MOST_LINKS, MOST_NODES
 from openlm.files.edges import EdgeList
 from openlm.files.rows import NUMBER
@@ -23,7 +24,6 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _PADDED = ("bsr", "dia")  # SciPy's formats that store zeros which nobody put there
-_NOT_WEIGHTS = ("id", "key", "label")
 
 
 @contextmanager
@@ -90,35 +90,27 @@ def from_matrix(matrix: "sparray", name: str, keeps_zeros: bool) -> EdgeList:
 
 
 def from_networkx(
-    graph: "Graph", name: str, weight_from: str | None, uses_weights: bool
-) -> EdgeList:
+    graph: "Graph", name: str, weight_from: str | None
+) -> tuple[EdgeList, str | None]:
+    """It comes with the attribute that gave the weights."""
     numbers = {vertex: number for number, vertex in enumerate(graph.nodes)}
     edges = list(graph.edges(data=True))
-    attribute = weight_from or "weight"
-    weights = [attributes.get(attribute) for *_, attributes in edges]
-    missing = sum(weight is None for weight in weights)
-    others = {
-        str(key)
-        for *_, attributes in edges
-        for key, value in attributes.items()
-        if key not in _NOT_WEIGHTS and NUMBER.fullmatch(str(value))
-    }
-    has = f"; the edges have {', '.join(sorted(others))}" if others else ""
-    if weight_from is not None and 0 < missing == len(edges):
-        raise InputError(f"{name}: no edge has the attribute {attribute!r}{has}")
-    if uses_weights and missing and (missing < len(edges) or others):
-        log.warning(
-            "%s: %d of %d edges have no %r, and count as 1. task.weight_from (--weight-from) "
-            "names the attribute to use%s",
-            name,
-            missing,
-            len(edges),
-            attribute,
-            has,
+    values = [{str(key): value for key, value in own.items()} for *_, own in edges]
+    names = list(dict.fromkeys(key for own in values for key in own))
+    numeric = [x for x in names if any(NUMBER.fullmatch(str(own.get(x))) for own in values)]
+    try:
+        attribute = choose_weight(names, numeric, weight_from) if edges else None
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from None
+    weights = [1 if attribute is None else own.get(attribute) for own in values]
+    if missing := sum(weight is None for weight in weights):
+        raise InputError(
+            f"{name}: {missing} of {len(edges)} edges have no {attribute!r}. Give each one, or "
+            f"count all edges as 1 with --weight-from (task.weight_from) {NO_WEIGHTS}"
         )
     ends = np.array([(numbers[tail], numbers[head]) for tail, head, _ in edges], np.int32)
-    values = _as_weights([1 if weight is None else weight for weight in weights], name)
-    return EdgeList(len(numbers), ends.reshape(-1, 2), values, list(numbers), graph.is_directed())
+    parts = ends.reshape(-1, 2), _as_weights(weights, name), list(numbers), graph.is_directed()
+    return EdgeList(len(numbers), *parts), attribute
 
 
 def _as_weights(values: Sequence[object] | NDArray[np.number], name: str) -> NDArray[np.float64]:

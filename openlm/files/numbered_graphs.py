@@ -98,7 +98,7 @@ def read_binary_col(source: Source, edges: Edges) -> EdgeList:
 def read_gset(source: Source, edges: Edges) -> EdgeList:
     separator = rows.separator_of(list(islice(rows.content_lines(source.checked_lines()), 20)))
     start = rows.Table(separator).read(islice(source.checked_lines(), 1000)).rows
-    header_line, counts, _ = start[0] if start else rows.Row(1, [])
+    header_line, counts, *_ = start[0] if start else rows.Row(1, [])
     if len(counts) != 2 or not all(word.isdecimal() and len(word) < 20 for word in counts):
         source.refuse(header_line, "the first line must be the numbers of vertices and of edges")
     vertices, declared = map(int, counts)
@@ -107,7 +107,7 @@ def read_gset(source: Source, edges: Edges) -> EdgeList:
     if not edges.add_plain(
         number_rows.numbers_from(source, header_line + 1, separator, 3), vertices
     ):
-        for number, words, _ in rows.Table(separator).read(source.checked_lines()).rows[1:]:
+        for number, words, *_ in rows.Table(separator).read(source.checked_lines()).rows[1:]:
             if len(words) != 3:
                 source.refuse(
                     number, "a Gset edge is two vertices and a weight; is the file cut off?"

@@ -4,13 +4,16 @@ import csv
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import chain
 from typing import NamedTuple
 
-COMMENT_MARKS = "#%"
+COMMENT_MARKS = ("#", "%")
+FORMAT_NAMES = {",": "csv", "\t": "tsv", ";": "semicolons", " ": "spaces"}  # by their separators
 NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|\.\d+)([eE][-+]?\d+)?")
 # NetworkX ends each line with the edge's attributes, and writes a tuple as Python does.
 _ATTRIBUTES = re.compile(r"""(?<=[\s,;])\{(["'].*:.*)?\}$""")
+_ATTRIBUTE = re.compile(r"""["']([^"']+)["']: *(?:np\.\w+\()?["']?([^,})"']+)""")
 _WORD = re.compile(r'"((?:[^"]|"")*)"(?!\S)|(\([^()]*\)(?!\S)|\S+)')
 _BEFORE_REMARK = re.compile(r'((?:[^"]|"[^"]*")*?)(\s#\s|(?<=\d) +#)')
 _PAST_THE_END = "\ue000"
@@ -20,101 +23,107 @@ class Row(NamedTuple):
     line: int
     cells: list[str]  # without the empty ones that a spreadsheet leaves at the end
     starts_quoted: bool = False
+    attributes: str = ""  # NetworkX's dictionary
+
+    def named_values(self) -> dict[str, str]:
+        return dict(_ATTRIBUTE.findall(self.attributes))
 
 
 @dataclass
 class Table:
     separator: str  # a space stands for any run of white space
-    attribute: str = "weight"  # which of NetworkX's attributes becomes a row's last cell
     may_align: bool = True  # whether several tabs in a row may be one separator
+    is_literal: bool = False  # whether a # that could belong to a name does so
     rows: list[Row] = field(default_factory=list)
     comments: list[tuple[int, str]] = field(default_factory=list)
-    doubts: dict[str, int] = field(default_factory=dict)  # each warning, with its first line
-    unreadable_line: int = 0  # where a quote opens that is never closed
-    has_attribute: bool = False
+    faults: list[tuple[int, str]] = field(default_factory=list)  # lines that cannot be settled
 
     def read(self, numbered: Iterable[tuple[int, str]]) -> "Table":
         """A # may start a comment or belong to a name, so those lines wait for all the others."""
         lines = iter(numbered)
-        waiting = []
+        marked, remarked = [], []
         for number, raw in lines:
             line = raw.strip(" ")
-            if line.strip()[:1] in COMMENT_MARKS or ("#" in line and _BEFORE_REMARK.match(line)):
-                waiting.append((number, line))
+            if line.lstrip().startswith(COMMENT_MARKS):
+                marked.append((number, line.strip()))
+            elif "#" in line and (remark := _BEFORE_REMARK.match(line)):
+                remarked.append((number, line, remark[1]))
             else:
                 self._add(number, line, (f"{text}\n" for _, text in lines))
-        names = {cell for row in self.rows for cell in row.cells} if waiting else set()
-        first_row = self.rows[0] if self.rows else Row(0, ["", ""])
-        heads = [self._before_remark(line)[1] for _, line in waiting]
-        known = names.union(*(cells[:-1] for cells in heads))
-        has_remarks = any(len(cells) > 1 and cells[-1] in known for cells in heads)
-        for number, line in waiting:
-            if line.strip().startswith(tuple(COMMENT_MARKS)):
-                self._add_comment_or_row(number, line, names, first_row)
-            elif line.strip():
-                self._add_row_with_mark(number, line, has_remarks)
+        if remarked:
+            self._add_rows_with_remarks(remarked)
+        if marked:
+            self._add_comments_or_rows(marked)
         self.rows.sort()
         self._drop_aligning_tabs()
         return self
 
     def _add(self, number: int, line: str, following: Iterable[str] = ()) -> None:
-        attribute = []
+        attributes = ""
         if line.endswith("}") and (found := _ATTRIBUTES.search(line)):
-            line, attribute = line[: found.start() - 1], self._attribute_in(number, found[0])
-        separator = self.separator
-        if separator != " " and separator not in line and '"' not in line:
-            separator = separator_of([line])
-            if not all(map(NUMBER.fullmatch, split(line, separator))):
-                doubt = "this row lacks the file's separator, so it is split at its own"
-                self.doubts.setdefault(doubt, number)
+            line, attributes = line[: found.start() - 1], found[0]
         try:
-            cells = split(line, separator, following)
+            cells = split(line, self.separator, following)
         except csv.Error:
-            self.unreadable_line = self.unreadable_line or number
+            self.faults.append((number, "a quote opens here, and is never closed"))
             return
+        if len(cells) == 1 and '"' not in line:  # no name holds only numbers and separators
+            own = split(line, separator_of([line]))
+            cells = own if all(map(NUMBER.fullmatch, own)) else cells
         if cells:
-            self.rows.append(Row(number, cells + attribute, line.startswith('"')))
+            self.rows.append(Row(number, cells, line.startswith('"'), attributes))
 
-    def _attribute_in(self, number: int, dictionary: str) -> list[str]:
-        pattern = rf"""["']{re.escape(self.attribute)}["']: *(?:np\.\w+\()?["']?([^,}})"']+)"""
-        values = re.findall(pattern, dictionary)[:1]
-        self.has_attribute |= bool(values)
-        if not values and dictionary != "{}":
-            doubt = (
-                f"of the edges' attributes, only {self.attribute!r} is read: "
-                "--weight-from (task.weight_from) names another"
-            )
-            self.doubts.setdefault(doubt, number)
-        return values
-
-    def _add_comment_or_row(self, number: int, line: str, names: set[str], first_row: Row) -> None:
-        text = line.strip()
-        cells = _split_alone(text, self.separator)
-        is_like_row = len(cells) == len(first_row.cells) > 1 and text[1] not in f" \t{text[0]}"
-        if is_like_row and (cells[0] in names or cells[1][:1] == text[0]):
+    def _add_rows_with_remarks(self, lines: list[tuple[int, str, str]]) -> None:
+        """Each line comes with the text before a # that could begin a comment."""
+        cells_of = partial(_split_alone, separator=self.separator)
+        names = {cell for _, line, _ in lines for cell in cells_of(line)[:-1]}
+        for number, line, before in lines:
+            cells = cells_of(before)
+            stands_apart = self.separator in (" ", line[len(before)])
+            if len(cells) > 1 and (stands_apart or NUMBER.fullmatch(cells[-1])):
+                self._add(number, before)
+                continue
             self._add(number, line)
-            return
-        self.comments.append((number, text))
-        if is_like_row and (number > first_row.line or not names.isdisjoint(cells)):
-            doubt = "this is skipped as a comment, but looks like a row"
-            self.doubts.setdefault(f"{doubt}: quote a name that starts with # or %", number)
+            whole = cells_of(line)
+            is_name = len(cells) < 2 or len(whole) > len(cells) or names.issuperset(whole[-1:])
+            if not (is_name or self.is_literal):
+                self._doubt(number, "does the # begin a comment, or belong to the name?")
 
-    def _before_remark(self, line: str) -> tuple[str, list[str]]:
-        """The text and the cells before a # that could begin a comment at the end of a row."""
-        found = None if line.strip()[:1] in COMMENT_MARKS else _BEFORE_REMARK.match(line)
-        return (found[1], _split_alone(found[1], self.separator)) if found else ("", [])
+    def _add_comments_or_rows(self, lines: list[tuple[int, str]]) -> None:
+        """A line can only be a row if it has a row's shape, and no space after its mark."""
+        split_lines = [(*one, _split_alone(one[1], self.separator)) for one in lines]
+        widths = {len(row.cells) for row in self.rows} or {2, 3}
+        first_line = min(self.rows).line if self.rows else 0
+        shaped = {
+            number: cells
+            for number, text, cells in split_lines
+            if len(cells) in widths - {1} and text[1] not in f" \t{text[0]}"
+        }
+        names = {cell for row in self.rows for cell in row.cells}
+        names.update(cells[1] for cells in shaped.values())
+        marks = {name[:1] for name in names}
+        plain_names = {cell for row in self.rows for cell in row.cells[:2]}
+        are_numbers = bool(plain_names) and all(map(NUMBER.fullmatch, plain_names))
+        for number, text, cells in split_lines:
+            if number in shaped and (cells[0] in names or cells[1][:1] == text[0]):
+                self._add(number, text)
+                continue
+            is_title = number < first_line and plain_names.isdisjoint(cells)
+            is_left_out = cells[:1] and cells[0][1:] in plain_names
+            is_comment = text[0] not in marks and (are_numbers or is_title or is_left_out)
+            if number not in shaped or is_comment:
+                self.comments.append((number, text))
+            else:
+                self._add(number, text)
+                if not self.is_literal:
+                    self._doubt(number, "is this a comment, or an edge?")
 
-    def _add_row_with_mark(self, number: int, line: str, has_remarks: bool) -> None:
-        """`has_remarks` is true if some such # follows a name that other rows have without it."""
-        before, cells = self._before_remark(line)
-        stands_apart = self.separator in (" ", line[len(before)])
-        if len(cells) > 1 and (stands_apart or NUMBER.fullmatch(cells[-1])):
-            self._add(number, before)
-            return
-        is_remark = len(cells) > 1 and has_remarks
-        reading = "a comment: quote it if it belongs to a name" if is_remark else "part of a name"
-        self.doubts.setdefault(f"the text from # on is read as {reading}", number)
-        self._add(number, before if is_remark else line)
+    def _doubt(self, number: int, question: str) -> None:
+        advice = (
+            f"For names, quote them or add --format (task.format) {FORMAT_NAMES[self.separator]}. "
+            "A comment is a line that begins with # and a space"
+        )
+        self.faults.append((number, f"{question} {advice}"))
 
     def _drop_aligning_tabs(self) -> None:
         """Several tabs in a row only line the columns up if that leaves all rows equally long."""

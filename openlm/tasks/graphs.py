@@ -1,17 +1,21 @@
 """What the tasks on undirected graphs share: random graphs, adjacency and pictures."""
 
+import logging
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
 from openlm.core.errors import check_int, check_number
-from openlm.files.graphs import EdgeList
+from openlm.files.edges import EdgeList, undirected_keys
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+log = logging.getLogger(__name__)
 
 FAMILIES = ("uniform", "geometric", "toroidal", "heavy_tailed")
 MOST_DRAWN = 400  # vertices; more cannot be told apart
@@ -86,6 +90,28 @@ def _torus(rng: np.random.Generator, vertices: int, count: int) -> NDArray:
         layer = np.stack([own, (own + x + y * width) % vertices], 1)
         pairs = _distinct(np.concatenate([pairs, rng.permutation(layer)]), vertices)
     return pairs[:count]
+
+
+def simple_graph(graph: EdgeList, name: str) -> EdgeList:
+    """Undirected and unweighted, with every edge once and no self-loop, as a notice says."""
+    keys = np.sort(undirected_keys(without_loops(graph, name).ends))
+    distinct = keys[np.diff(keys, prepend=-1) > 0]
+    if repeats := len(keys) - len(distinct):
+        log.info("%s: an edge that is listed twice counts once (%d)", name, repeats)
+    return with_edges(graph, distinct, np.ones(len(distinct)))
+
+
+def without_loops(graph: EdgeList, name: str) -> EdgeList:
+    is_loop = graph.ends[:, 0] == graph.ends[:, 1]
+    if is_loop.any():
+        log.warning("%s: self-loops are ignored (%d)", name, is_loop.sum())
+    return replace(graph, ends=graph.ends[~is_loop], weights=graph.weights[~is_loop])
+
+
+def with_edges(graph: EdgeList, keys: NDArray[np.int64], weights: NDArray[np.float64]) -> EdgeList:
+    """The same vertices, and the edges that have these `undirected_keys`."""
+    ends = np.stack([keys >> 32, keys & 0xFFFFFFFF], 1).astype(np.int32)
+    return EdgeList(graph.vertices, ends, weights, graph.names)
 
 
 def adjacency(graph: EdgeList) -> tuple[NDArray[np.int64], NDArray[np.int32], NDArray[np.float64]]:

@@ -73,14 +73,23 @@ def test_a_cut_off_file_of_any_format_is_damage(openlm, cut_off):
     )
 
 
-@pytest.mark.parametrize("names", ["1 Alice\n2 Bob\n3 Carol\n", "Ann Lee\nAnn Roe\nBob Lee\n"])
-def test_a_list_of_names_in_an_archive_is_no_graph(openlm, names):
+def test_a_list_of_names_in_an_archive_is_no_graph(openlm):
+    names = "1 Alice\n2 Bob\n3 Carol\n"
     with zipfile.ZipFile("set.zip", "w") as archive:
         archive.writestr("friends.txt", "1 2\n2 3\n")
         archive.writestr("people.txt", names)
     result = openlm("solve", "set.zip", "--task=coloring", "--max-flips=99").ok()
     assert [line["id"] for line in result.lines] == ["friends.txt"]
     assert "does not read: people.txt" in " ".join(result.err.split())
+
+
+def test_a_file_that_may_be_a_graph_of_two_sides_is_never_skipped(openlm):
+    Path("set").mkdir()
+    Path("set/friends.txt").write_text("1 2\n2 3\n")
+    Path("set/likes.txt").write_text("Ann tea\nAnn jam\nBob tea\n")
+    solve = "solve", "set", "--task=coloring", "--max-flips=99"
+    openlm(*solve).refused("likes.txt", "--format")
+    assert len(openlm(*solve, "--format=edges").ok().lines) == 2
 
 
 @pytest.mark.parametrize("solver", ["policy", "tabucol", "dsatur"])
@@ -117,11 +126,9 @@ def test_memory_follows_the_graph_and_not_the_colours(openlm, monkeypatch, nogoo
     assert not any(nogoods_made)
 
 
-def test_a_formula_may_lack_its_last_zero_if_that_completes_the_count(openlm):
-    Path("f.cnf").write_text("p cnf 2 2\n1 2 0\n-1")
-    assert "v -1 2 0" in openlm("solve", "f.cnf").out
-    Path("f.cnf").write_text("p cnf 2 3\n1 2 0\n-1")
-    openlm("solve", "f.cnf").refused("cut off")
+def test_a_formula_that_lacks_its_last_zero_is_never_refuted(openlm):
+    Path("f.cnf").write_text("p cnf 12 2\n-1 0\n1")
+    openlm("solve", "f.cnf", "--solver=cadical").refused("line 3", "cut off")
 
 
 def test_a_resumed_run_scores_its_best_again(openlm):

@@ -1,10 +1,11 @@
-"""Graphs as other programs write them: each is read as meant, questioned, or refused by name."""
+"""Graphs as other programs write them: each is read as meant, or refused by name."""
 
 import csv
 import io
 import itertools
 import logging
 import random
+from contextlib import suppress
 from pathlib import Path
 
 import networkx
@@ -50,73 +51,85 @@ def edges_of(graph):
 GML = 'Creator "x"\ngraph\n[\n directed 1\n node [ id 0 label "é" ]\n node [ id 1 label "b" ]\n'
 GML += " edge [ source 0 target 1 value 4 ]\n]\n"
 READ = {
-    "SNAP": ("# Directed graph: lanes\n# FromNodeId\tToNodeId\n1\t2\n2\t1\n", "1>2|2>1", ""),
-    "SNAP, undirected": ("# Undirected graph: roads\n1\t2\n2\t3\n", "1-2|2-3", ""),
-    "SNAP, cut off": ("# Nodes: 3 Edges: 3\n1\t2\n2\t3\n", "1-2|2-3", "cut off"),
-    "KONECT": ("% asym posweighted\n% 2 3 3\n1 2 5 99\n2 3\t6 99\n", "1>2:5|2>3:6", ""),
-    "KONECT, two sides": ("% bip unweighted\n1 2\n2 1\n", "left 1-right 2|left 2-right 1", ""),
-    "Gephi": ("Source,Target,Type,Weight\n1,2,Directed,3\n2,3,Directed,1\n", "1>2:3|2>3", ""),
-    "Gephi, mixed": ("Source,Target,Type\n1,2,Directed\n2,3,Undirected\n", "1>2|2>3|3>2", ""),
-    "Gephi, undirected": ("Source,Target,Type\n1,2,Undirected\n", "1-2", ""),
-    "hash tags": ("source,target\n#tea,#jam\nkim,#tea\n", "#tea-#jam|kim-#tea", ""),
-    "a row left out": ("from,to\na,b\n#b,c\nc,a\n", "a-b|c-a", "looks like a row"),
-    "a quoted hash": ('from,to\nA,"Pier # 5"\nB,"Pier # 6"\n', "A-Pier # 5|B-Pier # 6", ""),
-    "a bare hash": ("from,to\nA,Pier # 5\nPier # 6,A\n", "A-Pier # 5|Pier # 6-A", "part of a name"),
-    "remarks": ("a,b,2 # near, new\nb,c,3\n", "a-b:2|b-c:3", ""),
-    "a remark after a name": ("a,b # near\nb,c\n", "a-b|b-c", "read as a comment"),
-    "braces": ("from,to\na,s{1}\nb,s{2}\n", "a-s{1}|b-s{2}", ""),
-    "a line break": ('from,to,weight\nA,"B\n# C",2\nB,D,3\n', "A-B\n# C:2|B-D:3", ""),
-    "a time": ("source target timestamp\n1 2 100\n", "1-2:100", "'timestamp' is read as the"),
-    "a toll": ("from,to,toll\nA,B,1\nB,C,2\n", "A-B|B-C:2", "'toll' is read as the"),
-    "a column of text": ("from,to,kind\n1,2,road\n", "1-2", "ignored: kind"),
-    "pandas' index": ("\tsource\ttarget\n0\t1\t2\n1\t2\t3\n", "1-2|2-3", ""),
-    "pandas' index and names": (",a,b\n0,5,6\n1,6,7\n", "5-6|6-7", "from 'a' to 'b'"),
-    "pandas' numbers": ("0,1\n5,6\n6,7\n", "0-1|5-6|6-7", "as pandas writes"),
-    "pandas' bare index": ("0,5,6\n1,6,7\n2,7,5\n", "0-5:6|1-6:7|2-7:5", "-,from,to"),
-    "R's row names": ('"from" "to"\n"1" 1 2\n"2" 2 3\n', "1-2|2-3", ""),
-    "R's own names": ('"V1" "V2"\n"1" 7 8\n"2" 8 9\n', "7-8|8-9", "from 'V1' to 'V2'"),
-    "NumPy's heading": ("# to,from,weight\n1,2,0.5\n2,3,2\n", "2-1:0.5|3-2:2", ""),
-    "towns": ("Origino,Destvik\nAlba,Origino\n", "Origino-Destvik|Alba-Origino", ""),
-    "words run together": ("fromcity,tocity\nA,B\n", "A-B", ""),
-    "Excel's separator": ("sep=;\nfrom;to\nA,a;B\n", "A,a-B", ""),
-    "decimal commas": ("from;to;weight\nA;B;1,5\nB;C;2\n", "A-B:1.5|B-C:2", ""),
-    "OSMnx": ("u,v,key,length\n11,12,0,50.5\n", "11-12", "task.weight_from"),
-    "tuples": ("(0, 0) (0, 1) {}\n(0, 1) (1, 1) {}\n", "(0, 0)-(0, 1)|(0, 1)-(1, 1)", ""),
-    "aligned tabs": ("a\t\tb\t2\nlong\tb\t\t3\n", "a-b:2|long-b:3", ""),
-    "tabs after commas": ("a,\tb\nb,\tc\n", "a-b|b-c", ""),
-    "joined files": ("from,to\na,b\nfrom,to\nb,c\n", "a-b|b-c", ""),
-    "an id first": ("id,fromcity,tocity\n10,a,b\n20,b,c\n", "a-b|b-c", "ignored: id"),
-    "prose above": ("# from -> to\n1 2 5\n2 3 7\n", "1-2:5|2-3:7", ""),
-    "commas in remarks": ("1 2 # Paris, France\n2 3 # Rome, Italy\n", "1-2|2-3", ""),
-    "a remark on each row": ("a,b # x\nb,c # y\n", "a-b|b-c", "read as a comment"),
-    "a column of remarks": ("a\tb\t# x\nb\tc\t# y\n", "a-b|b-c", ""),
-    "a remark without a space": ("1,2\n2,3 #x\n", "1-2|2-3", ""),
-    "no weights yet": ("\tfrom\tto\tweight\n0\t5\t6\t\n1\t6\t7\t\n", "5-6|6-7", ""),
-    "counts above names": ("3 2\na b\nb c\n", "3-2|a-b|b-c", "holds the counts"),
-    "R's bare row names": ('"1" 5 6\n"2" 6 7\n"3" 7 5\n', "1-5:6|2-6:7|3-7:5", "-,from,to"),
-    "R's round numbers": ('"from","to"\n1,1e+05\n100000,2\n', "1-100000|100000-2", ""),
-    "joined ends": ("A-B 5\nB-C 5\n", "A-B-5|B-C-5", "if they are weights"),
-    "coordinates": ("0,0 0,1\n0,1 1,1\n", "0-0 0|0-1 1", "--format spaces"),
-    "leading zeros": ("007 7\n7 8\n", "007-7|7-8", ""),
+    "SNAP": ("# Directed graph: lanes\n# FromNodeId\tToNodeId\n1\t2\n2\t1\n", "1>2|2>1"),
+    "SNAP, undirected": ("# Undirected graph: roads\n1\t2\n2\t3\n", "1-2|2-3"),
+    "KONECT": ("% asym posweighted\n% 2 3 3\n1 2 5 99\n2 3\t6 99\n", "1>2:5|2>3:6"),
+    "KONECT, two sides": ("% bip unweighted\n1 2\n2 1\n", "left 1-right 2|left 2-right 1"),
+    "Gephi": ("Source,Target,Type,Weight\n1,2,Directed,3\n2,3,Directed,1\n", "1>2:3|2>3"),
+    "Gephi, mixed": ("Source,Target,Type\n1,2,Directed\n2,3,Undirected\n", "1>2|2>3|3>2"),
+    "Gephi, undirected": ("Source,Target,Type\n1,2,Undirected\n", "1-2"),
+    "hash tags": ("source,target\n#tea,#jam\nkim,#tea\n", "#tea-#jam|kim-#tea"),
+    "a row left out": ("from,to\na,b\n#b,c\nc,a\n", "a-b|c-a"),
+    "a quoted hash": ('from,to\nA,"Pier # 5"\nB,"Pier # 6"\n', "A-Pier # 5|B-Pier # 6"),
+    "remarks": ("a,b,2 # near, new\nb,c,3\n", "a-b:2|b-c:3"),
+    "braces": ("from,to\na,s{1}\nb,s{2}\n", "a-s{1}|b-s{2}"),
+    "a line break": ('from,to,weight\nA,"B\n# C",2\nB,D,3\n', "A-B\n# C:2|B-D:3"),
+    "a column of text": ("from,to,kind\n1,2,road\n", "1-2"),
+    "pandas' index": ("\tsource\ttarget\n0\t1\t2\n1\t2\t3\n", "1-2|2-3"),
+    "pandas' index and names": (",a,b\n0,5,6\n1,6,7\n", "5-6|6-7"),
+    "R's row names": ('"from" "to"\n"1" 1 2\n"2" 2 3\n', "1-2|2-3"),
+    "R's own names": ('"V1" "V2"\n"1" 7 8\n"2" 8 9\n', "7-8|8-9"),
+    "NumPy's heading": ("# to,from,weight\n1,2,0.5\n2,3,2\n", "2-1:0.5|3-2:2"),
+    "towns": ("Origino,Destvik\nAlba,Origino\n", "Origino-Destvik|Alba-Origino"),
+    "words run together": ("fromcity,tocity\nA,B\n", "A-B"),
+    "Excel's separator": ("sep=;\nfrom;to\nA,a;B\n", "A,a-B"),
+    "decimal commas": ("from;to;weight\nA;B;1,5\nB;C;2\n", "A-B:1.5|B-C:2"),
+    "tuples": ("(0, 0) (0, 1) {}\n(0, 1) (1, 1) {}\n", "(0, 0)-(0, 1)|(0, 1)-(1, 1)"),
+    "aligned tabs": ("a\t\tb\t2\nlong\tb\t\t3\n", "a-b:2|long-b:3"),
+    "tabs after commas": ("a,\tb\nb,\tc\n", "a-b|b-c"),
+    "joined files": ("from,to\na,b\nfrom,to\nb,c\n", "a-b|b-c"),
+    "an id first": ("id,fromcity,tocity\n10,a,b\n20,b,c\n", "a-b|b-c"),
+    "prose above": ("# from -> to\n1 2 5\n2 3 7\n", "1-2:5|2-3:7"),
+    "commas in remarks": ("1 2 # Paris, France\n2 3 # Rome, Italy\n", "1-2|2-3"),
+    "a column of remarks": ("a\tb\t# x\nb\tc\t# y\n", "a-b|b-c"),
+    "a remark without a space": ("1,2\n2,3 #x\n", "1-2|2-3"),
+    "no weights yet": ("\tfrom\tto\tweight\n0\t5\t6\t\n1\t6\t7\t\n", "5-6|6-7"),
+    "R's round numbers": ('"from","to"\n1,1e+05\n100000,2\n', "1-100000|100000-2"),
+    "leading zeros": ("007 7\n7 8\n", "007-7|7-8"),
     "one percent sign": (
         "%MatrixMarket matrix coordinate pattern symmetric\n6 6 1\n2 1\n",
         "2-1",
-        "",
     ),
-    "a matrix": ("%%MatrixMarket matrix coordinate real general\n2 2 1\n1 2 2.5", "1>2:2.5", ""),
-    "GML": (GML, "é>b", "task.weight_from"),
-    "half of the edges": ("p edge 4 4\ne 1 2\ne 1 3\n", "1-2|1-3", "half of the 4"),
-    "descriptors": ("p edge 2 1\nd 2 L2\nv 0.5 1\nx 1 2\ne 1 2\n", "1-2", ""),
-    "binary DIMACS": (b"11\np edge 3 2\n\x00\x80\x40", "2-1|3-2", ""),
+    "a matrix": ("%%MatrixMarket matrix coordinate real general\n2 2 1\n1 2 2.5", "1>2:2.5"),
+    "half of the edges": ("p edge 4 4\ne 1 2\ne 1 3\n", "1-2|1-3"),
+    "GML": (GML.replace("value", "length"), "é>b:4"),
+    "OSMnx": ("u,v,key,length\n11,12,0,50.5\n", "11-12:50.5"),
+    "a length and lanes": ("from,to,length,lanes\na,b,1,2\na,c,100,2\n", "a-b|a-c:100"),
+    "a unit": ("origin,destination,Distance (km)\na,b,7\n", "a-b:7"),
+    "other names for the ends": ("here,there,km\na,b,2\n", "a-b:2"),
+    "any heading over numbers": ("Exam A,Exam B\n1,2\n2,3\n", "1-2|2-3"),
+    "a title": ("Roads of Rome\nfrom,to,weight\na,b,2\n", "a-b:2"),
+    "a padded title": ("Roads,,\nSaved on,1 May,\n,,\nfrom,to,weight\na,b,2\n", "a-b:2"),
+    "a title over numbers": ("The roads of Rome\n1 2\n2 3\n", "1-2|2-3"),
+    "empty rows": ("from;to\n;\na;b\n\n;\nb;c\n", "a-b|b-c"),
+    "only hash tags": ("#tea #jam 3\n#jam #bun 4\n", "#tea-#jam:3|#jam-#bun:4"),
+    "a hash after a digit": ("u1 #tea 2\n#tea u2 3\n", "u1-#tea:2|#tea-u2:3"),
+    "a number left out": ("1 2\n#7 8\n2 3\n", "1-2|2-3"),
+    "a ring with weights": ("1,2,5\n2,3,4\n3,1,2\n", "1-2:5|2-3:4|3-1:2"),
+    "a first edge like pandas' heading": ("0,1\n1,2\n", "0-1|1-2"),
+    "columns in any order": ("weight,to,from\n5,\u00e9,a\n1,b,e\u0301\n", "a-é:5|é-b"),
+    "Windows-1252": ("René;Renè\nRenè;Zoë\n".encode("cp1252"), "René-Renè|Renè-Zoë"),
+    "a semicolon in a name": ("x;y,b,2\nb,c,3\n", "x;y-b:2|b-c:3"),
+    "a comma in a name": ("x,y;b;2\nb;c;3\n", "x,y-b:2|b-c:3"),
+    "names like a heading's": ("start end 2\nend c 3\n", "start-end:2|end-c:3"),
+    "attributes": (
+        "a b {\"weight\": 9}\nb c {'x': 1, 'weight': np.float64(2.5)}\n",
+        "a-b:9|b-c:2.5",
+    ),
+    "an empty label": ("from\tto\tlabel\tweight\na\tb\t\t5\n", "a-b:5"),
+    "whole floats": ("source,target\n1,2.0\n2.000e+00,3\n", "1-2|2-3"),
+    "other floats": ("1.1 1.10\n", "1.1-1.10"),
+    "descriptors": ("p edge 2 1\nd 2 L2\nv 0.5 1\nx 1 2\ne 1 2\n", "1-2"),
+    "binary DIMACS": (b"11\np edge 3 2\n\x00\x80\x40", "2-1|3-2"),
 }
 
 
 @pytest.mark.parametrize("case", READ)
-def test_a_file_is_read_as_meant_with_any_doubt_named(read, caplog, case):
-    text, edges, warning = READ[case]
+def test_a_file_with_one_sensible_reading_is_read(read, caplog, case):
+    text, edges = READ[case]
     assert edges_of(read(text)) == edges
-    assert warning in warnings_in(caplog) if warning else not warnings_in(caplog)
-    assert caplog.text.count(": read as ") == 1 or warning
+    assert bool(warnings_in(caplog)) == (case == "half of the edges")
+    assert caplog.text.count(": read as ") == 1
 
 
 @pytest.mark.parametrize(
@@ -128,14 +141,36 @@ def test_a_file_is_read_as_meant_with_any_doubt_named(read, caplog, case):
             {"format": "spaces"},
             "A-B:1.5|B-C:4.5",
         ),
-        ("here,there,km\na,b,2\n", "--columns", {"columns": "there,here,km"}, "b-a:2"),
-        ("here,there,km\na,b,2\n", "--columns", {"columns": "from,to,weight"}, "a-b:2"),
-        ("a,b,km\nc,d,2\n", "--columns", {"weight_from": "km"}, "c-d:2"),
+        ("here,there,fee\na,b,2\n", "--columns", {"columns": "there,here,fee"}, "b-a:2"),
+        ("here,there,fee\na,b,2\n", "--columns", {"columns": "from,to,weight"}, "a-b:2"),
+        ("a,b,fee\nc,d,2\n", "--columns", {"weight_from": "fee"}, "c-d:2"),
+        ("from,to,year\na,b,1999\n", "'year' the weight", {"weight_from": "none"}, "a-b"),
+        ("from,to,year\na,b,1999\n", "--weight-from", {"columns": "from,to"}, "a-b"),
+        ("from,to,km,minutes\na,b,2,3\n", "--weight-from", {"weight_from": "minutes"}, "a-b:3"),
+        ("from,to,weight\na,b,9\na,c,\n", "line 3.*no weight", {"weight_from": "none"}, "a-b|a-c"),
+        ("a b {'weight': 9}\na c {}\n", "line 2.*no weight", {"weight_from": "none"}, "a-b|a-c"),
+        (GML, "'value' the weight", {"weight_from": "value"}, "é>b:4"),
+        ("from,to\na,b,3\n", "--columns", {"columns": "from,to,weight"}, "a-b:3"),
+        ("# Nodes: 3 Edges: 3\n1\t2\n2\t3\n", "cut off", None, None),
+        ("% sym unweighted\n% 3 3 3\n1 2\n2 3\n", "cut off", None, None),
+        ("A,Pier # 5\nB,A\n", "--format.*csv", {"format": "csv"}, "A-Pier # 5|B-A"),
+        ("kim lee\n#tea kim\n", "line 2.*--format", {"format": "spaces"}, "kim-lee|#tea-kim"),
+        ("0,1\n5,6\n6,7\n", "heading", {"columns": "0,1"}, "5-6|6-7"),
+        ("u,v\na,b\nb,c\n", "heading", {"columns": "u,v"}, "a-b|b-c"),
+        ("a b\nc d\n", "heading", {"columns": "from,to"}, "a-b|c-d"),
+        ("0,5,6\n1,6,7\n2,7,5\n", "-,from,to", {"columns": "-,from,to"}, "5-6|6-7|7-5"),
+        ('"1" 5 6\n"2" 6 7\n"3" 7 5\n', "-,from,to", {"columns": "-,from,to"}, "5-6|6-7|7-5"),
+        ("4 3\n1 2\n2 3\n2 4\n", "--format", {"format": "edges"}, "4-3|1-2|2-3|2-4"),
+        ("A-B 5\nB-C 5\n", "weights", {"columns": "from,to"}, "A-B-5|B-C-5"),
+        ("0,0 0,1\n0,1 1,1\n", "--format", {"format": "spaces"}, "0,0-0,1|0,1-1,1"),
+        ("a,x;b,y\nb,y;c,z\n", "--format", {"format": "semicolons"}, "a,x-b,y|b,y-c,z"),
+        ("a,b\nNew York\nb,c\n", "line 2.*two names", None, None),
+        ("New York Rome\nRome Oslo\nOslo Bern\n", "line 1", None, None),
         ("1,2,0,9\n2,3,0,8\n", "--columns", {"columns": "from,to,-,weight"}, "1-2:9|2-3:8"),
         ("a -> b\nb -> c\n", "--columns", {"columns": "from,-,to", "directed": True}, "a>b|b>c"),
         ("1 - 2\n2 - 3\n", "arrow", {"columns": ["from", "-", "to"]}, "1-2|2-3"),
         ("start end\nstart a\n", "--columns from,to", {"columns": "from,to"}, "start-end|start-a"),
-        ("3 4\n1 2 5\n", "--format.*edges", {"format": "edges"}, "3-4|1-2:5"),
+        ("3 4\n1 2 5\n", "--format.*edges", {"format": "edges", "weight_from": "none"}, "3-4|1-2"),
         ("from\tto\tweight\nA\tB\t1\nB\t\t5\n", "line 3: a cell is empty", None, None),
         ("A\tB\t1\nB\t\t5\n", "line 2: a cell is empty", None, None),
         ('a,b\nb,"c\nc,d\n', "line 2: a quote opens", None, None),
@@ -166,12 +201,12 @@ def test_what_is_unclear_is_refused_and_the_named_setting_settles_it(
         assert edges_of(read(text, **settings)) == edges
 
 
-def test_metis_is_told_by_its_suffix_or_the_setting(read, caplog):
+def test_metis_is_told_by_its_suffix_or_the_setting(read):
     ring = "5 5\n2 5\n1 3\n2 4\n3 5\n4 1\n"
     edges = "1-2|1-5|2-3|3-4|4-5"
     assert edges_of(read(ring, "a.graph")) == edges_of(read(ring, format="metis")) == edges
-    read(ring)
-    assert "--format (task.format) metis" in warnings_in(caplog)
+    with pytest.raises(api.InputError, match="--format metis"):
+        read(ring)
     weighted = read("% c\n3 1 011\n9 3 4\n9\n9 1 4\n", "a.metis")
     assert (weighted.vertices, edges_of(weighted)) == (3, "1-3:4")
     with pytest.raises(api.InputError, match="--format"):
@@ -195,11 +230,9 @@ NAMES = ["a", "New York", "x,y", 'say "hi"', "#tag", "50%", "semi;colon", "s{1}"
 
 @pytest.mark.parametrize("separator", ",;\t")
 @pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_ALL, csv.QUOTE_NONNUMERIC])
-def test_a_table_as_the_csv_module_writes_it_is_right_or_warned_of(
-    read, caplog, separator, quoting
-):
+def test_a_table_as_the_csv_module_writes_it_is_right_or_refused(read, separator, quoting):
     rng = random.Random(0)
-    unwarned = 0
+    unrefused = 0
     for _ in range(60):
         names = rng.sample(NAMES, 4)
         rows = [[*pair, rng.randint(2, 9)] for pair in itertools.combinations(names, 2)]
@@ -210,10 +243,11 @@ def test_a_table_as_the_csv_module_writes_it_is_right_or_warned_of(
             [row[at] for at in columns] for row in heading + rows
         )
         expected = "|".join(f"{a}-{b}" + f":{weight}" * (2 in columns) for a, b, weight in rows)
-        found = edges_of(read(file.getvalue().encode(rng.choice(["utf-8-sig", "utf-16"]))))
-        assert found == expected or warnings_in(caplog), file.getvalue()
-        unwarned += not warnings_in(caplog)
-    assert unwarned > 30
+        with suppress(api.InputError):
+            saved = file.getvalue().encode(rng.choice(["utf-8-sig", "utf-16", "cp1252"]))
+            assert edges_of(read(saved)) == expected, file.getvalue()
+            unrefused += 1
+    assert unrefused > 40
 
 
 @pytest.mark.parametrize(
@@ -260,19 +294,52 @@ def test_the_flags_reach_the_reader_from_every_client(openlm):
     openlm("solve", "lanes.csv", "--format=gml").refused("--task coloring")
 
 
-def test_a_networkx_graph_without_weights_is_questioned(caplog):
+def test_a_networkx_graphs_weights_are_never_guessed():
     streets = networkx.Graph([(0, 1, {"length": 9}), (0, 2, {"length": 1}), (2, 1, {"length": 1})])
 
     def predecessors(**settings):
-        caplog.clear()
         return api.predict(ShortestPath(**settings), streets, solver="dijkstra")[0]["predecessors"]
 
-    assert predecessors() == [None, 0, 0]
-    assert "task.weight_from" in warnings_in(caplog)
-    assert (predecessors(weight_from="length"), warnings_in(caplog)) == ([None, 2, 0], "")
+    assert predecessors() == [None, 2, 0]
+    assert predecessors(weight_from="none") == [None, 0, 0]
     streets.edges[0, 1]["weight"] = 5
-    predecessors()
-    assert "2 of 3 edges have no 'weight'" in warnings_in(caplog)
+    with pytest.raises(api.InputError, match="2 of 3 edges have no 'weight'"):
+        predecessors()
+    assert predecessors(weight_from="length") == [None, 2, 0]
+
+
+def test_a_task_without_weights_asks_nothing_about_them(openlm):
+    Path("g.csv").write_text("from,to,year,weight\na,b,1999,\nb,c,2005,3\n")
+    assert openlm("solve", "g.csv", "--task=coloring", "--max-flips=9").ok().lines[0]["colors"]
+
+
+@pytest.mark.parametrize(
+    ("text", "flag", "cut"),
+    [
+        ("from,to,weight\na,b,5\na,b,5\na,b,5\nb,c,6\na,c,6\n", "--repeats sum", 21),
+        ("from,to,weight\na,b,5\na,b,5\na,b,5\nb,c,6\na,c,6\n", "--repeats once", 12),
+        ("a b 2\nb a 3\n", "--repeats sum", 5),
+        ("a b\nb a\nb c\n", "--repeats once", 2),
+        ("# a QUBO\n2 3\n1 1 6\n2 2 4\n1 2 3\n", "--ignore-loops", 3),
+        ("a b 2\nb a 2\nb c 3\nc b 3\n", "", 5),
+        ("a b\nb b\n", "", 1),
+        ("p edge 3 3\ne 1 2\ne 2 1\ne 2 3\n", "", 2),
+    ],
+)
+def test_a_cut_counts_loops_and_repeats_only_as_it_is_told(openlm, text, flag, cut):
+    Path("graph").write_text(text)
+    solve = "solve", "graph", "--task=maxcut", "--max-flips=200"
+    if flag:
+        openlm(*solve).refused(flag.split()[0], "QUBO" if "QUBO" in text else "is listed")
+    assert openlm(*solve, *flag.split()).ok().lines[0]["cut"] == cut
+
+
+def test_a_qubo_of_dimod_or_scipy_is_refused_as_one(openlm):
+    Path("model.coo").write_text("# vartype=SPIN\n0 1 -1.0\n1 2 2.0\n")
+    openlm("solve", "model.coo").refused("QUBO")
+    openlm("solve", "model.coo", "--task=maxcut").refused("QUBO")
+    with pytest.raises(api.InputError, match="QUBO"):
+        api.predict("maxcut", scipy.sparse.csr_array([[6, -3], [0, 4]]))
 
 
 def test_a_zero_in_a_matrix_is_an_edge_only_where_someone_stored_it_for_a_path():
@@ -287,6 +354,11 @@ def test_a_zero_in_a_matrix_is_an_edge_only_where_someone_stored_it_for_a_path()
 
 @pytest.mark.parametrize("task", ["maxcut", "coloring", "shortest_path", "openxor", "puzzle"])
 def test_an_object_that_is_no_instance_is_refused(task):
-    for thing in (torch.ones(3, 3), networkx.Graph([(0, 1, {"weight": [1, 2]})]), np.eye(2)):
+    for thing in (torch.ones(3, 3), np.eye(2)):
         with pytest.raises(api.InputError):
             api.predict(task, thing)
+
+
+def test_a_weight_that_is_no_number_is_refused():
+    with pytest.raises(api.InputError, match="not a number"):
+        api.predict("maxcut", networkx.Graph([(0, 1, {"weight": [1, 2]})]))

@@ -11,8 +11,6 @@ from hypothesis import strategies as st
 
 import openlm as api
 from openlm.evaluation.reading import read_records
-from openlm.files.graphs import GraphReader
-from openlm.files.sources import Input
 from openlm.tasks import graphs
 from openlm.tasks.coloring.solvers import TabuCol
 from openlm.tasks.coloring.task import Coloring
@@ -162,87 +160,6 @@ def test_the_benchmark_graphs():
     for solver in ("policy", "annealing"):
         cut = api.evaluate(MaxCut(tries=4), DATA / "gset/G14", solver=solver)["test/best_cut"]
         assert 3026 < cut <= 3064
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "weight,to,from\n5,\u00e9,a\n1,b,e\u0301\n",
-        "Target;Source;Weight\n\u00e9;a;5\nb;\u00e9;1\n",
-        "from,to,weight\na,\u00e9,5\n\u00e9,b,\n",
-        ",source,target,weight\n0,a,\u00e9,5\n1,\u00e9,b,1\n",
-        "Source,Target,Type,Label,Weight\na,\u00e9,Directed,,5\n\u00e9,b,Directed,x;y,1\n",
-    ],
-)
-def test_an_edge_lists_heading_orders_its_columns_and_accents_are_one_name(tmp_path, caplog, text):
-    (tmp_path / "edges.csv").write_text(text, encoding="utf-8")
-    with Input(tmp_path / "edges.csv") as given:
-        graph = GraphReader().read(given.only())
-    assert graph.names == ["a", "\u00e9", "b"]
-    assert (graph.ends.tolist(), graph.weights.tolist()) == ([[0, 1], [1, 2]], [5, 1])
-    assert ("line 3: an edge with no weight" in caplog.text) == text.endswith(",\n")
-    assert ("columns are ignored: Label" in caplog.text) == ("Label" in text)
-
-
-@pytest.mark.parametrize(
-    ("text", "names"),
-    [
-        ("x;y,b,2\nb,c,3\n", ["x;y", "b", "c"]),
-        ("x,y;b;2\nb;c;3\n", ["x,y", "b", "c"]),
-        ('"x, y" b 2\nb c 3\n', ["x, y", "b", "c"]),
-        ("start end 2\nend c 3\n", ["start", "end", "c"]),
-        ("a b {'weight': 2, 'x': 1}\nb c {'x': 1, 'weight': 3}\n", ["a", "b", "c"]),
-    ],
-)
-def test_a_name_is_taken_for_neither_a_separator_nor_a_heading(tmp_path, text, names):
-    (tmp_path / "edges").write_text(text)
-    with Input(tmp_path / "edges") as given:
-        graph = GraphReader().read(given.only())
-    assert (graph.names, graph.weights.tolist()) == (names, [2, 3])
-
-
-def test_a_row_that_lacks_a_cell_is_never_shifted(tmp_path):
-    (tmp_path / "edges").write_text("from\tto\tlabel\tweight\na\tb\t\t5\n")
-    with Input(tmp_path / "edges") as given:
-        graph = GraphReader().read(given.only())
-    assert (graph.names, graph.weights.tolist()) == (["a", "b"], [5])
-
-
-@pytest.mark.parametrize(
-    ("text", "names", "weights", "warning"),
-    [
-        ("source,target\n1,2.0\n2,3.0\n3,1.0\n", [1, 2, 3], [1, 1, 1], ""),
-        ("0.000e+00 1.000e+01 2.500e+00\n", [0, 10], [2.5], ""),
-        ("1.1 1.10\n", ["1.1", "1.10"], [1], ""),
-        ("origin,destination,distance\na,b,7\n", ["a", "b"], [7], "'distance' is read as the"),
-        ("a b {\"weight\": 9}\nb c {'weight': np.float64(2.5)}\n", list("abc"), [9, 2.5], ""),
-        ("a b {'length': 9}\n", ["a", "b"], [1], "only 'weight' is read"),
-        ("4 3\n1 2\n2 3\n2 4\n", [1, 2, 3, 4], [1] * 4, "if it holds the counts"),
-        ("u,v\na,b\nb,c\n", list("uvabc"), [1] * 3, "if it is a heading"),
-    ],
-)
-def test_an_edge_list_is_read_as_meant_or_questioned(
-    tmp_path, caplog, text, names, weights, warning
-):
-    (tmp_path / "edges").write_text(text)
-    with Input(tmp_path / "edges") as given:
-        graph = GraphReader().read(given.only())
-    assert (graph.names, graph.weights.tolist()) == (names, weights)
-    warned = [record.getMessage() for record in caplog.records if record.levelname == "WARNING"]
-    assert [warning in message for message in warned] == [True] * bool(warning)
-
-
-@pytest.mark.parametrize("text", ["start end\nstart a\na end\n", "here,there,km\na,b,1\n"])
-def test_a_first_row_that_may_be_an_edge_or_a_heading_is_refused(openlm, text):
-    Path("edges").write_text(text)
-    openlm("solve", "edges", "--task=coloring").refused("line 1", "# before a heading")
-
-
-def test_parallel_edges_are_warned_of_where_they_would_change_a_cut(caplog):
-    api.predict("maxcut", networkx.DiGraph([(0, 1), (1, 0)]))
-    assert "WARNING" not in caplog.text
-    api.predict("maxcut", networkx.MultiGraph([(0, 1), (1, 0)]))
-    assert "WARNING" in caplog.text
 
 
 def test_numpy_and_tuple_names_name_vertices():

@@ -16,7 +16,7 @@ from openlm.core.settings import Setting
 from openlm.core.usage import GENERATING, GENERATING_TO_TRAIN
 from openlm.files import formats
 from openlm.files.graph_settings import GraphSettings
-from openlm.files.graphs import EdgeList, GraphReader, graph_formats, simple_graph
+from openlm.files.graphs import EdgeList, GraphReader, graph_formats
 from openlm.files.sources import Source
 from openlm.search import Nogoods, SearchTask
 from openlm.search.nogoods import MOST_VALUES
@@ -134,11 +134,11 @@ class Coloring(SearchTask, Picture[Problems], GraphSettings, PartlyEncoded):
         }
 
     def parse(self, source: Source) -> Iterator[Record]:
-        graph = simple_graph(GraphReader(self).read(source), source.name, weighted=False)
+        graph = graphs.simple_graph(GraphReader(self).read(source), source.name)
         yield Record(source.id, graph.size * (self.colors or 1), graph)
 
     def adopt(self, value: object) -> EdgeList:
-        return simple_graph(GraphReader(self).adopt(value), "the graph", weighted=False)
+        return graphs.simple_graph(GraphReader(self).adopt(value), "the graph")
 
     def collate(self, records: Sequence[Record], device: torch.device) -> Problems:
         return Problems.of([self._as_instance(one.data) for one in records], self.encode, device)

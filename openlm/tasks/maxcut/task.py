@@ -18,7 +18,7 @@ from openlm.core.settings import Setting
 from openlm.core.usage import GENERATING, GENERATING_TO_TRAIN
 from openlm.files import formats
 from openlm.files.graph_settings import GraphSettings
-from openlm.files.graphs import EdgeList, GraphReader, graph_formats, simple_graph
+from openlm.files.graphs import EdgeList, GraphReader, graph_formats
 from openlm.files.sources import Source
 from openlm.search import Nogoods, SearchTask
 from openlm.search.policy_table import scores_moves_alone
@@ -30,9 +30,9 @@ from openlm.search.tries import best_tries, first_best_try
 from openlm.tasks import graphs
 from openlm.tasks.graphs import FAMILIES
 from openlm.tasks.maxcut.best_cut import BestCutInTime
+from openlm.tasks.maxcut.reading import check_weight, graph_to_cut
 from openlm.tasks.maxcut.verdicts import Verdicts, as_number
 from openlm.tasks.maxcut.weights import (
-    LARGEST_WEIGHT,
     as_answers,
     is_weighted,
     program_features,
@@ -86,6 +86,16 @@ class MaxCut(SearchTask, PartlyEncoded, Picture[Problems], GraphSettings):
             used_only_when=(GENERATING,),
         ),
     ] = "unit"
+    repeats: Annotated[
+        str | None,
+        Setting(
+            "Whether an edge that is listed again adds its weight. null refuses such a graph.",
+            choices=("sum", "once"),
+        ),
+    ] = None
+    ignore_loops: Annotated[
+        bool, Setting("Whether weights on the diagonal are self-loops, and not a QUBO's.")
+    ] = False
 
     name = "maxcut"
     headline = "best_cut"
@@ -206,15 +216,15 @@ class MaxCut(SearchTask, PartlyEncoded, Picture[Problems], GraphSettings):
             }
 
     def parse(self, source: Source) -> Iterator[Record]:
-        graph = simple_graph(
-            GraphReader(self, _check_weight).read(source), source.name, weighted=True
-        )
+        listed = GraphReader(self, check_weight).read(source)
+        # DIMACS defines an edge that is listed again as the same edge.
+        repeats = self.repeats or ("once" if source.format == formats.COL else None)
+        graph = graph_to_cut(listed, source.name, repeats, self.ignore_loops)
         yield Record(source.id, 4 * graph.size, graph)
 
     def adopt(self, value: object) -> EdgeList:
-        return simple_graph(
-            GraphReader(self, _check_weight).adopt(value), "the graph", weighted=True
-        )
+        listed = GraphReader(self, check_weight).adopt(value)
+        return graph_to_cut(listed, "the graph", self.repeats, self.ignore_loops)
 
     def draw(self, instances: Problems, answers: Answers) -> "Figure | None":
         problem, _, sides = first_best_try(self.violations, self.tries, instances, answers)
@@ -232,7 +242,3 @@ def _is_cut(graph: EdgeList, sides: Values) -> NDArray[np.bool_]:
 
 def _weight_of_cut(graph: EdgeList, sides: Values) -> float:
     return float(exact_sum(graph.weights[_is_cut(graph, sides)]))
-
-
-def _check_weight(weight: float) -> str | None:
-    return None if abs(weight) < LARGEST_WEIGHT else "has more than 15 digits, and would overflow"
