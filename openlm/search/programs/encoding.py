@@ -13,6 +13,8 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from openlm.core.errors import InputError
+from openlm.problems.programs.tolerance import TOLERANCE, by_row
 from openlm.search.programs.program import (
     MOST_COST,
     MOST_DECIMALS,
@@ -54,7 +56,7 @@ class Encoding:
     penalty_limit: int  # a solution's penalty must be below it
     least_cost: Cost  # at a penalty of 0
     cost_of_penalty: Cost  # for each unit; negative if the cost is maximised
-    is_exact: bool  # false if the costs have more digits than 50 bits hold, and so were rounded
+    cost_error: float  # the most that rounding has changed a cost, if 50 bits did not hold them
 
     @property
     def hard_rows(self) -> int:
@@ -70,20 +72,20 @@ class Encoding:
 
 
 def encode(program: BinaryProgram) -> Encoding:
-    costs, weights, unit, is_exact = _whole_costs(program)
+    costs, weights, unit, cost_error = _whole_costs(program)
     matrix, bounds, soft_weights = _as_lower_bounds(program, costs, weights)
     sizes = np.diff(matrix.indptr)
-    bounds -= _by_row(np.add, np.minimum(matrix.data, 0), matrix.indptr)
-    is_hopeless = bounds > _by_row(np.add, abs(matrix.data), matrix.indptr)
+    bounds -= by_row(np.add, np.minimum(matrix.data, 0), matrix.indptr)
+    is_hopeless = bounds > by_row(np.add, abs(matrix.data), matrix.indptr)
     unavoidable = sum(soft_weights[is_hopeless].tolist()) + sum(costs[costs < 0].tolist())
     least_cost = program.constant + program.sign * unavoidable * unit
 
     # A coefficient above the bound does no more than the bound would, and a common factor nothing.
     coefficients = np.minimum(abs(matrix.data), np.repeat(np.maximum(bounds, 1), sizes))
-    factors = np.maximum(1, _by_row(np.gcd, coefficients, matrix.indptr))
+    factors = np.maximum(1, by_row(np.gcd, coefficients, matrix.indptr))
     coefficients //= np.repeat(factors, sizes)
     bounds = -(-bounds // factors)
-    totals = _by_row(np.add, coefficients, matrix.indptr)
+    totals = by_row(np.add, coefficients, matrix.indptr)
     matrix.data = np.copysign(coefficients, matrix.data).astype(np.int64)
     del coefficients
     kinds = np.where((totals == sizes) & (sizes <= _LONGEST_COUNTING), COUNTING, ON_DEMAND)
@@ -94,13 +96,13 @@ def encode(program: BinaryProgram) -> Encoding:
     matrix = matrix[kept]
     by_variable = matrix.tocsc()
     is_on_demand = by_variable.indices < (kinds[kept] == ON_DEMAND).sum()
-    on_demand = _by_row(np.add, is_on_demand.astype(np.int32), by_variable.indptr)
+    on_demand = by_row(np.add, is_on_demand.astype(np.int32), by_variable.indptr)
     rows = Rows(
         starts=matrix.indptr.astype(np.uint32),
         literals=2 * matrix.indices.astype(np.uint32) + (matrix.data > 0),
         kinds=kinds[kept],
         soft_weights=soft_weights[kept],
-        slack_at_zero=-_by_row(np.add, np.minimum(matrix.data, 0), matrix.indptr) - bounds[kept],
+        slack_at_zero=-by_row(np.add, np.minimum(matrix.data, 0), matrix.indptr) - bounds[kept],
         per_coefficient=sizes[kept] / totals[kept],
         occurrence_starts=by_variable.indptr.astype(np.uint32),
         on_demand_ends=(by_variable.indptr[:-1] + on_demand).astype(np.uint32),
@@ -116,7 +118,7 @@ def encode(program: BinaryProgram) -> Encoding:
     is_refuted = bool((is_hopeless & (soft_weights == 0)).any()) or limit <= 0
     first_values = (costs < 0).astype(np.uint8)
     return Encoding(
-        rows, first_values, is_refuted, limit, least_cost, program.sign * unit, is_exact
+        rows, first_values, is_refuted, limit, least_cost, program.sign * unit, cost_error
     )
 
 
@@ -140,46 +142,55 @@ def _cheapest_first(rows: Rows) -> NDArray[np.uint32]:
     return by_key.sorted_indices().data
 
 
-def _by_row(operation: np.ufunc, values: NDArray[np.integer], starts: NDArray) -> NDArray[np.int64]:
-    """The reduction of each row's `values`, and 0 for a row that has none."""
-    results = np.zeros(len(starts) - 1, np.int64)
-    is_filled = np.diff(starts) > 0
-    results[is_filled] = operation.reduceat(values, starts[:-1][is_filled])
-    return results
-
-
-def _whole_costs(program: BinaryProgram) -> tuple[NDArray[np.int64], NDArray[np.int64], Cost, bool]:
+def _whole_costs(
+    program: BinaryProgram,
+) -> tuple[NDArray[np.int64], NDArray[np.int64], Cost, float]:
     """The costs, to be minimised, and the weights as whole multiples of the third result.
 
-    The fourth is whether nothing was rounded.
+    The fourth is `Encoding.cost_error`.
     """
     numbers = np.concatenate([program.sign * program.costs, program.weights])
     unit: Cost = 1
-    is_exact = True
+    error = 0.0
     if numbers.dtype != np.int64:
         fitting = int(np.floor(np.log10(2.0**50 / abs(numbers).sum())))
         needed = int(decimal_places(numbers).max())
         places = min(needed, fitting, MOST_DECIMALS)
-        is_exact = places == needed
+        error = 0.0 if places == needed else np.count_nonzero(numbers) * 10.0**-places
         # Rounding leaves no cost at 0, so that a penalty of 0 is still a proof.
         magnitudes = np.maximum(np.round(abs(numbers) * 10.0**places), numbers != 0)
         numbers = np.copysign(magnitudes, numbers).astype(np.int64)
         unit = Decimal(10) ** -places
-    return numbers[: program.variables], numbers[program.variables :], unit, is_exact
+    return numbers[: program.variables], numbers[program.variables :], unit, error
 
 
 def whole_rows(program: BinaryProgram) -> tuple["csr_array", NDArray[np.int64], NDArray[np.int64]]:
-    """The matrix and its bounds in int64, with the same solutions. No bound is infinite."""
+    """The matrix and its bounds in int64, with all the program's solutions. No bound is infinite.
+
+    A row with more digits than 50 bits hold is rounded, and its bounds give way by as much.
+    """
     matrix = program.matrix.copy()
-    scales = program.row_scales
-    matrix.data = np.round(matrix.data * np.repeat(scales, np.diff(matrix.indptr))).astype(np.int64)
-    beyond = _by_row(np.add, abs(matrix.data), matrix.indptr) + 1.0
+    starts, sizes = matrix.indptr, np.diff(matrix.indptr)
+    needed = by_row(np.maximum, decimal_places(matrix.data), starts).astype(np.int64)
+    totals = by_row(np.add, abs(matrix.data), starts)
+    fitting = np.floor(np.log10(2.0**50 / np.maximum(totals, 1e-280)))
+    is_rounded = (needed > 0) & (needed > np.minimum(fitting, MOST_DECIMALS))
+    scales = 10.0 ** np.where(is_rounded, fitting, needed)
+    give = is_rounded * sizes
+    least, most = program.allowed_sums
+    # A hard row that gives way is judged again by the verifier, but a soft one would be underpaid.
+    margins = np.minimum(abs(np.nan_to_num(least)), abs(np.nan_to_num(most))).clip(min=1)
+    for row in np.flatnonzero(program.is_soft & (give / scales > TOLERANCE * margins / 1000))[:1]:
+        raise InputError(f"the soft row {row + 1} has too many digits: round its coefficients")
+    matrix.data = np.round(matrix.data * np.repeat(scales, sizes)).astype(np.int64)
+    matrix.eliminate_zeros()
+    beyond = by_row(np.add, abs(matrix.data), matrix.indptr) + 1.0 + give
 
     def rounded_up(bounds: NDArray[np.float64]) -> NDArray[np.int64]:
         nearest = np.round(np.clip(bounds, -beyond / scales, beyond / scales) * scales)
-        return (nearest + (nearest / scales < bounds)).astype(np.int64)
+        return (nearest + (nearest / scales < bounds)).astype(np.int64) - give
 
-    return matrix, rounded_up(program.lower), -rounded_up(-program.upper)
+    return matrix, rounded_up(least), -rounded_up(-most)
 
 
 def _as_lower_bounds(

@@ -4,12 +4,14 @@ import decimal
 import math
 from collections.abc import Sequence
 from decimal import Decimal
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from openlm.core.errors import InputError
+from openlm.problems.programs.tolerance import allowed_sums
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -28,7 +30,8 @@ _EXACT = decimal.Context(prec=1000)  # enough for any sum of float64 values
 class BinaryProgram:
     """Variables of 0 or 1, a linear cost, and rows `lower <= matrix @ x <= upper`.
 
-    A float stands for the decimal that Python prints for it, so 0.1 + 0.2 <= 0.3 holds.
+    A row of whole numbers must hold exactly, and one with fractions within a millionth of its
+    bound. Costs are exact: a float stands for the decimal that Python prints for it.
 
     Args:
         costs: [variables], the cost of setting each to 1.
@@ -69,7 +72,11 @@ class BinaryProgram:
         self.cost_limit = cost_limit
         if self.names is not None and len(self.names) != self.variables:
             raise InputError(f"there are {len(self.names)} names for {self.variables} variables")
-        self.row_scales = _row_scales(self)
+        for row in np.flatnonzero(abs(self.matrix).sum(1) >= MOST_IN_ROW)[:1]:
+            raise InputError(
+                f"the coefficients of row {row + 1} add up to more than 15 digits, which would "
+                "overflow: scale them down"
+            )
         terms = (x for x in (self.costs, self.weights) if x.dtype == np.int64)
         if sum(int(exact_sum(abs(x))) for x in terms) > MOST_COST:
             raise InputError("the costs and weights add up to 2^63 or more, which would overflow")
@@ -90,20 +97,15 @@ class BinaryProgram:
         return int(1 + self.variables + self.rows + self.matrix.nnz)
 
     def violated(self, values: ArrayLike) -> NDArray[np.bool_]:
-        """[rows]: those that the variables' `values` violate, in exact arithmetic."""
-        chosen = np.asarray(values) != 0
-        sums = self.matrix @ chosen.astype(np.float64)
-        violated = (sums < self.lower) | (sums > self.upper)
-        if (has_decimals := self.row_scales > 1).any():
-            # Floats settle all but the rows whose sums are within rounding of a bound.
-            margin = 1e-7 * (abs(self.matrix) @ chosen.astype(np.float64))
-            is_close = np.minimum(abs(sums - self.lower), abs(sums - self.upper)) < margin
-            for row in np.flatnonzero(has_decimals & is_close):
-                own = slice(*self.matrix.indptr[row : row + 2])
-                total = exact_sum(self.matrix.data[own][chosen[self.matrix.indices[own]]])
-                lower, upper = (Decimal(repr(float(x[row]))) for x in (self.lower, self.upper))
-                violated[row] = not lower <= total <= upper
-        return violated
+        """[rows]: those that the variables' `values` violate."""
+        sums = self.matrix @ (np.asarray(values) != 0).astype(np.float64)
+        least, most = self.allowed_sums
+        return (sums < least) | (sums > most)
+
+    @cached_property
+    def allowed_sums(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """The least and the most of each row: its bounds, with any tolerance."""
+        return allowed_sums(self.matrix, self.lower, self.upper)
 
     def cost(self, values: ArrayLike) -> Cost | None:
         """The exact cost of the variables' `values`, or None if they are no solution."""
@@ -206,25 +208,3 @@ def decimal_places(numbers: NDArray[np.float64]) -> NDArray[np.int8]:
         places[left] = count
         left = left[np.round(numbers[left] * 10.0**count) / 10.0**count != numbers[left]]
     return places
-
-
-def _row_scales(program: BinaryProgram) -> NDArray[np.float64]:
-    """[rows]: the power of ten that makes each row's coefficients whole."""
-    matrix = program.matrix
-    is_filled = np.diff(matrix.indptr) > 0
-    places = np.zeros(program.rows, np.int8)
-    sizes = np.zeros(program.rows)
-    if matrix.nnz:
-        firsts = matrix.indptr[:-1][is_filled]
-        places[is_filled] = np.maximum.reduceat(decimal_places(matrix.data), firsts)
-        sizes[is_filled] = np.add.reduceat(abs(matrix.data), firsts)
-    scales = 10.0 ** places.astype(np.float64)
-    # Scaling a decimal is exact only with some digits to spare.
-    too_large = sizes * scales >= np.where(places > 0, MOST_IN_ROW / 8, MOST_IN_ROW)
-    for row in np.flatnonzero(too_large | (places > MOST_DECIMALS))[:1]:
-        advice = "round them to fewer decimal places" if places[row] else "scale them down"
-        raise InputError(
-            f"as whole numbers, the coefficients of row {row + 1} add up to more than 15 digits, "
-            f"which would overflow: {advice}"
-        )
-    return scales

@@ -127,7 +127,7 @@ class _Complete(Solver):
                         announced += 1
             finally:
                 is_abandoned.set()
-        is_proved = running.result() and last_is_valid and encoding.is_exact
+        is_proved = running.result() and last_is_valid and not encoding.cost_error
         return ProgramAnswer(best, 0, is_proved, improvements)
 
 

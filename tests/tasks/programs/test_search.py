@@ -260,6 +260,28 @@ def test_a_step_that_a_user_overrides_is_not_skipped():
     assert len(flipped) == 5
 
 
+@pytest.mark.parametrize("solver", ["policy", "highs", "cpsat"])
+@pytest.mark.parametrize(
+    ("row", "lower", "upper", "cost"),
+    [
+        ([1 / 3] * 3, 1, 1, 7),
+        ([0.333333333333] * 3, 1, 1, 7),
+        ([0.33333] * 3, 1, 1, None),
+        ([1 / 3, 1 / 7, 10 / 21], 10 / 21, 10 / 21, 3),
+        ([0.8, 0.30000000000000004, 0.5], 1.1, 1.1, 3),
+        ([1, 1, 1], 2.0000000001, 9, 3),
+        ([1e-9, 1e-9, 2e-9], 3e-9, 1, 5),
+        ([10**9, 10**9, 1], 2 * 10**9 + 1, 10**10, 7),
+    ],
+)
+def test_fractions_hold_within_the_tolerance_and_whole_numbers_exactly(
+    solver, row, lower, upper, cost
+):
+    program = BinaryProgram([1, 2, 4], [row], lower, upper)
+    (line,) = api.predict("binary_program", program, solver=solver, max_flips=999)
+    assert line["cost"] == cost
+
+
 def test_decimals_are_exact_and_large_costs_keep_every_digit():
     tight = BinaryProgram([-1, -1], [[0.1, 0.2]], upper=0.3)
     assert api.predict("binary_program", tight, max_flips=99)[0]["cost"] == -2
@@ -283,7 +305,6 @@ def test_decimals_are_exact_and_large_costs_keep_every_digit():
         (([2**62, 2**62], [[1, 2]]), "add up to 2\\^63 or more"),
         (([2**70, 1], [[1, 2]]), "costs has a number of 2\\^63 or more"),
         (([1, 2], [[1, 1], [2**52, 2**52]]), "row 2 add up to more than 15 digits.*scale"),
-        (([1, 2], [[1 / 3, 1]]), "row 1 add up to more than 15 digits.*round"),
     ],
 )
 def test_a_program_that_cannot_be_held_is_refused(arguments, message):

@@ -1,0 +1,1 @@
+"""Each problem as it is read, verified and printed."""

@@ -1,0 +1,1 @@
+"""Linear programs over whole numbers, and MaxSAT."""
