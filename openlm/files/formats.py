@@ -46,7 +46,7 @@ _HEADERLESS = {r"e\s+\d+\s+\d+": COL, r"a\s+\d+\s+\d+\s+\S+": GR, r"h(\s+-?\d+)+
 # The first line of a program that is no comment.
 _PROGRAMS = {
     r"(min|max|soft)\s*:.*|(\[\d+\])?\s*[+-]?\s*\d+[\s*]+~?[a-z_].*=.*;": OPB,
-    r"(name(\s+\S+)*\n)?(objsense\s+\w+\n)?rows": MPS,
+    r"(name([ \t].*)?\n|obj(sense|name)\s+\S+\n)*rows": MPS,
     r"(minimi[sz]e|maximi[sz]e|min|max)(\s+\w+\s*:.*)?": LP,
 }
 _ENOUGH_LINES = 200
@@ -73,7 +73,7 @@ def _by_content(head: str, whole: bool) -> str | None:
         return "binary data, or packed otherwise than by gzip, bzip2, xz, lzma, zstd, zip or tar"
     lines = [line for line in map(str.strip, head.replace("\ufeff", "").split("\n")) if line]
     lines = lines if whole or len(lines) < 2 else lines[:-1]
-    statements = "\n".join([line for line in lines if line[0] not in "*\\"][:4])
+    statements = "\n".join([line for line in lines if line[0] not in "*\\"][:6])
     for pattern, name in _PROGRAMS.items():
         if re.match(f"({pattern})$", statements, re.IGNORECASE | re.MULTILINE):
             return name

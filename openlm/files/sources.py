@@ -23,7 +23,7 @@ from openlm.files import formats
 Opener = Callable[[], IO[bytes] | None]  # of a file's bytes as they are stored
 
 MOST_BYTES = 2**34  # that one file may decompress to
-MOST_HELD = 2**28  # bytes of decompressed text in one line, or in one JSON array
+MOST_HELD = 2**28  # bytes of decompressed text in one line, one JSON array or one LP file
 _MOST_ARCHIVES = 4  # one inside another
 _CHUNK = 2**20
 _HEAD = 2**16
@@ -126,17 +126,22 @@ class Source:
 
     def checked_lines(self) -> Iterator[tuple[int, str]]:
         """As `lines`, for formats in which a bad byte could pass unseen."""
-        for number, line in self.lines():
-            if not line.isascii() and re.search("[\udc80-\udcff]", line):
-                self.refuse(number, "this is not UTF-8, UTF-16 or Windows-1252: save it as UTF-8")
-            yield number, line
+        for first, chunk in self._checked_chunks():
+            yield from enumerate(chunk.removesuffix("\n").split("\n"), first)
 
     def text(self) -> str:
-        whole = io.StringIO()
-        for _, line in self.checked_lines():
-            whole.write(f"{line}\n")
-            self.check_held(whole.tell())
-        return whole.getvalue().removesuffix("\n")
+        chunks, size = [], 0
+        for _, chunk in self._checked_chunks():
+            self.check_held(size := size + len(chunk))
+            chunks.append(chunk)
+        return "".join(chunks).removesuffix("\n")
+
+    def _checked_chunks(self) -> Iterator[tuple[int, str]]:
+        for first, chunk in self.chunks():
+            if not chunk.isascii() and (bad := re.search("[\udc80-\udcff]", chunk)):
+                problem = "this is not UTF-8, UTF-16 or Windows-1252 text: save it as UTF-8"
+                self.refuse(first + chunk.count("\n", 0, bad.start()), problem)
+            yield first, chunk
 
     @contextmanager
     def as_file(self) -> Iterator[Path]:

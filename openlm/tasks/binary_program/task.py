@@ -81,7 +81,8 @@ class BinaryPrograms(
         return Programs.of([self.instance(rng, length) for rng in generators], noise.keys.device)
 
     def parse(self, source: Source) -> Iterator[Record]:
-        program = mps.read_with_highs(source) if mps.is_for_highs(source) else opb.read_opb(source)
+        linear = mps.read_linear(source)
+        program = opb.read_opb(source) if linear is None else mps.as_binary(linear, source.name)
         yield Record(source.id, program.size, program)
 
     def adopt(self, value: object) -> BinaryProgram:

@@ -2,7 +2,7 @@
 
 import gzip
 import itertools
-import sys
+import random
 from decimal import Decimal
 
 import pytest
@@ -11,6 +11,8 @@ from pysat.formula import WCNF as PySATFormula
 import openlm as api
 from benchmarks.results.program_peers import write_opb
 from openlm.evaluation.reading import read_records
+from openlm.files.sources import Input
+from openlm.problems.programs import lp
 from openlm.tasks.binary_program.task import BinaryPrograms
 from openlm.tasks.maxsat.task import MaxSAT
 from tests.helpers import DATA, needs_data
@@ -26,6 +28,28 @@ from tests.tasks.programs.helpers import (
 )
 
 COSTS = [None, None, 4, 6, None, 5, 7, 9]  # of the samples' assignments, from 000 to 111
+ONE_COLUMN = (
+    "NAME\nROWS\n N c\n L r\nCOLUMNS\n m 'MARKER' 'INTORG'\n x c 5 r 0.7\n m 'MARKER' 'INTEND'\n"
+    "RHS\n s r 0.8 c 4\n{}ENDATA\n"
+)
+FIXED_MPS = """NAME          COVER
+ROWS
+ N  COST
+ G  ROW A
+ G  ROW B
+COLUMNS
+    SET 1     COST                 3   ROW A                1
+    SET 2     COST                 4   ROW A                1
+    SET 2     ROW B                1
+    SET 3     COST                 2   ROW B                1
+RHS
+              ROW A                1   ROW B                1
+BOUNDS
+ BV BND       SET 1
+ BV BND       SET 2
+ BV BND       SET 3
+ENDATA
+"""
 SAVINGS = {
     "as it is": str.encode,
     "on Windows": lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
@@ -65,6 +89,19 @@ def test_a_file_is_the_same_however_it_is_saved(tmp_path, name, saving):
         ("a.opb", "min: +3 x1 +4 x2 +1 x3 +1 x3;\n+1 ~x1 +1 ~x2 <= 1;\n0.5 x2 +0.25 x3 >= 0.2;\n"),
         ("a.opb", "+1 x3 +1 x2 >= 1 ;\n+1 x2 +1 x1 >= 1 ;\nmin: +2 x3 +4 x2 +3 x1 ;\n"),
         ("a.lp", LP.replace("Binary", "Bounds\n x1 <= 1\n x2 <= 1\n x3 <= 1\nGeneral")),
+        ("a.lp", "min 3x1+4x2+2 * x3\nst\nx1+x2-1>=0\n1 <= x2 + x3 <= 2\nbin x1 x2 x3\nend"),
+        ("a.lp", LP.replace(" b:", "Lazy Constraints\n b:").replace("x2", "take[a-b,1]")),
+        ("a.lp", LP.replace("x1 + x2 >= 1", "0.1 x1 + 0.2 x1 + x2 >= 0.3")),
+        ("a.lp", LP.replace("x1", "René").replace("x2", "Renè").encode("cp1252")),
+        ("a.mps", MPS.replace("\n ", "\n").replace("rhs", "RHS")),
+        ("a.mps", MPS.replace(" G b", "LAZYCONS\n G b").replace(" bnd", "").replace(" rhs", "")),
+        (
+            "a.mps",
+            MPS.replace("ROWS", "OBJNAME\n obj\nROWS\n N other").replace(
+                "x2 b 1", "x2 b 1 other 9"
+            ),
+        ),
+        ("a.mps", FIXED_MPS),
     ],
 )
 def test_a_file_is_the_same_however_it_is_typed(tmp_path, name, text):
@@ -82,6 +119,9 @@ def test_a_file_is_the_same_however_it_is_typed(tmp_path, name, text):
         ("a.opb", "min: +5 ~x1 ;\n", [5, 0]),
         ("a.opb", "max: 0.1 x1 +0.2 x1 ;\n", [0, Decimal("0.3")]),
         ("a.wbo", "soft: 3 ;\n[2] +1 x1 = 1 ;\n[3] +1 x1 = 0 ;\n", [2, None]),
+        ("a.mps", "*SENSE:Maximize\n" + ONE_COLUMN.format(""), [-4, 1]),
+        ("a.mps", ONE_COLUMN.format("BOUNDS\n BV b x\n FX b x 0\n"), [-4, None]),
+        ("a.mps", ONE_COLUMN.format("RANGES\n g r -0.1\n"), [None, 1]),
         ("a.lp", "Maximize\n obj: 2 x + 10\nSubject To\nBinary\n x\nEnd\n", [10, 12]),
         ("a.lp", "Minimize\n obj: x\nSubject To\nBounds\n x = 1\nGeneral\n x\nEnd\n", [None, 1]),
     ],
@@ -119,7 +159,25 @@ def test_a_program_that_is_written_is_read_back(tmp_path):
         ("a.lp", LP.replace(" x1 x2 x3", " x1 x2"), "x3 is continuous"),
         ("a.lp", LP.replace("Binary", "General"), "x1 is a general integer"),
         ("a.lp", LP.replace("+ 2 x3", "+ [ 2 x3 * x1 ] / 2"), "products of variables"),
-        ("a.mps", MPS[:60], "HiGHS cannot read"),
+        ("a.lp", LP[:-4], "line 7.*without End"),
+        ("a.lp", LP.replace("x2 >= 1", "x2 >= 2 x3"), "line 4.*one number to end its line"),
+        ("a.lp", LP.replace(" b: x2", " b: x1 = 1 -> x2"), "line 5.*indicator"),
+        ("a.lp", LP.replace("End", "Semi-Continuous\n x1\nEnd"), "semi continuous"),
+        ("a.lp", LP.replace("End", "SOS\n s: S1:: x1:1 x2:2\nEnd"), "special ordered sets"),
+        ("a.lp", LP.replace("x3", "bin").replace(" bin\nEnd", "\nbin\nEnd"), "bin is called like"),
+        ("a.lp", "\\* PuLP *\\\n" + LP.replace("x1", "3d"), "3d begins with a digit"),
+        ("a.lp", LP.replace("3 x1", "9007199254740993 x1"), "2\\^53"),
+        ("a.lp", "max: 3 x + 2 y;\nc: x + y <= 4;\nint x, y;\n", "lp_solve"),
+        ("a.mps", MPS[:-7], "without ENDATA"),
+        ("a.mps", MPS.replace("rhs a", "rhs A"), "line 12: ROWS has no row A"),
+        ("a.mps", MPS.replace("x2 b", "x2 B"), "ROWS has no row 'B'"),
+        ("a.mps", MPS.replace("x2 b", "x2 a"), "x2 two coefficients"),
+        ("a.mps", MPS.replace("bnd x3", "bnd x4"), "COLUMNS has no variable x4"),
+        ("a.mps", MPS.replace("BV bnd x3", "SC bnd x3 1"), "semi-continuous"),
+        ("a.mps", MPS.replace("BV bnd x3", "UI bnd x3 -1"), "negative upper bound"),
+        ("a.mps", MPS.replace("ENDATA", "QUADOBJ\n x1 x2 1\nENDATA"), "products of variables"),
+        ("a.mps", MPS.replace("BOUNDS", "LIMITS"), "LIMITS is no section"),
+        ("a.mps", MPS.replace(" b 1\nBOUNDS", "\n other b 1\nBOUNDS"), "two sets"),
     ],
 )
 def test_what_cannot_be_read_is_refused_by_name(tmp_path, name, text, message):
@@ -127,10 +185,28 @@ def test_what_cannot_be_read_is_refused_by_name(tmp_path, name, text, message):
         read(tmp_path, name, text)
 
 
-def test_a_missing_extra_is_named(tmp_path, monkeypatch):
-    monkeypatch.setitem(sys.modules, "highspy", None)
-    with pytest.raises(api.InputError, match="highs"):
-        read(tmp_path, "a.lp", LP)
+def test_many_rows_read_at_once_give_what_each_row_gives(tmp_path, monkeypatch):
+    rng = random.Random(0)
+
+    def term(n):
+        return rng.choice(["+ ", "- ", "+2 ", "-0.5 ", "- 3e1 ", "+ 7 "]) + f"x{n}"
+
+    rows = (
+        f" r{n}: {rng.choice(['', '2 ', '-'])} x9 {' '.join(map(term, rng.sample(range(9), 3)))}\n"
+        f"  {rng.choice(['<=', '>=', '=', '=<'])} {rng.choice(['1', '-2', '- 3', '+0.5'])}\n"
+        for n in range(60)
+    )
+    (tmp_path / "a.lp").write_text(f"Minimize\n x0\nSubject To\n{''.join(rows)}End\n")
+    monkeypatch.setattr(lp, "_AT_ONCE", 300)
+    with Input(tmp_path / "a.lp") as given:
+        with monkeypatch.context() as patch:
+            patch.delattr(lp._Reader, "_row")
+            quick = lp.read_lp(given.only())
+        monkeypatch.setattr(lp._Reader, "_plain_rows", lambda *_: False)
+        plain = lp.read_lp(given.only())
+    assert (quick.matrix != plain.matrix).nnz == 0
+    for field in ("lower", "upper", "names", "row_names"):
+        assert list(getattr(quick, field)) == list(getattr(plain, field))
 
 
 def test_a_formula_of_pysat_is_taken():
