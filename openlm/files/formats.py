@@ -45,7 +45,7 @@ _FIRST_LINES = {
 _HEADERLESS = {r"e\s+\d+\s+\d+": COL, r"a\s+\d+\s+\d+\s+\S+": GR, r"h(\s+-?\d+)+\s+0": WCNF}
 # The first line of a program that is no comment.
 _PROGRAMS = {
-    r"(min|max|soft)\s*:.*|(\[\d+\])?\s*[+-]?\s*\d+[\s*]+~?[a-z_].*=.*;": OPB,
+    r"(min|max|soft)\s*:.*|(@\S+|\[\S+\])?[\s+-]*\d[\d.e+-]*+[\s*]+~?[a-z_].*=.*": OPB,
     r"(name([ \t].*)?\n|obj(sense|name)\s+\S+\n)*rows": MPS,
     r"(minimi[sz]e|maximi[sz]e|min|max)(\s+\w+\s*:.*)?": LP,
 }

@@ -59,14 +59,14 @@ class BinaryProgram:
         names: Sequence[str] | None = None,
         cost_limit: int | None = None,
     ) -> None:
-        self.costs = _numbers("costs", costs)
+        self.costs = as_numbers("costs", costs)
         if self.costs.ndim != 1:
             raise InputError(f"costs must be one number for each variable, not {self.costs.shape}")
         self.matrix = _sparse(matrix, len(self.costs))
         self.lower = _bounds("lower", lower, self.rows)
         self.upper = _bounds("upper", upper, self.rows)
         self.is_soft, self.weights = _weights(weights, self.rows)
-        self.constant = exact_sum(_numbers("constant", [constant]))
+        self.constant = exact_sum(as_numbers("constant", [constant]))
         self.maximize = maximize
         self.names = None if names is None else list(map(str, names))
         self.cost_limit = cost_limit
@@ -150,7 +150,7 @@ def _array(what: str, given: object) -> NDArray:
     return array.astype(str).astype(np.float64) if is_short_float else array
 
 
-def _numbers(what: str, given: ArrayLike) -> Numbers:
+def as_numbers(what: str, given: ArrayLike) -> Numbers:
     array = _array(what, given)
     if not np.isfinite(array).all():
         raise InputError(f"{what} must be finite")
@@ -197,7 +197,7 @@ def _weights(given: ArrayLike | None, rows: int) -> tuple[NDArray[np.bool_], Num
     is_soft = ~np.ma.getmaskarray(np.ma.asarray(given)) & (weights != math.inf)
     if weights.shape != (rows,) or not (weights[is_soft] >= 0).all():
         raise InputError(f"weights must be {rows} numbers of at least 0, with inf for a hard row")
-    return is_soft, _numbers("weights", np.where(is_soft, weights, 0))
+    return is_soft, as_numbers("weights", np.where(is_soft, weights, 0))
 
 
 def decimal_places(numbers: NDArray[np.float64]) -> NDArray[np.int8]:

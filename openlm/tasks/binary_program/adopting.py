@@ -5,10 +5,11 @@ from itertools import chain
 from typing import Protocol, runtime_checkable
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from openlm.core.errors import InputError
 from openlm.search import BinaryProgram
+from openlm.search.programs.program import as_numbers, exact_sum
 
 
 @runtime_checkable
@@ -39,16 +40,33 @@ def adopt(value: object) -> BinaryProgram:
     weights = [0] * len(value.hard) + [x if isinstance(x, int) else float(x) for x in value.wght]
     is_hard = np.arange(len(clauses)) < len(value.hard)
     variables = max(value.nv, int(abs(literals).max(initial=0)))
-    return from_clauses(variables, literals, sizes, np.ma.masked_array(weights, is_hard))
+    return from_clauses(variables, literals, sizes, weights, is_hard)
 
 
 def from_clauses(
-    variables: int, literals: NDArray[np.integer], sizes: NDArray[np.integer], weights: ArrayLike
+    variables: int,
+    literals: NDArray[np.integer],
+    sizes: NDArray[np.integer],
+    weights: Sequence[float],
+    is_hard: NDArray[np.bool_],
 ) -> BinaryProgram:
-    """The `literals` are DIMACS's, clause after clause. Repeats and tautologies need no care."""
+    """The `literals` are DIMACS's, clause after clause. Repeats and tautologies need no care.
+
+    A clause of negative weight is a reward that is lost if any of its literals holds.
+    """
     from scipy.sparse import csr_array  # it is slow to import
 
     starts = np.append(0, np.cumsum(sizes))
     negated = np.diff(np.append(0, np.cumsum(literals < 0))[starts])
     matrix = csr_array((np.sign(literals), abs(literals) - 1, starts), (len(sizes), variables))
-    return BinaryProgram(np.zeros(variables, np.int64), matrix, 1 - negated, weights=weights)
+    signed = as_numbers("weights", weights)
+    is_reward = signed < 0
+    rewards = exact_sum(signed[is_reward])
+    return BinaryProgram(
+        np.zeros(variables, np.int64),
+        matrix,
+        np.where(is_reward, -np.inf, 1 - negated),
+        np.where(is_reward, -negated, np.inf),
+        np.ma.masked_array(abs(signed), is_hard),
+        constant=rewards if isinstance(rewards, int) else float(rewards),
+    )

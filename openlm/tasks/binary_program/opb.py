@@ -17,13 +17,13 @@ from openlm.search.programs.program import MOST_COST, MOST_IN_ROW
 
 Number = int | Decimal
 
-_NUMBER = r"[0-9]{1,400}(?:\.[0-9]{1,400})?"
+_NUMBER = r"(?:[0-9]{1,400}(?:\.[0-9]{1,400})?|\.[0-9]{1,400})(?:[eE][+-]?[0-9]{1,3})?"
 _NAME = r"[A-Za-z_][^\s;*+~<>=:-]*+"
 # Signs, a coefficient and a negation are all optional. Any other character is caught at the end.
 _TERM = re.compile(rf"\s*+(?:([+-]?)\s*+({_NUMBER})?\s*+\*?\s*+(~?)({_NAME})|(\S))")
 _PLAIN_TERMS = re.compile(r"(?:\s*+[+-]?[0-9]{1,15}\s++x[0-9]++(?!\S))*+\s*+")
 _ROW = re.compile(
-    rf"\s*+(?:\[\s*({_NUMBER})\s*\])?([^<>=]*+)(>=|<=|==|=)\s*([+-]?)\s*({_NUMBER})\s*"
+    rf"\s*+(?:@\S+\s*+)?(?:\[\s*({_NUMBER})\s*\])?([^<>=]*+)(>=|<=|==|=)\s*([+-]?)\s*({_NUMBER})\s*"
 )
 _OBJECTIVE = re.compile(r"\s*(min|max|soft)\s*:(.*)", re.IGNORECASE | re.DOTALL)
 _HEADER = re.compile(r"\*\s*#variable=\s*([0-9]{1,30})\s+#constraint=\s*([0-9]{1,30})")
@@ -83,7 +83,7 @@ class _Parser:
     def _statements(self) -> Iterator[str]:
         """Each without its semicolon. `self.line` is the one where it begins."""
         begun: list[str] = []
-        for number, raw in self.source.lines():
+        for number, raw in self.source.checked_lines():
             line = raw.strip()
             if line.startswith("*"):
                 if self.declared is None and (header := _HEADER.match(line)):
@@ -98,7 +98,7 @@ class _Parser:
             if rest.strip() and not (ends and rest.lstrip().startswith("*")):
                 begun.append(rest)
         if begun:
-            self._refuse("the last statement has no closing semicolon; is the file cut off?")
+            self._refuse("this statement has no closing semicolon. Each needs one; is it cut off?")
 
     def _read_objective(self, kind: str, text: str) -> None:
         if self.objective is not None:
@@ -115,13 +115,15 @@ class _Parser:
 
     def _read_row(self, statement: str) -> None:
         if not (row := _ROW.fullmatch(statement)):
+            if len(re.findall("[<>=]?=", statement)) > 1:
+                self._refuse("this constraint has no closing semicolon, or two relations")
             self._refuse(
                 "a constraint is terms, then >=, <= or =, a number and a semicolon, "
                 f"not {statement.strip()[-60:]!r}"
             )
         weight, terms, relation, sign, digits = row.groups()
         columns, coefficients, constant = self._terms(terms, MOST_IN_ROW)
-        bound = self._as_float(self._number(sign, digits, MOST_IN_ROW) - constant)
+        bound = float(self._number(sign, digits, MOST_IN_ROW) - constant)
         if weight is not None:
             self.weights[len(self.lower)] = self._number("", weight, MOST_COST)
         self.variables.extend(columns)
@@ -138,7 +140,8 @@ class _Parser:
         columns: list[int] = []
         coefficients: list[Number] = []
         constant: Number = 0
-        for sign, digits, negation, name, stray in _TERM.findall(text):
+        for term in _TERM.finditer(text):
+            sign, digits, negation, name, stray = term.groups("")
             if stray:
                 self._refuse(f"a term is a number and a variable, as +3 x1, but here is {stray!r}")
             if columns and not (sign or digits):
@@ -156,19 +159,12 @@ class _Parser:
         return columns, coefficients, constant
 
     def _number(self, sign: str, digits: str, most: int) -> Number:
-        number: Number = Decimal(sign + digits) if "." in digits else int(sign + digits)
+        number: Number = int(sign + digits) if digits.isdecimal() else Decimal(sign + digits)
         if not -most < number < most:
             self._refuse(
                 f"{digits[:40]} is 2^{(most - 1).bit_length()} or more, and would overflow"
             )
-        if isinstance(number, Decimal):
-            self._as_float(number)
-        return number
-
-    def _as_float(self, number: Number) -> float:
-        if Decimal(repr(float(number))) != number and float(number) != number:
-            self._refuse(f"{str(number)[:40]} has more than 15 digits, which would overflow")
-        return float(number)
+        return int(number) if number % 1 == 0 else number
 
     def _program(self) -> PseudoBoolean:
         from scipy.sparse import csr_array  # it is slow to import

@@ -1,8 +1,8 @@
 """Reading WCNF: the format of 2022, in which h marks a hard clause, and that with a p line."""
 
-import logging
 import re
 from array import array
+from decimal import Decimal
 from typing import NoReturn
 
 import numpy as np
@@ -14,13 +14,11 @@ from openlm.search import BinaryProgram
 from openlm.search.programs.program import MOST_COST
 from openlm.tasks.binary_program.adopting import from_clauses
 
-log = logging.getLogger(__name__)
-
 _HEADER = re.compile(
-    r"p\s+(w?)cnf\s+([0-9]{1,30})\s+([0-9]{1,30})(?:\s+([0-9]{1,400}))?", re.IGNORECASE
+    r"p\s+(w?)cnf\s+([0-9]{1,30})\s+([0-9]{1,30})(?:\s+([0-9]{1,400}(?:\.[0-9]+)?))?", re.IGNORECASE
 )
-_WEIGHT = re.compile(r"\+?[0-9]{1,400}")
-_HARD = -1  # in place of a weight
+_WEIGHT = re.compile(r"[+-]?(?:[0-9]{1,400}(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]{1,2})?")
+_CARDINALITY = "this is WCNF+, which has cardinality constraints: write it as a .wbo file"
 
 
 def read_wcnf(source: Source) -> BinaryProgram:
@@ -35,8 +33,9 @@ class _Parser:
         self.header: tuple[int, int] | None = None  # variables and clauses
         self.header_line = 0
         self.has_weights = True
-        self.top: int | None = None  # a clause of this weight or more is hard
-        self.weights, self.ends, self.literals = array("q"), array("q"), array("i")
+        self.top: Decimal | None = None  # a clause of this weight or more is hard
+        self.weights: list[float] = []  # whole ones as int, and 0 for a hard clause
+        self.is_hard, self.ends, self.literals = array("b"), array("q"), array("i")
 
     def parse(self) -> BinaryProgram:
         last_clause_line = 1
@@ -60,57 +59,64 @@ class _Parser:
                 f"the header declares {self.header[1]} clauses, but the file has {len(self.ends)}"
             )
             self.source.refuse(self.header_line, problem)
-        if self.header is None and not self.ends:  # the MaxSAT Evaluation wants it solved
-            log.warning("%s has no clauses, so its cost is 0; is the file empty?", self.source.name)
-        literals, weights = np.asarray(self.literals), np.asarray(self.weights)
+        if self.header is None and not self.ends:
+            self._refuse("the file is empty. A formula of no clauses needs a header, as p wcnf 0 0")
+        literals = np.asarray(self.literals)
         variables = self.header[0] if self.header else int(abs(literals).max(initial=0))
         sizes = np.diff(self.ends, prepend=0).astype(np.int64)
         try:
-            return from_clauses(variables, literals, sizes, np.ma.masked_equal(weights, _HARD))
+            return from_clauses(
+                variables, literals, sizes, self.weights, np.array(self.is_hard, bool)
+            )
         except InputError as error:
             raise InputError(f"{self.source.name}: {error}") from None
 
     def _read_header(self, line: str) -> None:
+        if re.match(r"p\s+w?cnf\+", line):
+            self._refuse(_CARDINALITY)
         if not (header := _HEADER.fullmatch(line)):
             self._refuse(f"the header must be 'p wcnf VARIABLES CLAUSES TOP', not {line[:40]!r}")
         if self.header is not None or self.weights:
             self._refuse("a header must be the only one, and come before the clauses")
         self.header, self.header_line = (int(header[2]), int(header[3])), self.line
         self.has_weights = bool(header[1])
-        self.top = None if header[4] is None else int(header[4])
+        self.top = None if header[4] is None else Decimal(header[4])
         if self.header[0] > MOST_NODES:
             self._refuse(f"the header declares more than the limit of {MOST_NODES:,} variables")
 
     def _read_clauses(self, line: str) -> None:
         """A line usually holds one clause, but it may hold several, or a part of one."""
-        words = line.split()
+        if "=" in line:
+            self._refuse(_CARDINALITY)
+        words, has_underscore = line.split(), "_" in line
         at = 0
         while at < len(words):
             if len(self.weights) == len(self.ends):
-                self.weights.append(self._weight(words[at]) if self.has_weights else 1)
+                weight = self._weight(words[at]) if self.has_weights else 1
+                self.weights.append(weight or 0)
+                self.is_hard.append(weight is None)
                 at += self.has_weights
             try:
                 end = words.index("0", at)
             except ValueError:
                 end = len(words)
-            self._add_literals(words[at:end], has_underscore="_" in line)
+            self._add_literals(words[at:end], has_underscore)
             if end < len(words):
                 self.ends.append(len(self.literals))
             at = end + 1
 
-    def _weight(self, word: str) -> int:
+    def _weight(self, word: str) -> float | None:
+        """None for a hard clause."""
         if word in ("h", "H"):
-            return _HARD
+            return None
         if not _WEIGHT.fullmatch(word):
-            self._refuse(
-                f"a clause starts with h or a whole weight of 0 or more, not {word[:40]!r}"
-            )
-        weight = int(word)
+            self._refuse(f"a clause starts with h or a weight, not {word[:40]!r}")
+        weight = int(word) if word.isdecimal() else Decimal(word)
         if self.top is not None and weight >= self.top:
-            return _HARD
-        if weight > MOST_COST:
+            return None
+        if abs(weight) > MOST_COST:
             self._refuse(f"the weight {word[:40]} is 2^63 or more, and would overflow")
-        return weight
+        return int(weight) if weight % 1 == 0 else float(weight)
 
     def _add_literals(self, words: list[str], has_underscore: bool) -> None:
         most = MOST_NODES if self.header is None else self.header[0]

@@ -14,6 +14,7 @@ from openlm.evaluation.reading import read_records
 from openlm.files.sources import Input
 from openlm.problems.programs import lp
 from openlm.tasks.binary_program.task import BinaryPrograms
+from openlm.tasks.maxsat import wcnf
 from openlm.tasks.maxsat.task import MaxSAT
 from tests.helpers import DATA, needs_data
 from tests.tasks.programs.helpers import (
@@ -116,6 +117,12 @@ def test_a_file_is_the_same_however_it_is_typed(tmp_path, name, text):
         ("a.wcnf", "4 0\nh 1 0\n", [None, 4]),
         ("a.wcnf", "h 0\n1 1 0\n", [None, None]),
         ("a.wcnf", f"{2**62} 1 0\n{2**62 - 1} -1 0\n", [2**62, 2**62 - 1]),
+        ("a.wcnf", "7.25 1 0\n1e1 -1 0\n", [Decimal("7.25"), 10]),
+        ("a.wcnf", "-5 1 -2 0\n", [0, -5, 0, 0]),
+        ("a.opb", "min: +1e+06 x1 ;\n", [0, 10**6]),
+        ("a.opb", "+1e-05 x1 >= 1 ;\n", [None, None]),
+        ("a.opb", "min: 3e1;\n@one 1 e1 >= 1;\n", [None, 3]),
+        ("a.opb", "min: 3 René +2 Renè;\n".encode("cp1252"), [0, 2, 3, 5]),
         ("a.opb", "min: +5 ~x1 ;\n", [5, 0]),
         ("a.opb", "max: 0.1 x1 +0.2 x1 ;\n", [0, Decimal("0.3")]),
         ("a.wbo", "soft: 3 ;\n[2] +1 x1 = 1 ;\n[3] +1 x1 = 0 ;\n", [2, None]),
@@ -146,7 +153,11 @@ def test_a_program_that_is_written_is_read_back(tmp_path):
     [
         ("a.wcnf", WCNF[:-3], "line 6.*no closing 0"),
         ("a.wcnf", OLD_WCNF[:-7], "line 1.*declares 5 clauses, but the file has 4"),
-        ("a.wcnf", "h 1 0\n1.5 -1 0\n", "line 2.*whole weight"),
+        ("a.wcnf", "h 1 0\nx -1 0\n", "line 2.*h or a weight"),
+        ("a.wcnf", "c nothing\n", "the file is empty"),
+        ("a.wcnf", "7 1 0\nh 1 3 4 <= 1\n", "line 2.*cardinality"),
+        ("a.opb", OPB.replace(";", "").replace("min", "*"), "line 3.*no closing semicolon"),
+        ("a.opb", OPB.replace("1 ;", "1", 1), "line 3.*no closing semicolon"),
         ("a.wcnf", "p wcnf 1 1 9\n1 2 0\n", "line 2.*beyond the header's 1"),
         ("a.wcnf", f"{2**63} 1 0\n", "line 1.*overflow"),
         ("a.wcnf", f"{2**62} 1 0\n{2**62} -1 0\n", "add up to 2\\^63 or more"),
@@ -207,6 +218,20 @@ def test_many_rows_read_at_once_give_what_each_row_gives(tmp_path, monkeypatch):
     assert (quick.matrix != plain.matrix).nnz == 0
     for field in ("lower", "upper", "names", "row_names"):
         assert list(getattr(quick, field)) == list(getattr(plain, field))
+
+
+def test_a_formula_on_one_line_is_not_scanned_again_for_each_clause(tmp_path, monkeypatch):
+    class Line(str):
+        scans = 0
+
+        def __contains__(self, text):
+            Line.scans += 1
+            return super().__contains__(text)
+
+    read_clauses = wcnf._Parser._read_clauses
+    monkeypatch.setattr(wcnf._Parser, "_read_clauses", lambda own, x: read_clauses(own, Line(x)))
+    assert read(tmp_path, "a.wcnf", "3 1 -2 0 " * 100).rows == 100
+    assert Line.scans < 5
 
 
 def test_a_formula_of_pysat_is_taken():

@@ -38,10 +38,9 @@ def test_the_lines_and_the_code_are_the_competitions(openlm, name, text, solver,
     assert all(line.startswith("o ") for line in result.out.removesuffix(ending).splitlines())
 
 
-def test_an_empty_formula_is_solved_with_a_warning(openlm):
-    result = solve(openlm, "a.wcnf", "")
-    assert result.code == 30
-    assert "is the file empty?" in result.err
+def test_an_empty_file_is_refused_and_a_formula_of_no_clauses_solved(openlm):
+    solve(openlm, "a.wcnf", "").refused("empty")
+    assert solve(openlm, "a.wcnf", "p wcnf 0 0\n").code == 30
 
 
 def test_an_lp_file_gets_a_json_line_with_the_names(openlm):
