@@ -27,8 +27,15 @@ def read_linear(source: Source) -> LinearProgram | None:
 def as_binary(given: LinearProgram, name: str) -> BinaryProgram:
     from scipy.sparse import eye_array, vstack  # it is slow to import
 
-    is_whole = given.is_whole | ((given.least == given.most) & np.isin(given.least, (0, 1)))
-    least, most = np.ceil(given.least - TOLERANCE), np.floor(given.most + TOLERANCE)
+    # Pyomo's constant is a continuous variable that a row of its own sets to 1.
+    alone = given.matrix[
+        (np.diff(given.matrix.indptr) == 1) & (given.lower == 1) & (given.upper == 1)
+    ]
+    least, most, ones = given.least.copy(), given.most.copy(), alone.indices[alone.data == 1]
+    ones = ones[~given.is_whole[ones] & (least[ones] <= 1) & (most[ones] >= 1)]
+    least[ones] = most[ones] = 1
+    is_whole = given.is_whole | ((least == most) & np.isin(least, (0, 1)))
+    least, most = np.ceil(least - TOLERANCE), np.floor(most + TOLERANCE)
     for column in np.flatnonzero(~is_whole | (least < 0) | (most > 1))[:1]:
         kind = "a general integer" if is_whole[column] else "continuous"
         raise InputError(

@@ -18,6 +18,9 @@ from openlm.core.budget import Budget
 from openlm.core.errors import InputError, import_extra
 from openlm.core.settings import Setting, check_settings
 from openlm.core.solver import Solver
+from openlm.problems.programs.highs import Highs
+from openlm.problems.programs.linear import LinearProgram
+from openlm.problems.programs.tolerance import TOLERANCE, by_row
 from openlm.search import BinaryProgram
 from openlm.search.programs.batch import ProgramAnswer, Programs
 from openlm.search.programs.controls import NUM_CONTROLS
@@ -28,6 +31,9 @@ from openlm.tasks.binary_program.settings import USUAL_FEATURES
 from openlm.tasks.binary_program.task import BinaryPrograms, search_in_kernel
 
 _POLL = 0.02  # seconds
+# On random programs, HiGHS began to miss the optimum some way past these.
+_HIGHS_RESOLVES = 2.0**40  # the costs' total, in their unit
+_HIGHS_LARGEST, _HIGHS_SMALLEST = 2.0**20, 2.0**-12  # of the coefficients
 
 
 class Weighting(Solver):
@@ -81,6 +87,10 @@ class _Complete(Solver):
     def run(self, given: _Run) -> bool:
         """Whether it has proved that its last solution is optimal, or that there is none."""
 
+    def resolution(self, model: LinearModel) -> float:
+        """By how much a solution that it has proved optimal may cost more than the best."""
+        return 0.0
+
     def solve(self, context: Context, batch: Batch[Programs]) -> list[ProgramAnswer]:
         programs = batch.instances
         answers: dict[int, ProgramAnswer] = {}
@@ -127,46 +137,41 @@ class _Complete(Solver):
                         announced += 1
             finally:
                 is_abandoned.set()
-        is_proved = running.result() and last_is_valid and not encoding.cost_error
+        is_proved = running.result() and last_is_valid
+        if improvements:  # whole costs are exact, and others hold within the tolerance
+            error = encoding.cost_error
+            error += self.resolution(given.model) * abs(float(encoding.cost_of_penalty))
+            has_fractions = np.float64 in (program.costs.dtype, program.weights.dtype)
+            size = max(abs(float(improvements[-1][1])), min(1, abs(program.costs).max(initial=0)))
+            is_proved &= bool(error <= has_fractions * TOLERANCE * size)
         return ProgramAnswer(best, 0, is_proved, improvements)
 
 
 class HiGHS(_Complete):
-    """Branch and cut. Its proofs hold within its floating-point tolerances."""
+    """Branch and cut, in floating point. It claims no proof where that is too coarse for one."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._highspy = import_extra("highspy", "highs", "solver=highs")
+        self._highs = Highs()
+
+    def resolution(self, model: LinearModel) -> float:
+        total = float(abs(model.costs).sum(dtype=np.float64))
+        return 0.0 if total <= _HIGHS_RESOLVES else total / _HIGHS_RESOLVES
 
     def run(self, given: _Run) -> bool:
-        highspy, model = self._highspy, given.model
-        highs = highspy.Highs()
-        highs.resetGlobalScheduler(True)  # so that the number of threads may differ from the last
-        options = {
-            "output_flag": False,
-            "mip_rel_gap": 0.0,
-            "random_seed": given.seed,
-            "threads": torch.get_num_threads(),
-            "time_limit": min(given.seconds, 1e9),
-        }
-        for option, value in options.items():
-            highs.setOptionValue(option, value)
-        rows, columns = model.matrix.shape
-        numbers = np.arange(columns, dtype=np.int32)
-        highs.addVars(columns, np.zeros(columns), np.ones(columns))
-        highs.changeColsCost(columns, numbers, model.costs.astype(np.float64))
-        highs.changeColsIntegrality(columns, numbers, np.ones(columns, np.uint8))
-        matrix = model.matrix.astype(np.float64)
-        entries = matrix.nnz, matrix.indptr[:-1], matrix.indices, matrix.data
-        lower = model.lower.astype(np.float64)
-        if highs.addRows(rows, lower, np.full(rows, math.inf), *entries).name == "kError":
-            raise InputError("HiGHS refuses this program: its coefficients are too large")
-        highs.cbMipImprovingSolution += lambda event: given.on_solution(event.data_out.mip_solution)
-        highs.cbMipInterrupt += lambda event: event.interrupt(given.must_stop())
-        highs.run()
-        if highs.getSolution().value_valid:
-            given.on_solution(highs.getSolution().col_value)
-        return highs.getModelStatus().name in ("kOptimal", "kInfeasible")
+        model = given.model
+        matrix, ones = model.matrix.astype(np.float64), np.ones(len(model.costs))
+        # Rows of fractions have become huge whole numbers, which are scaled down again.
+        largest = by_row(np.maximum, abs(matrix.data), matrix.indptr)
+        scales = 2.0 ** -np.ceil(np.log2(np.maximum(1, largest / _HIGHS_LARGEST)))
+        matrix.data *= np.repeat(scales, np.diff(matrix.indptr))
+        bounds = model.lower * scales, np.full(len(scales), math.inf)
+        costs = model.costs / max(1.0, self.resolution(model))
+        program = LinearProgram(costs, matrix, *bounds, 0 * ones, ones, ones > 0)
+        options = {"random_seed": given.seed, "threads": torch.get_num_threads()}
+        status = self._highs.solve(program, options, given.on_solution, given.must_stop)
+        is_sound = abs(matrix.data).min(initial=1) > _HIGHS_SMALLEST
+        return status in ("kOptimal", "kInfeasible") and bool(is_sound)
 
 
 @dataclass
@@ -205,6 +210,9 @@ class CPSAT(_Complete):
         solver.parameters.num_workers = torch.get_num_threads()
         solver.parameters.random_seed = given.seed
         solver.parameters.use_ls_only = self.local_search_only
+        solver.parameters.absolute_gap_limit = 0  # its gap is in floats, which round large costs
+        # With coefficients past 32 bits, its presolve has cut off the optimum of random programs.
+        solver.parameters.cp_model_presolve = bool(abs(linear.matrix.data).max(initial=0) < 2**30)
         solver.parameters.catch_sigint_signal = False
 
         class Listener(cp_model.CpSolverSolutionCallback):  # type: ignore[name-defined]

@@ -1,5 +1,6 @@
 """`openlm solve` on binary programs: the competitions' lines and exit codes."""
 
+import itertools
 import os
 import signal
 from pathlib import Path
@@ -8,6 +9,7 @@ import numpy as np
 import pytest
 
 from benchmarks.results.program_peers import write_opb
+from openlm.problems.programs import highs
 from openlm.tasks.binary_program.families import FAMILIES
 from tests.helpers import finish, read_json, read_lines, spawn, wait_for
 from tests.tasks.programs.helpers import LP, OPB, SAMPLES, WCNF
@@ -71,7 +73,8 @@ def test_a_folder_is_evaluated(openlm):
 
 
 @pytest.mark.parametrize(
-    ("solver", "number"), [("policy", signal.SIGTERM), ("cpsat", signal.SIGINT)]
+    ("solver", "number"),
+    [("policy", signal.SIGTERM), ("cpsat", signal.SIGINT), ("highs", signal.SIGTERM)],
 )
 def test_costs_come_as_they_are_found_and_a_signal_gets_the_best(tmp_path, solver, number):
     program = FAMILIES["auction"](np.random.default_rng(0), 900)
@@ -79,7 +82,9 @@ def test_costs_come_as_they_are_found_and_a_signal_gets_the_best(tmp_path, solve
     command = "-m", "openlm", "solve", "a.opb", "--time-limit=600", f"--solver={solver}"
     process = spawn(tmp_path, *command)
     printed = tmp_path / "stdout"
-    wait_for(lambda: printed.exists() and printed.read_text().count("\n") > 1, process)
+    wait_for(
+        lambda: printed.exists() and printed.read_text().count("\n") > (solver != "highs"), process
+    )
     os.kill(process.pid, number)
     result = finish(process, tmp_path)
     lines = [line.split() for line in result.out.splitlines()]
@@ -87,3 +92,36 @@ def test_costs_come_as_they_are_found_and_a_signal_gets_the_best(tmp_path, solve
     values = [word[0] != "-" for words in lines if words[0] == "v" for word in words[1:]]
     assert costs == sorted(set(costs))
     assert (result.code, program.cost(values)) == (10, costs[-1])
+
+
+def test_highs_is_stopped_though_it_heeds_nothing(openlm, monkeypatch):
+    workers, send = [], highs._Worker.send
+
+    def frozen_after_a_solution(worker, request):
+        send(worker, request)
+        workers.append(worker)
+        first = worker.replies.get(timeout=60)
+        worker.process.send_signal(signal.SIGSTOP)
+        worker.replies.put(first)
+
+    monkeypatch.setattr(highs._Worker, "send", frozen_after_a_solution)
+    write_opb(FAMILIES["auction"](np.random.default_rng(0), 900), Path("a.opb"))
+    result = openlm("solve", "a.opb", "--solver=highs", "--time-limit=0.5")
+    assert (result.code, workers[0].process.poll()) == (10, -signal.SIGKILL)
+
+
+@pytest.mark.parametrize("solver", ["highs", "cpsat"])
+def test_no_proof_is_claimed_that_a_float_cannot_give(openlm, solver):
+    result = solve(
+        openlm, "a.wcnf", f"h 1 2 0\n{2**53 + 1} -1 0\n{2**53} -2 0\n", f"--solver={solver}"
+    )
+    assert result.code == {"highs": 10, "cpsat": 30}[solver]
+    rng = np.random.default_rng(0)
+    every = np.array(list(itertools.product((0, 1), repeat=12)))
+    for _ in range(8):
+        literals = (rng.permutation(11)[:2] + 1 for _ in range(50))
+        clauses = [(int(rng.integers(1, 9)), x * rng.choice([-1, 1], 2)) for x in literals]
+        text = f"h 12 0\n{2**60} -12 0\n" + "".join(f"{w} {a} {b} 0\n" for w, (a, b) in clauses)
+        paid = sum(w * (every[:, abs(x) - 1] != (x > 0)).all(1) for w, x in clauses)
+        result = solve(openlm, "a.wcnf", text, f"--solver={solver}")
+        assert result.code == 10 or f"o {2**60 + int(paid.min())}\n" in result.out
