@@ -161,6 +161,9 @@ def _parser() -> argparse.ArgumentParser:
     report = add("report", "tabulate and plot a folder of runs, as results.csv and report.html")
     report.add_argument("folder", type=Path, metavar="DIR")
     report.add_argument(
+        "-o", "--output", type=Path, metavar="DIR", help="default: the runs' folder"
+    )
+    report.add_argument(
         "--figures", nargs="+", choices=("pdf", "svg", "png"), default=[], help="also as files"
     )
 

@@ -4,3 +4,5 @@ entity: null
 name: null
 group: null
 tags: []
+send_own_pictures: false
+send_machine: false

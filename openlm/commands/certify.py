@@ -10,7 +10,7 @@ from openlm.core.overrides import STEP_METHODS, overridden_after
 from openlm.evaluation.sets import CPU
 from openlm.files.atomic import json_line, replacing
 from openlm.rollout.loop import to_logits
-from openlm.runs import ckpt
+from openlm.runs import ckpt, outputs
 from openlm.tasks.openxor.prover import prove
 from openlm.tasks.openxor.task import OpenXOR
 
@@ -26,8 +26,8 @@ def main(args: Namespace) -> int:
         raise InputError("this policy cannot be decided: its network has a memory")
     if skipped := overridden_after(trained.task, "certify", STEP_METHODS):
         raise InputError(f"this policy cannot be decided: its task has its own {skipped[0]}")
-    if args.output is not None and args.output.exists() and args.output.samefile(path):
-        raise InputError(f"-o {args.output} would overwrite the ckpt")
+    if args.output is not None:
+        outputs.check_named(args.output, [path])
     certificate = prove(trained.task.observer, to_logits(trained.network), CPU)
     if (instance := certificate.counterexample) is None:
         print("Proved: the greedy policy solves every satisfiable instance, of any length.")

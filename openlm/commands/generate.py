@@ -7,6 +7,7 @@ from contextlib import nullcontext
 from openlm.core.errors import InputError, check_int
 from openlm.evaluation.sets import GeneratedSet
 from openlm.files.atomic import json_line, replacing
+from openlm.runs import outputs
 from openlm.tasks.openxor.files import instance_lines
 from openlm.tasks.openxor.instances import MAX_WORD_BITS
 from openlm.tasks.openxor.prompt import load_template, write_prompt
@@ -24,6 +25,8 @@ def main(args: Namespace) -> int:
     template = load_template(args.template)
     instances = GeneratedSet(task, args.seed, "test", args.length, args.density, args.count)
     to_stdout = args.output is None or str(args.output) == "-"
+    if not to_stdout:
+        outputs.check_named(args.output, [args.template])
     with nullcontext(sys.stdout.buffer) if to_stdout else replacing(args.output) as file:
         for batch in instances.batches():
             for name, line in zip(batch.ids, instance_lines(batch.instances), strict=True):

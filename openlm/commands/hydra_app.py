@@ -18,7 +18,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from openlm.commands import config
 from openlm.commands.search_path import prefer_users_files
-from openlm.commands.sweep import Sweep, SweepStart
+from openlm.commands.sweep import Refused, Sweep, SweepStart
 from openlm.configuration.composer import conf_folder
 from openlm.core import stop
 from openlm.core.errors import InputError, explain, missing_extra
@@ -167,6 +167,8 @@ def main(command: str, arguments: list[str]) -> int:
         hydra.main(str(conf_folder()), command, version_base="1.3")(task)()
         if mistakes:
             raise mistakes[0]
+    except Refused as refused:
+        raise refused.args[0] from None
     except HydraException as error:
         raise InputError(_hydra_message(error)) from error
     except OmegaConfBaseException as error:

@@ -23,7 +23,7 @@ from openlm.experiment.picture import save_picture
 from openlm.experiment.setup import Setup
 from openlm.experiment.solve import solve, strategy_of
 from openlm.files.atomic import json_line
-from openlm.runs import devices
+from openlm.runs import devices, outputs
 
 log = logging.getLogger(__name__)
 
@@ -43,6 +43,8 @@ def main(args: Namespace) -> int:
             budget = flags.budget_for(kind, solver, args, started)
             setup = flags.setup_for(kind, solver, args, has_budget=budget is not None)
             records = records_of(setup.task, given, setup.solver.uses_policy, damaged)
+            if args.picture is not None:
+                outputs.check_named(args.picture, flags.inputs_of(args, records))
             if budget is None:
                 code = _answer_in_batches(setup, records, args)
             else:

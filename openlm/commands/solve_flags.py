@@ -21,6 +21,7 @@ from openlm.core.settings import declarations
 from openlm.core.solver import Solver
 from openlm.core.task import TASKS, Task, fields_of, with_fields
 from openlm.evaluation.detection import built_in_tasks, tasks_for, variant_in
+from openlm.evaluation.reading import Records
 from openlm.experiment import picture
 from openlm.experiment.setup import Setup, solver_for
 from openlm.files.graph_settings import FORMATS, GraphSettings
@@ -176,6 +177,13 @@ def _open_fields(kind: type[Task]) -> dict[str, None]:
 def _not_for(flag: str, kind: type[Task], args: Namespace) -> InputError:
     name = f"--{flag.replace('_', '-')}"
     return InputError(f"{name} is not for task={kind.name}, which {args.file} is for")
+
+
+def inputs_of(args: Namespace, records: Records) -> list[Path | str | None]:
+    ckpts = [*ckpt.BUNDLED.iterdir(), args.ckpt]
+    if args.ckpt in ("latest", "best"):
+        ckpts = [ckpt.locate(args.ckpt, records.task)]
+    return [*records.files, *ckpts, args.puzzle]
 
 
 def solver_of(kind: type[Task], args: Namespace) -> Solver:

@@ -23,7 +23,7 @@ from omegaconf.errors import OmegaConfBaseException
 from openlm.commands.config import override_key
 from openlm.core.errors import InputError
 from openlm.files.atomic import write_json
-from openlm.runs import signals
+from openlm.runs import outputs, signals
 from openlm.runs.folder import read_json
 
 _LONGEST_NAME = 160
@@ -103,6 +103,24 @@ def _direction(config: DictConfig) -> str | None:
     return "maximize" if getattr(metric, "label", None) or getattr(metric, "bounds", None) else None
 
 
+class Refused(BaseException):
+    """It carries an error past Hydra, which would turn a callback's exception into a warning."""
+
+
+def _check_outputs(folder: Path, optimises: bool) -> None:
+    """Hydra and its sweepers write these."""
+    beginnings = {"multirun.yaml": b"hydra:", "optimization_results.yaml": b"name: "}
+    files = [folder / name for name in beginnings][: 1 + optimises]
+
+    def is_hydras(file: Path) -> bool:
+        return file.read_bytes().startswith(beginnings[file.name])
+
+    try:
+        outputs.check_unnamed(files, (), is_hydras, "choose another folder for the sweep")
+    except InputError as error:
+        raise Refused(error) from None
+
+
 class SweepStart(Callback):
     """The Hydra callback that conf/common.yaml names. Hydra builds it, so `sweep` is shared."""
 
@@ -115,6 +133,7 @@ class SweepStart(Callback):
         overrides = OverridesParser.create().parse_overrides([*searched, *hydra.overrides.task])
         varies = {one.key_or_group: one.is_sweep_override() for one in overrides}
         sweep.varied = [key for key in varies if varies[key]]
+        _check_outputs(Path(hydra.sweep.dir), "direction" in hydra.sweeper)
         sweep.path = Path(hydra.sweep.dir).absolute()
         sweep.ledger.mkdir(parents=True)
         signals.relay_through(sweep.relay)

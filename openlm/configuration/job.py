@@ -13,6 +13,7 @@ from openlm.core.errors import InputError, check_choice, is_out_of_memory
 from openlm.core.settings import check_values
 from openlm.cuda import paths
 from openlm.experiment.run import Run
+from openlm.runs.folder import flatten
 
 log = logging.getLogger(__name__)
 
@@ -42,7 +43,7 @@ class Job:
 
     def carry_out(self, work: Callable[["Job"], T]) -> T:
         """Check the settings that all jobs have, and do the work as a supervised run."""
-        with ExitStack() as outermost, self.run.supervised():
+        with ExitStack() as outermost, self.run.supervised(self._inputs()):
             self._check_common_settings()
             using = paths.using(self.settings["cuda_paths"], self.settings["compile"])
             used = outermost.enter_context(using)  # the run notes at its end which paths ran
@@ -55,6 +56,11 @@ class Job:
             if used.compile and not used.compiled:
                 log.warning("compile changed nothing here: it is for a step loop that is replayed")
             return result
+
+    def _inputs(self) -> list[str]:
+        """Any setting that is text may name a file. A run does replace the ckpt that it resumes."""
+        settings = flatten(self.settings).values()
+        return [x for x in settings if isinstance(x, str) and not x.endswith(".ckpt")]
 
     def _check_common_settings(self) -> None:
         settings, trains = self.settings, self.run.command == "train"

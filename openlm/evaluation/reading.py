@@ -72,6 +72,12 @@ class Records(Iterator[Record]):
     def __next__(self) -> Record:
         return next(self._records)
 
+    @property
+    def files(self) -> set[Path]:
+        """Those on disk that the records come from."""
+        others = {one.path for one in self.given.sources} - {one.path for one in self._own}
+        return set(self.given.files) - others
+
     def _of_file(self, source: Source) -> Iterator[Record]:
         self.latest_file = source.id
         records: Iterable[Record] = _read(self.task, source, self.for_policy)

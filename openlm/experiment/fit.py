@@ -113,7 +113,8 @@ def fit(training: Training) -> MetricValues:
                 examples = _example_rollouts(training)
                 save_run_picture(run.folder, training.task, examples, tracked is not None)
         if tracked is not None:
-            log_results(tracked, run.folder, figures)
+            may_send = run.may_send_picture_of(training.data.test_set, training.data.val_set)
+            log_results(tracked, run.folder, figures, may_send)
     return figures
 
 

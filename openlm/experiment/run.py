@@ -13,8 +13,10 @@ from openlm.core.stop import Stopped
 from openlm.core.task import Task
 from openlm.cuda import paths
 from openlm.evaluation.driver import scales
+from openlm.evaluation.sets import GeneratedSet, InstanceSet
 from openlm.files.atomic import write_text
 from openlm.runs.folder import RunFolder
+from openlm.runs.outputs import Inputs
 from openlm.runs.tracking import Tracking
 
 if TYPE_CHECKING:
@@ -51,6 +53,9 @@ class Run:
             self.folder.ckpt.exists() or self.folder.metrics_file.exists()
         )
 
+    def may_send_picture_of(self, *sets: InstanceSet) -> bool:
+        return self.tracking.send_own_pictures or all(isinstance(x, GeneratedSet) for x in sets)
+
     def in_wandb(self) -> AbstractContextManager["wandb.Run | None"]:
         """The W&B run, if this one is tracked there."""
         if self.folder is None or not self.first_rank:
@@ -60,10 +65,11 @@ class Run:
         return wandb_run(self.tracking, self.folder, self.config, self.sweep)
 
     @contextmanager
-    def supervised(self) -> Iterator[None]:
+    def supervised(self, inputs: Inputs) -> Iterator[None]:
         """Note how the block ends. A run that was refused leaves earlier results untouched."""
         with ExitStack() as stack:
             if self.first_rank and self.folder is not None:
+                self.folder.check_outputs(inputs)
                 stack.enter_context(self.folder.owned())
             try:
                 yield

@@ -62,7 +62,7 @@ def score_into_folder(
         write_json(folder.metrics_file, figures)
         print_figures(figures, scales(setup.task))
         if tracked is not None:
-            log_results(tracked, folder, figures)
+            log_results(tracked, folder, figures, run.may_send_picture_of(instances))
         if shortfall := setup.solver.shortfall():
             raise InputError(shortfall)
     return figures

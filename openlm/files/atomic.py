@@ -35,6 +35,12 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         partial.unlink(missing_ok=True)
 
 
+def remove_partial(path: Path) -> None:
+    """Delete what a killed process has left of its `replacing`."""
+    for partial in path.parent.glob(f".{path.name}.[0-9]*.partial"):
+        partial.unlink()
+
+
 def write_text(path: Path, text: str) -> None:
     with replacing(path) as file:
         file.write(text.encode(errors="backslashreplace"))

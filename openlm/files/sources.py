@@ -182,6 +182,7 @@ class Input(ExitStack):
         self.name = "standard input" if str(path) == "-" else str(path)
         self.is_collection = False  # a folder or an archive
         self.skipped: list[str] = []  # what a collection holds besides its sources
+        self.files = [Path(path)]  # as they are on disk
         self._is_opaque = is_opaque
         try:
             with _reading(self.name):
@@ -215,6 +216,7 @@ class Input(ExitStack):
         for entry in entries:
             inner = entry.relative_to(root).as_posix()
             if entry.is_file() and not _is_hidden(inner):
+                self.files.append(entry)
                 yield from self._member(_file(str(entry), inner, entry))
             elif entry.is_dir() and not (has_files or _is_hidden(inner) or entry.is_symlink()):
                 yield from self._folder(entry, root)

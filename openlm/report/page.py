@@ -6,13 +6,11 @@ import re
 import warnings
 from collections.abc import Sequence
 from importlib.resources import files
-from pathlib import Path
 from typing import Any
 
 import jinja2
 import matplotlib
 
-from openlm.files.atomic import replacing
 from openlm.report import leading
 from openlm.report.drawing import Plot
 from openlm.report.plots import plots
@@ -27,8 +25,11 @@ _STYLE: Any = {
 }
 
 
-def render_page(title: str, runs: list[Run], figures: Path, formats: Sequence[str] = ()) -> str:
-    """Each plot is also written into the folder `figures`, in each of `formats`."""
+def render_page(
+    title: str, runs: list[Run], formats: Sequence[str]
+) -> tuple[str, dict[str, bytes]]:
+    """The page, and each plot in each of `formats`, by the name of its file."""
+    figures = {}
     by_task = leading.by_task(runs)
     sections: dict[Value, list[dict[str, str]]] = {task: [] for task in by_task}
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
@@ -38,13 +39,14 @@ def render_page(title: str, runs: list[Run], figures: Path, formats: Sequence[st
                 sections[task].append(_embed(plot))
                 name = re.sub(r"[^A-Za-z0-9_]+", "-", f"{task}-{number}-{plot.title}")[:120]
                 for suffix in formats:
-                    with replacing(figures / f"{name}.{suffix}") as file:
-                        plot.figure.savefig(file, format=suffix, dpi=200)
+                    plot.figure.savefig(file := io.BytesIO(), format=suffix, dpi=200)
+                    figures[f"{name}.{suffix}"] = file.getvalue()
     source = files("openlm.report").joinpath("page.html").read_text("utf-8")
     template = jinja2.Environment(autoescape=True).from_string(source)
-    return template.render(
+    page = template.render(
         title=title, remarks=leading.remarks(runs), tables=tables(runs), sections=sections
     )
+    return page, figures
 
 
 def _embed(plot: Plot) -> dict[str, str]:

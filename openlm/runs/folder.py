@@ -16,13 +16,14 @@ from omegaconf import OmegaConf
 
 from openlm.core.building import Settings
 from openlm.core.errors import InputError
-from openlm.files.atomic import write_json, write_text
+from openlm.files.atomic import remove_partial, write_json, write_text
+from openlm.runs import outputs
 
 FORMAT = 2
 OUTPUTS = Path("outputs")
 CKPT = Path("checkpoints/last.ckpt")
 BEST_CKPT = Path("checkpoints/best.ckpt")
-_RECORD = "run.json"
+_RECORD, _LOCK = "run.json", ".lock"
 _PACKAGES = ("openlm-operators", "torch", "lightning", "hydra-core", "torchmetrics", "wandb")
 
 
@@ -85,11 +86,32 @@ class RunFolder:
             return {"paths": [], "scales": {}} | record
         return record
 
+    @property
+    def files(self) -> list[Path]:
+        """All that a run may replace or delete."""
+        results = self.metrics_file, self.lengths_file, self.outcomes_file, self.curves_file
+        answers = self.predictions_file, self.unfinished_file, self.picture_file
+        own = self.path / _RECORD, self.config_file, self.error_file, self.ckpt, self.best_ckpt
+        return [*own, *results, *answers]
+
+    def check_outputs(self, inputs: outputs.Inputs) -> None:
+        """Such files are a run's only where its record is, or beside a ckpt that was moved here."""
+        record = self.record()
+        is_run = record.get("command") in ("train", "evaluate") and "versions" in record
+
+        def is_ours(path: Path) -> bool:
+            if path.name == _LOCK:
+                return is_run or not path.stat().st_size
+            return is_run or (path in (self.ckpt, self.best_ckpt) and self.ckpt.exists())
+
+        advice = "choose another folder for the run"
+        outputs.check_unnamed([*self.files, self.path / _LOCK], inputs, is_ours, advice)
+
     @contextmanager
     def owned(self) -> Iterator[None]:
         """Keep other runs out. The system releases the lock of a process that dies."""
         self.path.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(self.path / ".lock", timeout=0)
+        lock = FileLock(self.path / _LOCK, timeout=0)
         try:
             lock.acquire()
         except Timeout:
@@ -116,21 +138,16 @@ class RunFolder:
         return {str(key): value for key, value in loaded.items()}
 
     def begin(self, command: str, config: Settings, **facts: object) -> None:
-        self.save_config(config)
-        for stale in (
-            self.error_file,
-            self.metrics_file,
-            self.lengths_file,
-            self.outcomes_file,
-            self.unfinished_file,
-        ):
-            stale.unlink(missing_ok=True)
-        for partial in self.path.glob("**/.*.partial"):  # left by a killed process
-            partial.unlink()
         versions = {"python": platform.python_version(), **{p: _version(p) for p in _PACKAGES}}
         self.update(
             format=FORMAT, command=command, status="running", versions=versions, paths=[], **facts
         )
+        self.save_config(config)
+        results = self.metrics_file, self.lengths_file, self.outcomes_file
+        for stale in (self.error_file, self.unfinished_file, *results):
+            stale.unlink(missing_ok=True)
+        for file in self.files:
+            remove_partial(file)
 
     def save_config(self, config: Settings) -> None:
         write_text(self.config_file, OmegaConf.to_yaml(config))

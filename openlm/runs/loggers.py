@@ -9,7 +9,7 @@ import secrets
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from lightning.pytorch.loggers import Logger
 from lightning.pytorch.utilities import rank_zero_only
@@ -29,6 +29,14 @@ log = logging.getLogger(__name__)
 Mode = Literal["online", "offline", "disabled"]
 
 STEP = "trainer/global_step"  # the name that Lightning's WandbLogger gives the step
+_PRIVATE: dict[str, Any] = {
+    "host": "",
+    "disable_git": True,
+    "save_code": False,
+    "x_disable_meta": True,
+    "x_disable_machine_info": True,
+    "x_save_requirements": False,
+}
 
 
 class CurveLogger(Logger):
@@ -93,7 +101,7 @@ def wandb_run(
             tags=[str(tag) for tag in tags if str(tag)],
             job_type=os.environ.get("WANDB_JOB_TYPE") or record["command"],
             config=config,
-            settings=wandb.Settings(console="off"),
+            settings=wandb.Settings(console="off", **({} if tracking.send_machine else _PRIVATE)),
         )
     except (wandb.Error, ValueError) as error:
         advice = "set WANDB_MODE=offline or logger=csv to go without it"
@@ -156,12 +164,14 @@ def _has_key(base_url: str) -> bool:
     return found is not None
 
 
-def log_results(run: "Run", folder: RunFolder, metrics: Mapping[str, float | None]) -> None:
-    """The final figures, the picture of a rollout, and the ckpt if the run made one."""
+def log_results(
+    run: "Run", folder: RunFolder, metrics: Mapping[str, float | None], with_picture: bool
+) -> None:
+    """The final figures, perhaps the picture of a rollout, and the ckpt if the run made one."""
     import wandb
 
     results: dict[str, object] = {key: value for key, value in metrics.items() if value is not None}
-    if folder.picture_file.exists():
+    if with_picture and folder.picture_file.exists():
         results["rollout"] = wandb.Image(str(folder.picture_file))
     run.log(results)
     if folder.ckpt.exists():

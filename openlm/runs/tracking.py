@@ -31,6 +31,19 @@ class Tracking:
         str | None, Setting("The run's group. null is its sweep's name.", used_only_when=_FOR_WANDB)
     ] = None
     tags: Annotated[Sequence[str], Setting("The run's tags.", used_only_when=_FOR_WANDB)] = ()
+    send_own_pictures: Annotated[
+        bool,
+        Setting(
+            "Whether W&B gets a picture of an instance from a file.", used_only_when=_FOR_WANDB
+        ),
+    ] = False
+    send_machine: Annotated[
+        bool,
+        Setting(
+            "Whether W&B gets the host's name, the git remote, the command and the packages.",
+            used_only_when=_FOR_WANDB,
+        ),
+    ] = False
 
     def __post_init__(self) -> None:
         check_settings(self, "logger")
