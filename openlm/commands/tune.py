@@ -1,7 +1,6 @@
 """`openlm tune`: a policy for the instances in a folder."""
 
 import logging
-import os
 from argparse import Namespace
 from pathlib import Path
 from typing import cast
@@ -19,7 +18,7 @@ from openlm.core.task import Task, fields_of, with_fields
 from openlm.evaluation.reading import open_input, records_of
 from openlm.experiment.solve import strategy_of
 from openlm.experiment.tune import Comparison, Tuned, tune
-from openlm.runs import ckpt, devices
+from openlm.runs import ckpt, devices, outputs
 from openlm.runs.console import print_line, progress_bar
 
 log = logging.getLogger(__name__)
@@ -30,8 +29,6 @@ def main(args: Namespace) -> int:
     devices.keep_freed_memory()
     flags.check_flags(args)
     output: Path = args.output.expanduser()
-    if output.is_dir() or not os.access(output.parent, os.W_OK):
-        raise InputError(f"cannot write {output}: name a file in a folder that you may write to")
     for module in args.imports:
         locate(module)
     kind = None if args.task is None else flags.named_task(args.task)
@@ -40,7 +37,9 @@ def main(args: Namespace) -> int:
         if anytime_of(kind) is None:
             raise InputError(f"task={kind.name} is no search, so train it with openlm train")
         setup = flags.setup_for(kind, flags.solver_of(kind, args), args, has_budget=True)
-        records = list(records_of(setup.task, given, for_policy=True))
+        unread = records_of(setup.task, given, for_policy=True)
+        outputs.check_named(output, flags.inputs_of(args, unread))
+        records = list(unread)
     threads = torch.get_num_threads()
     cores = "one thread" if threads == 1 else f"{threads} threads"
     log.info("Tuning for task=%s on %d instances, with %s", kind.name, len(records), cores)
@@ -53,32 +52,39 @@ def main(args: Namespace) -> int:
 
         tuned = tune(setup, records, budget, flags.seed_of(args), show)
         bar.update(row, completed=round(args.time_limit), note="seconds")
-    if tuned.comparison is None:
-        unchecked = output.with_suffix(".unchecked.ckpt")
+    unchecked = outputs.unused(output.with_suffix(".unchecked.ckpt"))
+    if (comparison := tuned.comparison) is None:
         _save(unchecked, tuned, tuned.candidate, args)
         log.warning("No comparison was made. The policy so far is in %s", unchecked)
         stop.raise_if_stopped()
         return 1
-    is_better = tuned.comparison.is_better
-    _save(output, tuned, tuned.candidate if is_better else cast(Network, tuned.start.network), args)
     print_line(
         f"{tuned.generations} generations, on searches of up to {tuned.search_seconds:.2g} s."
     )
-    print_line(_in_words(tuned.comparison))
-    print_line(
-        f"{output} holds the tuned policy. Use it with openlm solve FILE --ckpt {output}"
-        if is_better
-        else f"That does not show that it is better, so {output} holds the starting policy."
-    )
+    print_line(_in_words(comparison))
+    if comparison.is_better:
+        _save(output, tuned, tuned.candidate, args)
+        print_line(
+            f"{output} holds the tuned policy. Use it with openlm solve FILE --ckpt {output}"
+        )
+        return 0
+    if output.exists():
+        print_line(f"That does not show that it is better, so {output} is left as it was.")
+    else:
+        _save(output, tuned, cast(Network, tuned.start.network), args)
+        print_line(f"That does not show that it is better, so {output} holds the starting policy.")
+    if comparison.wins > comparison.losses:
+        _save(unchecked, tuned, tuned.candidate, args)
+        print_line(f"More files may show a gain. The tuned policy is in {unchecked}.")
     return 0
 
 
 def _in_words(comparison: Comparison) -> str:
-    searches = len(comparison.before)
-    ties = searches - comparison.wins - comparison.losses
-    mean = "higher" if comparison.after.mean() > comparison.before.mean() else "no higher"
+    files = len(comparison.gains)
+    ties = files - comparison.wins - comparison.losses
+    mean = "higher" if comparison.gains.mean() > 0 else "no higher"
     return (
-        f"In {searches} pairs of searches on {comparison.instances} held-out instances, the tuned "
+        f"Of {files} held-out instances, in {comparison.searches} pairs of searches, the tuned "
         f"policy won {comparison.wins}, tied {ties} and lost {comparison.losses} "
         f"(sign test, p = {comparison.p_value:.2g}). Its mean score was {mean}."
     )

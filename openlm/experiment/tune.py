@@ -1,6 +1,7 @@
 """Tuning a search policy on a user's instances, and keeping it only if it proves better."""
 
 import copy
+import logging
 import math
 import random
 from collections import Counter
@@ -29,8 +30,10 @@ from openlm.networks.terms import Terms
 from openlm.rollout.episodes import score_population
 from openlm.rollout.population import Population, trained_weights
 
+log = logging.getLogger(__name__)
+
 FEWEST_INSTANCES = 3
-_HELD_OUT = 0.25  # of the instances
+_FEWEST_TO_SHOW = 5  # held-out instances, with which the sign test can pass
 _PREPARING, _COMPARING = 0.08, 0.18  # of the time; preparing often needs none of its share
 _POPULATION = 12
 _GENERATIONS = 120  # that the searches' length is fitted to
@@ -41,31 +44,36 @@ _SIGNIFICANCE = 0.05
 
 @dataclass(frozen=True)
 class Comparison:
-    """Both policies' scores in searches of the held-out instances, with the same random numbers."""
+    """Of both policies on the held-out instances, in searches with the same random numbers.
 
-    instances: int
-    before: Tensor  # float64 [searches]; higher is better
-    after: Tensor
+    Searches of one instance are not independent evidence, so each instance counts once.
+    """
+
+    gains: Tensor  # float64 [instances]: by how much the tuned policy's mean score is higher
+    searches: int  # of each policy
 
     @property
     def wins(self) -> int:
-        return int((self.after > self.before).sum())
+        return int((self.gains > 0).sum())
 
     @property
     def losses(self) -> int:
-        return int((self.after < self.before).sum())
+        return int((self.gains < 0).sum())
 
     @property
     def p_value(self) -> float:
         """Of the one-sided sign test."""
-        from scipy.special import bdtr  # it is slow to import
+        from scipy.stats import binomtest  # it is slow to import
 
-        return float(bdtr(self.losses, self.wins + self.losses, 0.5)) if self.wins else 1.0
+        decided = self.wins + self.losses
+        return (
+            float(binomtest(self.wins, decided, alternative="greater").pvalue) if decided else 1.0
+        )
 
     @property
     def is_better(self) -> bool:
         """Many small wins do not make up for a few searches that fail."""
-        return self.p_value < _SIGNIFICANCE and bool(self.after.mean() > self.before.mean())
+        return self.p_value < _SIGNIFICANCE and bool(self.gains.mean() > 0)
 
 
 @dataclass(frozen=True)
@@ -99,7 +107,9 @@ def tune(
     on_progress("preparing")
     records = random.Random(seed).sample(list(records), len(records))
     instances = _Instances(start, records, _PREPARING * seconds, seed)
-    held_out = range(max(1, round(_HELD_OUT * len(records))))
+    held_out = range(_held_out(len(records)))
+    if len(held_out) < _FEWEST_TO_SHOW:
+        log.warning("No gain can be shown with fewer than %d instances", _FEWEST_TO_SHOW + 2)
     training = range(len(held_out), len(records))
     generation_seconds = max(0.0, budget.seconds_left - _COMPARING * seconds) / _GENERATIONS
     search_seconds = generation_seconds * min(torch.get_num_threads(), _POPULATION) / _POPULATION
@@ -124,6 +134,12 @@ def tune(
     comparison = _compare(longer, cast(Network, start.network), instances, held_out, budget)
     candidate.requires_grad_(False)
     return Tuned(start, candidate, generations, search_seconds, comparison)
+
+
+def _held_out(instances: int) -> int:
+    """Half of a few instances, a quarter of many, and if at all possible, enough for the test."""
+    enough = _FEWEST_TO_SHOW if instances >= _FEWEST_TO_SHOW + 2 else 0
+    return max(enough, min(8, instances // 2), instances // 4)
 
 
 def _policy_for_most(setup: Setup, records: Sequence[Record]) -> Setup:
@@ -194,4 +210,5 @@ def _compare(
         if budget.seconds_left < clock.now() - started:
             break
     before, after = torch.cat(scores, 1).double().cpu()
-    return Comparison(min(len(held_out), len(before)), before, after)
+    gains = [(after - before)[n :: len(held_out)].mean() for n in held_out[: len(before)]]
+    return Comparison(torch.stack(gains), len(before))

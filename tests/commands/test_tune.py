@@ -60,7 +60,7 @@ def weights_of(path):
 def test_each_search_task_is_tuned_from_the_policy_that_solve_uses(openlm, kind):
     first = fill_folder(kind)
     result = openlm("tune", "mine", "-o", "mine.ckpt", "--time-limit=1.5").ok()
-    assert "pairs of searches on 1 held-out" in result.out
+    assert "held-out instances" in result.out
     assert api.load_policy("mine.ckpt").task.name == FILES[kind][0]
     is_unchanged = torch.equal(weights_of("mine.ckpt"), weights_of(ckpt.locate("bundled", kind)))
     assert is_unchanged == ("holds the starting policy" in result.out)
@@ -69,7 +69,7 @@ def test_each_search_task_is_tuned_from_the_policy_that_solve_uses(openlm, kind)
 
 def test_a_poor_policy_is_improved(openlm, ticking_clock, monkeypatch):
     monkeypatch.setattr(tune, "_effort_that_takes", lambda *_: 0.0005)
-    fill_folder("binary_program_covering")
+    fill_folder("binary_program_covering", 7)
     poor = api.load_policy("bundled", task="binary_program")
     for weights in poor.network.parameters():
         weights.detach().zero_()
@@ -88,8 +88,19 @@ def test_a_poor_policy_is_improved(openlm, ticking_clock, monkeypatch):
     [([1] * 5, True), ([1] * 4, False), ([0] * 30, False), ([1] * 20 + [-50], False)],
 )
 def test_only_a_clear_gain_counts(gains, is_better):
-    after = torch.tensor(gains, dtype=torch.float64)
-    assert tune.Comparison(1, torch.zeros_like(after), after).is_better == is_better
+    assert tune.Comparison(torch.tensor(gains, dtype=torch.float64), 99).is_better == is_better
+
+
+@pytest.mark.parametrize(("files", "verdict"), [(3, "p = 0.5)"), (7, "p = 0.031)")])
+def test_the_evidence_is_over_files_and_not_searches(openlm, monkeypatch, files, verdict):
+    def always_better(context, policies, batch):
+        return torch.arange(len(policies))[:, None].repeat(1, len(batch.noise.keys))
+
+    monkeypatch.setattr(tune, "score_population", always_better)
+    fill_folder("maxsat", files)
+    result = openlm("tune", "mine", "-o", "mine.ckpt", "--time-limit=2").ok()
+    assert verdict in result.out
+    assert ("holds the tuned policy" in result.out) == (files == 7)
 
 
 def test_the_held_out_files_are_not_tuned_on(openlm, monkeypatch):
@@ -118,7 +129,6 @@ def test_a_signal_keeps_the_unchecked_policy_apart(openlm, monkeypatch):
 def test_what_cannot_be_tuned_is_refused(openlm):
     fill_folder("sat", 2)
     openlm("tune", "mine", "-o", "mine.ckpt").refused("at least 3 instances", "there are 2")
-    openlm("tune", "mine", "-o", "missing/mine.ckpt").refused("cannot write")
     openlm("tune", "mine", "-o", "mine.ckpt", "--task=openxor").refused("is no search")
 
 
