@@ -1,18 +1,13 @@
 """95% confidence intervals."""
 
-import math
-
+from scipy import stats
 from torch import Tensor
-
-_Z = 1.959964
 
 
 def wilson(share: float, count: int) -> tuple[float, float]:
     """For a share of independent trials. Unlike the normal interval, it holds near 0 and 1."""
-    centre = share + _Z**2 / (2 * count)
-    half = _Z * math.sqrt(share * (1 - share) / count + _Z**2 / (4 * count**2))
-    scale = 1 + _Z**2 / count
-    return max(0.0, (centre - half) / scale), min(1.0, (centre + half) / scale)
+    low, high = stats.binomtest(round(share * count), count).proportion_ci(method="wilson")
+    return min(float(low), share), max(float(high), share)
 
 
 def with_interval(values: Tensor) -> str:
@@ -23,7 +18,7 @@ def with_interval(values: Tensor) -> str:
     mean = float(values.mean())
     low, high = wilson(mean, len(values))
     if not ((values == 0) | (values == 1)).all():
-        half = _Z * float(values.std()) / math.sqrt(len(values))
+        half = stats.norm.ppf(0.975) * stats.sem(values.numpy())
         low = max(0.0, mean - half)
         high = min(1.0, mean + half)
     return f"{100 * mean:.1f} [{100 * low:.1f}, {100 * high:.1f}]"

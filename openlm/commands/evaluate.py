@@ -2,6 +2,7 @@
 
 from openlm.configuration.evaluating import build_setup, build_test_set, check_folder
 from openlm.configuration.job import Job
+from openlm.evaluation.driver import score_to_optimise
 from openlm.experiment.score import score_into_folder
 from openlm.experiment.solve import with_policy_for
 from openlm.runs.tracking import Tracking
@@ -21,4 +22,4 @@ def run(job: Job) -> float | None:
         keep_predictions=job.settings["predictions"],
         show_progress=job.settings["trainer"]["enable_progress_bar"],
     )
-    return figures[f"test/{setup.task.headline}"]
+    return score_to_optimise(setup.task, figures, "test")

@@ -2,9 +2,10 @@
 
 from openlm.configuration.job import Job
 from openlm.configuration.training import build_training, fit_unless_finished
+from openlm.evaluation.driver import score_to_optimise
 
 
 def run(job: Job) -> float | None:
     """Train, and return the validation score, which a sweeper optimises."""
     training = build_training(job)
-    return fit_unless_finished(training).get(f"val/{training.task.headline}")
+    return score_to_optimise(training.task, fit_unless_finished(training), "val")

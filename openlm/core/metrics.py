@@ -26,11 +26,13 @@ class Mean(Metric):
     higher_is_better: bool | None = True
     total: Tensor
     rows: Tensor
+    failures: Tensor  # the rows that were left out, and are not solved
 
     def __init__(self, **kwargs: object) -> None:
         super().__init__(**kwargs)
         self.add_state("total", torch.zeros((), dtype=torch.float64), dist_reduce_fx="sum")
         self.add_state("rows", torch.zeros((), dtype=torch.int64), dist_reduce_fx="sum")
+        self.add_state("failures", torch.zeros((), dtype=torch.int64), dist_reduce_fx="sum")
 
     def measure(self, verdicts: Any) -> Tensor | tuple[Tensor, Tensor]:
         """Each row's value in `verdicts`, and optionally whether (or how often) the row counts."""
@@ -49,6 +51,8 @@ class Mean(Metric):
         totals, counts = self.weighted(verdicts)
         self.total += totals.sum()
         self.rows += counts.sum()
+        if counts.shape == verdicts.solved.shape:
+            self.failures += ((counts == 0) & ~verdicts.solved).sum()
 
     def compute(self) -> Tensor:
         return self.total / self.rows

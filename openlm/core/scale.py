@@ -1,7 +1,9 @@
 """How a metric is to be read: its label, range and direction."""
 
+import math
 from dataclasses import dataclass
 
+WHEN_SOLVED = "_when_solved"  # ends the name of a headline that had to leave failures out
 _NAMES_OF_SHARES = ("accuracy", "_rate", "failure/")
 
 
@@ -26,6 +28,10 @@ class MetricScale:
 
     def at_least_as_good(self, value: float, other: float) -> bool:
         return value <= other if self.higher_is_better is False else value >= other
+
+    def merit(self, value: float | None) -> float:
+        """Higher is better, and no value is the worst."""
+        return -math.inf if value is None else -value if self.higher_is_better is False else value
 
     def format(self, value: object) -> str:
         if value is None:

@@ -3,6 +3,7 @@
 import math
 import warnings
 from collections.abc import Iterator
+from dataclasses import replace
 
 import torch
 
@@ -13,7 +14,7 @@ from openlm.core.defaults import metrics_of
 from openlm.core.errors import is_out_of_memory
 from openlm.core.overrides import overridden_after
 from openlm.core.result import Result
-from openlm.core.scale import MetricScale
+from openlm.core.scale import WHEN_SOLVED, MetricScale
 from openlm.core.solver import Solver
 from openlm.core.task import Task
 from openlm.evaluation.sets import InstanceSet, batch_multiple
@@ -33,7 +34,44 @@ def prediction_bytes(result: Result) -> Iterator[bytes | memoryview]:
 
 
 def scales(task: Task) -> dict[str, MetricScale]:
-    return {name: MetricScale.of(name, metric) for name, metric in metrics_of(task).items()}
+    found = {name: MetricScale.of(name, metric) for name, metric in metrics_of(task).items()}
+    headline = found[task.headline]
+    when_solved = replace(headline, label=f"{headline.label} when solved")
+    return found if headline.is_share else found | {task.headline + WHEN_SOLVED: when_solved}
+
+
+def merit(task: Task, figures: MetricValues) -> tuple[float, ...]:
+    """A key by which figures rank, with the better higher.
+
+    A cost comes after the share that was solved. The task's other metrics break ties.
+    """
+    return tuple(scale.merit(figures.get(name)) for name, scale in _in_order(task).items())
+
+
+def in_words(task: Task, figures: MetricValues, other: MetricValues | None = None) -> str:
+    """The headline or what stands in for it, or else the first figure that differs from `other`."""
+    known = _in_order(task)
+    name = "solved_rate" if figures[task.headline] is None else task.headline
+    if other is not None:
+        name = next(key for key in known if figures.get(key) != other.get(key))
+    scale = known.get(name) or MetricScale.of(name)
+    return f"{scale.label} {scale.format(figures.get(name))}"
+
+
+def _in_order(task: Task) -> dict[str, MetricScale]:
+    known = scales(task)
+    first = [] if known[task.headline].is_share else ["solved_rate"]
+    names = [*first, task.headline, task.headline + WHEN_SOLVED, *known]
+    is_ranked = {x: x == task.headline or known[x].higher_is_better is not None for x in known}
+    return {name: known[name] for name in names if is_ranked.get(name)}
+
+
+def score_to_optimise(task: Task, figures: MetricValues, split: str) -> float | None:
+    """For a sweeper: the headline, or the worst of all if a failure has left it open."""
+    key = f"{split}/{task.headline}"
+    if key not in figures or figures[key] is not None:
+        return figures.get(key)
+    return math.inf if scales(task)[task.headline].higher_is_better is False else -math.inf
 
 
 class Evaluation:
@@ -108,9 +146,21 @@ class Evaluation:
             for name, metric in self.metrics.items():
                 value = metric.compute().item()
                 figures[name] = value if math.isfinite(value) else None
+        if self._leaves_out_failures():
+            headline = self.context.task.headline
+            figures[headline + WHEN_SOLVED], figures[headline] = figures[headline], None
         for name in self.context.task.rates:
             figures[f"{name}_per_second"] = (figures.pop(name) or 0) / max(seconds, 1e-9)
         return figures | {"seconds_per_instance": seconds / instances} | self.solver.summary()
+
+    def _leaves_out_failures(self) -> bool:
+        """Then the headline would be the better for failing on the hard instances."""
+        metric = self.metrics.get(self.context.task.headline)
+        failures = getattr(metric, "failures", None)
+        if failures is None or MetricScale.of("", metric).is_share:
+            return False
+        ranks.sum_over_ranks(failures := failures.clone())
+        return bool(failures)
 
     def _clock(self) -> float:
         if self.device.type == "cuda":

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 class Outcomes:
-    """`headline` has a value for each instance, and the other arrays one for each try."""
+    """`headline` and `solved_share` have a value for each instance, and the rest for each try."""
 
     def __init__(self, headline: "Metric") -> None:
         self.headline = headline  # the metric
@@ -31,6 +31,7 @@ class Outcomes:
                 self._keep(
                     "headline", totals.view(count, -1).sum(1) / counts.reshape(count, -1).sum(1)
                 )
+                self._keep("solved_share", verdicts.solved.view(count, -1).double().mean(1))
         if (steps := getattr(verdicts, "steps", None)) is not None:
             # Tries run side by side, so each is given its share of the batch's time.
             shares = (steps + 1).double() / (steps + 1).sum()

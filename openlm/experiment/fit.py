@@ -63,7 +63,7 @@ class Training:
             check_stages(module.context, module.objective, data.stages, data.batch_size)
         headline = self.task.headline
         scale = scales(self.task)[headline]
-        callbacks: list[Callback] = [Curves(headline, scale, options.show_progress)]
+        callbacks: list[Callback] = [Curves(self.task, options.show_progress)]
         self.stopwatch = None
         if options.target is not None:  # it comes before the saver, whose ckpt holds what it found
             self.stopwatch = TimeToTarget(options.target, headline, scale)
@@ -71,8 +71,7 @@ class Training:
         self.saver = SaveAndStop(
             run.folder,
             options.ckpt_every,
-            headline,
-            scale,
+            self.task,
             options.is_fine_tuning,
             options.resume_from,
         )
@@ -142,7 +141,7 @@ def _validate_and_test(training: Training) -> tuple[MetricValues, dict[int, floa
     if trainer.limit_val_batches:
         trainer.validate(module, datamodule=data, verbose=False)
         figures[f"val/{headline}"] = module.figures[headline]
-        training.saver.warn_if_worse(module.figures[headline])
+        training.saver.warn_if_worse(module.figures)
     if training.stopwatch is not None:
         figures |= training.stopwatch.figures()
     trainer.test(module, datamodule=data, verbose=False)

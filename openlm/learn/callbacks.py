@@ -11,8 +11,8 @@ from torch import Tensor
 
 from openlm.core import clock
 from openlm.core.batch import Batch
-from openlm.core.scale import MetricScale
-from openlm.evaluation.driver import MetricValues
+from openlm.core.task import Task
+from openlm.evaluation.driver import MetricValues, in_words
 from openlm.evaluation.sets import LazyBatch
 from openlm.learn import lightning_internals as internals
 from openlm.runs.console import progress_bar
@@ -53,8 +53,8 @@ class AfterEachStep(Callback):
 class Curves(AfterEachStep):
     """Logs the objective's scalars, the rate, the throughput and validation, and shows the bar."""
 
-    def __init__(self, headline: str, scale: MetricScale, show_bar: bool) -> None:
-        self.headline, self.scale, self.show_bar = headline, scale, show_bar
+    def __init__(self, task: Task, show_bar: bool) -> None:
+        self.task, self.show_bar = task, show_bar
         self._bar = progress_bar(enabled=False)
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
@@ -88,8 +88,9 @@ class Curves(AfterEachStep):
             f"val/{k}": value for k, value in latest_figures(pl_module).items() if value is not None
         }
         self._log(trainer, figures)
-        score = self.scale.format(latest_figures(pl_module)[self.headline])
-        log.info("Step %d: validation %s %s", self._step, self.scale.label, score)
+        log.info(
+            "Step %d: validation %s", self._step, in_words(self.task, latest_figures(pl_module))
+        )
         self._restart_clock()
 
     def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:

@@ -12,7 +12,8 @@ from lightning.pytorch.plugins import CheckpointIO
 from openlm.core import ranks, stop
 from openlm.core.budget import Budget
 from openlm.core.errors import InputError
-from openlm.core.scale import MetricScale
+from openlm.core.task import Task
+from openlm.evaluation.driver import MetricValues, in_words, merit
 from openlm.learn import lightning_internals as internals
 from openlm.learn.callbacks import AfterEachStep, StepFigures, latest_figures
 from openlm.learn.lightning_internals import Checkpoint
@@ -49,16 +50,15 @@ class SaveAndStop(AfterEachStep):
         self,
         folder: RunFolder | None,
         every: int,
-        headline: str,
-        scale: MetricScale,
+        task: Task,
         validates_first: bool = False,
         resume_from: Path | None = None,
     ) -> None:
         self.resume_from = resume_from
         self.validates_first = validates_first
-        self.folder, self.every, self.headline, self.scale = folder, every, headline, scale
-        self._best: float | None = None
-        self._score: float | None = None  # of the weights that are being saved
+        self.folder, self.every, self.task = folder, every, task
+        self._best: MetricValues | None = None
+        self._being_saved: MetricValues | None = None  # the figures of weights for best.ckpt
         self._began = self._training = False
         self._cut_short = False
         self._our_handlers = ExitStack()  # closing it takes the signals back from Lightning
@@ -93,12 +93,18 @@ class SaveAndStop(AfterEachStep):
             self._time_limit.enter_context(Budget(timers[0].time_remaining()).enforced())
 
     def _validate_start(self, trainer: Trainer, module: OpenLM) -> None:
-        score = module.validate_aside()[self.headline]
-        log.info("Step 0: validation %s %s", self.scale.label, self.scale.format(score))
-        if score is not None and self.folder is not None:
-            self._best = self._score = score
-            self.save(trainer, best=True)
-            self._score = None
+        figures = module.validate_aside()
+        log.info("Step 0: validation %s", in_words(self.task, figures))
+        self._best = figures
+        self._save_best(trainer, figures)
+
+    def _save_best(self, trainer: Trainer, figures: MetricValues) -> None:
+        self._being_saved = figures
+        self.save(trainer, best=True)
+        self._being_saved = None
+
+    def _scored(self, figures: MetricValues) -> Checkpoint:
+        return {"validation_score": figures[self.task.headline]}
 
     def _score_earlier_best(self, trainer: Trainer, module: OpenLM) -> None:
         """A resumed run may have another validation set, or another folder, than it had."""
@@ -108,11 +114,11 @@ class SaveAndStop(AfterEachStep):
         present = copy.deepcopy(module.state_dict())
         try:
             module.load_state_dict(earlier["state_dict"])
-            self._best = module.validate_aside()[self.headline]
+            self._best = module.validate_aside()
         finally:
             module.load_state_dict(present)
-        if trainer.is_global_zero and self._best is not None:
-            ckpt.write(self.folder.best_ckpt, earlier | {"validation_score": self._best})
+        if trainer.is_global_zero:
+            ckpt.write(self.folder.best_ckpt, earlier | self._scored(self._best))
 
     def _earlier_best(self) -> Checkpoint | None:
         """The best.ckpt beside the ckpt that is resumed, if both are of one run."""
@@ -129,18 +135,17 @@ class SaveAndStop(AfterEachStep):
             return best if is_same_run and "optimizer_states" in best else None
         return None
 
-    def warn_if_worse(self, final: float | None) -> None:
+    def warn_if_worse(self, final: MetricValues) -> None:
         """Of a run from trained weights that ends below its best validation, or its start."""
         if not self.validates_first or self._best is None or self.folder is None:
             return
-        if final is None or not self.scale.at_least_as_good(final, self._best):
+        if merit(self.task, final) < merit(self.task, self._best):
             log.warning(
-                "the last weights' validation %s is %s, and it was %s before. Use %s, which holds "
-                "the better weights, if need be those of init_from. For a search, openlm tune is "
-                "safer",
-                self.scale.label,
-                self.scale.format(final),
-                self.scale.format(self._best),
+                "the last weights validate worse than earlier ones, with %s against %s. Use %s, "
+                "which holds the better weights, if need be those of init_from. For a search, "
+                "openlm tune is safer",
+                in_words(self.task, final, self._best),
+                in_words(self.task, self._best, final),
                 self.folder.best_ckpt,
             )
 
@@ -165,18 +170,19 @@ class SaveAndStop(AfterEachStep):
             raise stop.Stopped(signum)
 
     def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        """A tie goes to the later weights."""
-        score = latest_figures(pl_module)[self.headline]
-        if trainer.sanity_checking or score is None or self.folder is None:
+        """A tie in every metric goes to the later weights, unless the run began with good ones."""
+        if trainer.sanity_checking or self.folder is None:
             return
-        if self._best is None or self.scale.at_least_as_good(score, self._best):
-            self._best = self._score = score
-            if trainer.state.fn == "fit":
-                self.save(trainer, best=True)
-            elif trainer.is_global_zero:
-                last = ckpt.read(self.folder.ckpt)
-                ckpt.write(self.folder.best_ckpt, last | {"validation_score": score})
-            self._score = None
+        figures = latest_figures(pl_module)
+        if self._best is not None:
+            new, old = merit(self.task, figures), merit(self.task, self._best)
+            if new < old or (new == old and self.validates_first):
+                return
+        self._best = figures
+        if trainer.state.fn == "fit":
+            self._save_best(trainer, figures)
+        elif trainer.is_global_zero:
+            ckpt.write(self.folder.best_ckpt, ckpt.read(self.folder.ckpt) | self._scored(figures))
 
     def on_test_batch_end(self, trainer: Trainer, *args: object, **kwargs: object) -> None:
         if signum := ranks.agreed_signal():
@@ -203,9 +209,9 @@ class SaveAndStop(AfterEachStep):
     def on_save_checkpoint(
         self, trainer: Trainer, pl_module: LightningModule, checkpoint: Checkpoint
     ) -> None:
-        if self._score is not None:
-            checkpoint["validation_score"] = self._score
-        if self._cut_short or self._score is not None:
+        if self._being_saved is not None:
+            checkpoint |= self._scored(self._being_saved)
+        if self._cut_short or self._being_saved is not None:
             internals.rewind_to_last_step(checkpoint, trainer)
 
     def _say_stopped(self, trainer: Trainer) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from openlm.report.runs import SECONDS_TO_TARGET, STEPS_TO_TARGET, Run, Value, group
+from openlm.report.runs import SECONDS_TO_TARGET, SOLVED, STEPS_TO_TARGET, Run, Value, group
 
 
 def differ(values: Iterable[float | None]) -> bool:
@@ -18,6 +18,8 @@ def telling_figures(runs: list[Run]) -> list[str]:
 
     The task's other shares, such as the checkpoints met, count only where nothing else differs.
     """
+    if has_failures(runs):
+        return [SOLVED]
     scored = [run for run in runs if run.score is not None]
     if not scored:
         return []
@@ -33,6 +35,11 @@ def telling_figures(runs: list[Run]) -> list[str]:
     ]
     main = those_that_differ([first.figure, STEPS_TO_TARGET, SECONDS_TO_TARGET])
     return main or those_that_differ(shares)[:1]
+
+
+def has_failures(runs: list[Run]) -> bool:
+    """Whether a run has no headline figure, as it left some instances unsolved."""
+    return any(run.score is None and run.metrics.get(SOLVED) is not None for run in runs)
 
 
 def led_by_what_differs(runs: list[Run]) -> list[Run]:
@@ -54,6 +61,9 @@ def remarks(runs: list[Run]) -> list[str]:
 
 
 def _remarks_on_one_task(runs: list[Run]) -> list[str]:
+    if has_failures(runs):
+        label = runs[0].scale.label
+        return [f"A run that left an instance unsolved has no {label}, so the share solved leads."]
     scored = [run for run in runs if run.score is not None]
     if not scored:
         return []
@@ -72,7 +82,7 @@ def _remarks_on_one_task(runs: list[Run]) -> list[str]:
     timed = [run.metrics[STEPS_TO_TARGET] for run in scored if STEPS_TO_TARGET in run.metrics]
     if 0 < timed.count(None) < len(timed):
         found.append(
-            f"{timed.count(None)} of {len(timed)} runs never reached the target, and are left out "
-            "of the means and plots of steps and seconds to it."
+            f"{timed.count(None)} of {len(timed)} runs never reached the target, so their "
+            "settings have no mean of the steps and seconds to it."
         )
     return found

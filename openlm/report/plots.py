@@ -21,7 +21,7 @@ from openlm.report.drawing import (
 )
 from openlm.report.leading import differ, telling_figures
 from openlm.report.runs import TEST_LENGTH, Run, Value, group, order, swept_keys
-from openlm.report.statistics import distinguishing_keys, over_seeds
+from openlm.report.statistics import complete_groups, distinguishing_keys, over_seeds
 
 _MOST_HEAT_MAPS = 6
 _INTERVALS = "The mean over seeds, with its 95% interval where there are several."
@@ -31,10 +31,11 @@ def plots(runs: list[Run]) -> Iterator[Plot]:
     """One whose values would all be the same is left out."""
     scale = next((run.scale for run in runs if run.scales), runs[0].scale)
     keys = distinguishing_keys(runs)
-    scored = [run for run in runs if run.score is not None]
+    scored = [run for run in runs if run.figure in run.metrics]
     for number, figure in enumerate(telling_figures(runs)):
-        measured = [run.by(figure) for run in scored if run.metrics.get(figure) is not None]
-        yield from _against_settings(measured, with_heat_maps=number == 0)
+        groups = complete_groups([run.by(figure) for run in scored])
+        if measured := [run for own in groups for run in own]:
+            yield from _against_settings(measured, with_heat_maps=number == 0)
     if trained := [run for run in runs if run.curves]:
         yield _learning_curves(trained, keys, scale)
     series = [key for key in keys if key != TEST_LENGTH]

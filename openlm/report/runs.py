@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from openlm.core.building import Settings
 from openlm.core.errors import InputError, explain
-from openlm.core.scale import MetricScale
+from openlm.core.scale import WHEN_SOLVED, MetricScale
 from openlm.report.task_keys import keys_of_policy, keys_of_solving
 from openlm.runs.folder import RunFolder, find_runs, flatten, read_curves, read_json
 
@@ -23,6 +23,7 @@ Value = int | float | str | None  # of a setting
 T = TypeVar("T")
 K = TypeVar("K", bound=Hashable)
 
+SOLVED = "test/solved_rate"
 TEST_LENGTH = "data.test_length"
 STEPS_TO_TARGET, SECONDS_TO_TARGET = "train/steps_to_target", "train/seconds_to_target"
 _TO_TARGET = {
@@ -128,6 +129,7 @@ def _load(folder: RunFolder, root: Path) -> Run:
     run.test_set = record.get("test_set")
     run.scales = record.get("scales", {})
     run.metrics = read("metrics.json", lambda: _numbers(folder.metrics()), {})
+    _set_apart_failures(run)
     without_config = _settings({}, record)
     run.settings = read("config.yaml", lambda: _settings(folder.config(), record), without_config)
     run.curves = read("curves.csv", lambda: read_curves(folder.curves_file), [])
@@ -144,6 +146,12 @@ def _load(folder: RunFolder, root: Path) -> Run:
         )
     run.note = "; ".join(problem.partition("\n")[0] for problem in problems)
     return run
+
+
+def _set_apart_failures(run: Run) -> None:
+    """A stored cost may be over the solved tries alone. Then it is no headline."""
+    if run.headline == "cost" and (run.metrics.get(SOLVED) or 1) < 1 and run.score is not None:
+        run.metrics |= {run.figure + WHEN_SOLVED: run.score, run.figure: None}
 
 
 def _checked_record(record: dict[str, Any]) -> dict[str, Any]:

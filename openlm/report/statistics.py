@@ -1,14 +1,13 @@
 """Means with 95% intervals over seeds, and paired comparisons of solvers."""
 
-import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations
-from statistics import fmean, stdev
+from statistics import fmean
 
 import numpy as np
-from scipy.special import bdtr, stdtrit
+from scipy import stats
 
 from openlm.report.runs import Run, group, swept_keys
 
@@ -26,11 +25,8 @@ class Estimate:
         count = len(values)
         if count < 2:
             return cls(fmean(values), None, count)
-        return cls(
-            fmean(values),
-            float(stdtrit(count - 1, 0.975)) * stdev(values) / math.sqrt(count),
-            count,
-        )
+        margin = stats.t.ppf(0.975, count - 1) * stats.sem(values)
+        return cls(fmean(values), float(margin), count)
 
     @property
     def interval(self) -> tuple[float, float]:
@@ -51,17 +47,26 @@ def distinguishing_keys(runs: list[Run]) -> list[str]:
 
 def summaries(runs: list[Run]) -> Iterator[tuple[Run, Estimate]]:
     """For each combination of settings, one of its runs and its headline figure over seeds."""
-    keys = distinguishing_keys(runs)
-    scored = (run for run in runs if run.score is not None)
-    for own in group(scored, lambda run: (run.headline, *map(run.settings.get, keys))).values():
+    for own in complete_groups(runs):
         yield own[0], over_seeds((run, run.score or 0) for run in own)
+
+
+def complete_groups(runs: list[Run]) -> list[list[Run]]:
+    """The runs of each combination of settings, unless one of its seeds has failed to score."""
+    keys = distinguishing_keys(runs)
+    measured = (run for run in runs if run.figure in run.metrics)
+    groups = group(measured, lambda run: (run.headline, *map(run.settings.get, keys)))
+    return [own for own in groups.values() if all(run.score is not None for run in own)]
 
 
 @dataclass(frozen=True)
 class Pair:
     first: Run
     second: Run
-    difference: Estimate  # over instances: the first's headline figure less the second's
+    instances: int
+    # Over instances, the first's headline figure less the second's. None if one of them has failed
+    # where the other has not.
+    difference: Estimate | None
     wins: int  # instances on which the first is better
     losses: int
 
@@ -69,9 +74,7 @@ class Pair:
     def p_value(self) -> float:
         """Of the two-sided sign test."""
         decided = self.wins + self.losses
-        return (
-            min(1.0, 2 * float(bdtr(min(self.wins, self.losses), decided, 0.5))) if decided else 1.0
-        )
+        return float(stats.binomtest(self.wins, decided).pvalue) if decided else 1.0
 
 
 def pairs(runs: list[Run]) -> Iterator[Pair]:
@@ -91,14 +94,26 @@ def pairs(runs: list[Run]) -> Iterator[Pair]:
     for own in sets.values():
         many = len(own) > _MOST_PAIRED  # then each is compared with the first alone
         for first, second in ((own[0], run) for run in own[1:]) if many else combinations(own, 2):
-            gaps = first.outcomes["headline"] - second.outcomes["headline"]
-            gaps = gaps[np.isfinite(gaps)]
-            if len(gaps) and first.describe(keys) != second.describe(keys):
-                better = -gaps if first.scale.higher_is_better is False else gaps
-                yield Pair(
-                    first,
-                    second,
-                    Estimate.of(gaps.tolist()),
-                    int((better > 0).sum()),
-                    int((better < 0).sum()),
-                )
+            if first.describe(keys) != second.describe(keys):
+                yield _pair(first, second)
+
+
+def _pair(first: Run, second: Run) -> Pair:
+    """An instance without a figure was not solved, which is a loss to any that has one."""
+    figures = first.outcomes["headline"], second.outcomes["headline"]
+    gaps = figures[0] - figures[1]
+    lead = np.zeros(len(gaps))
+    if not first.scale.is_share:
+        shares = [np.isfinite(one).astype(float) for one in figures]
+        if first.score is None or second.score is None:
+            shares = [
+                x.outcomes.get("solved_share", y)
+                for x, y in zip((first, second), shares, strict=True)
+            ]
+        lead = shares[0] - shares[1]
+    better = np.where(lead == 0, -gaps if first.scale.higher_is_better is False else gaps, lead)
+    known = gaps[np.isfinite(gaps)].tolist()
+    difference = Estimate.of(known) if known and not lead.any() else None
+    return Pair(
+        first, second, len(gaps), difference, int((better > 0).sum()), int((better < 0).sum())
+    )

@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from openlm.core.scale import MetricScale
-from openlm.report.leading import differ, led_by_what_differs
-from openlm.report.runs import SECONDS_TO_TARGET, STEPS_TO_TARGET, Run, swept_keys
+from openlm.report.leading import by_task, differ, has_failures, led_by_what_differs
+from openlm.report.runs import SECONDS_TO_TARGET, SOLVED, STEPS_TO_TARGET, Run, swept_keys
 from openlm.report.statistics import Estimate, distinguishing_keys, pairs, summaries
 
 
@@ -65,8 +65,12 @@ def _cells(run: Run, keys: list[str]) -> list[str]:
     return ["" if run.settings.get(key) is None else str(run.settings[key]) for key in keys]
 
 
-def _interval(scale: MetricScale, estimate: Estimate) -> str:
-    return "n/a" if estimate.margin is None else " to ".join(map(scale.format, estimate.interval))
+def _interval(scale: MetricScale, estimate: Estimate | None) -> str:
+    return (
+        "n/a"
+        if estimate is None or estimate.margin is None
+        else " to ".join(map(scale.format, estimate.interval))
+    )
 
 
 def _over_seeds(runs: list[Run]) -> Table:
@@ -105,8 +109,8 @@ def _paired(runs: list[Run]) -> Table:
             pair.first.name,
             pair.second.name,
             pair.first.scale.label,
-            f"{pair.difference.count:,}",
-            pair.first.scale.format(pair.difference.mean),
+            f"{pair.instances:,}",
+            pair.first.scale.format(pair.difference and pair.difference.mean),
             _interval(pair.first.scale, pair.difference),
             f"{pair.wins:,}",
             f"{pair.losses:,}",
@@ -142,10 +146,16 @@ def summary_csv(runs: list[Run]) -> str:
     keys = distinguishing_keys(runs)
     rows = []
     own = [f"headline/{name}" for name in ("name", "seeds", "mean", "low", "high")]
-    for run, estimate in summaries(runs):
+    failing = {task for task, own in by_task(runs).items() if has_failures(own)}
+    ranked = [run.by(SOLVED) if run.settings.get("task") in failing else run for run in runs]
+    for run, estimate in summaries(ranked):
         interval = ("", "") if estimate.margin is None else estimate.interval
         figures = dict(
-            zip(own, (run.headline, estimate.count, estimate.mean, *interval), strict=True)
+            zip(
+                own,
+                (run.figure.partition("/")[2], estimate.count, estimate.mean, *interval),
+                strict=True,
+            )
         )
         rows.append({key: run.settings.get(key) for key in keys} | figures)
     return _csv([*keys, *own], rows)

@@ -14,7 +14,7 @@ class FeasibleRate(SolvedRate):
 class Cost(Mean):
     """The mean over the tries that end with a solution.
 
-    After some `seconds` it is over the same tries, and so unknown if one had no solution yet.
+    After some `seconds` it is over all tries, and so unknown if one had no solution yet.
     """
 
     higher_is_better = False
@@ -24,10 +24,10 @@ class Cost(Mean):
         self.seconds = seconds
         self.label = "cost" if seconds is None else f"cost after {seconds:g} s"
 
-    def measure(self, verdicts: Verdicts) -> tuple[Tensor, Tensor]:
-        by_time = verdicts.cost_by_time
-        cost = verdicts.cost if self.seconds is None else by_time[:, TIMES.index(self.seconds)]
-        return cost, verdicts.solved
+    def measure(self, verdicts: Verdicts) -> Tensor | tuple[Tensor, Tensor]:
+        if self.seconds is None:
+            return verdicts.cost, verdicts.solved
+        return verdicts.cost_by_time[:, TIMES.index(self.seconds)]
 
 
 class Flips(Count):
