@@ -2,7 +2,8 @@
 
 import inspect
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, ClassVar, NamedTuple, TypeVar
@@ -111,3 +112,36 @@ def run(
     extra = {"edges": edges, "memory": memory}
     result = policy(features, **{key: extra[key] for key in extra if takes(policy, key)})
     return result if isinstance(result, Output) else Output(result)
+
+
+@contextmanager
+def as_sampled(policy: Policy) -> Iterator[None]:
+    """The network in evaluation mode, for a rollout and for the scoring of its choices alike.
+
+    With dropout or the statistics of a batch, the two would be different policies, and the gradient
+    that of neither. A recurrent layer only loses its dropout, as cuDNN wants it in training mode.
+    """
+    layers = [x for x in policy.modules() if x.training] if isinstance(policy, nn.Module) else []
+    recurrent = {x: x.dropout for x in layers if isinstance(x, nn.RNNBase)}
+    for layer in layers:
+        vars(layer).update({"dropout": 0.0} if layer in recurrent else {"training": False})
+    try:
+        yield
+    finally:
+        for layer in layers:
+            vars(layer)["training"] = True
+        for layer, dropout in recurrent.items():
+            layer.dropout = dropout
+
+
+@contextmanager
+def scoring_samples(policy: Policy) -> Iterator[None]:
+    """As `as_sampled`, around nothing but the network, which is refused if it is random even so."""
+    before = torch.get_rng_state().numpy().tobytes()
+    with as_sampled(policy):
+        yield
+    if torch.get_rng_state().numpy().tobytes() != before:
+        raise InputError(
+            "the network draws random numbers in evaluation mode, so a policy gradient would be "
+            "wrong: let its noise depend on self.training"
+        )

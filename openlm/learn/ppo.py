@@ -78,6 +78,7 @@ class PPO(PolicyGradient):
         return self.epochs
 
     def setup(self, task: Task, network: Network) -> None:
+        super().setup(task, network)
         self.critic = Critic(task.network_shape[0], self.critic_dim)
         self.old_policy = copy.deepcopy(network).requires_grad_(False)
         self.old_critic = copy.deepcopy(self.critic).requires_grad_(False)

@@ -1,5 +1,7 @@
 """`objective=reinforce`."""
 
+import logging
+import re
 from dataclasses import dataclass
 from typing import Annotated, cast
 
@@ -7,10 +9,13 @@ from torch import Tensor
 
 from openlm.core.batch import Batch, Context
 from openlm.core.errors import InputError
+from openlm.core.network import Network
 from openlm.core.objective import Objective
 from openlm.core.settings import Setting, check_settings
 from openlm.core.task import Task
 from openlm.rollout import explore
+
+log = logging.getLogger(__name__)
 
 
 class PolicyGradient(Objective):
@@ -22,6 +27,10 @@ class PolicyGradient(Objective):
                 f"task={task.name} draws no operators for a policy gradient to credit: use "
                 "objective=es or cmaes, or imitation if it has a teacher"
             )
+
+    def setup(self, task: Task, network: Network) -> None:
+        if re.search(r"Dropout\d?d?\(p=0\.0*[1-9]|BatchNorm|dropout=", str(network)):
+            log.info("A policy gradient runs dropout and batch normalisation in evaluation mode")
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """Experience to learn from, by the task's faster path where it has one."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
@@ -9,8 +9,8 @@ from torch import Tensor
 from openlm.core.abilities import FastRollout, ability_of
 from openlm.core.batch import Batch, Context
 from openlm.core.defaults import total_reward
-from openlm.core.network import Policy
-from openlm.core.observation import Episodes
+from openlm.core.network import Policy, as_sampled, scoring_samples
+from openlm.core.observation import Episodes, LossTerm
 from openlm.core.overrides import REWARD_METHODS, STEP_METHODS
 from openlm.rollout.loop import choose_path, step_loop, to_logits
 from openlm.rollout.population import Population
@@ -68,7 +68,18 @@ def _fast_episodes(context: Context, batch: Batch) -> Episodes | None:
     fast = ability_of(context.task, FastRollout, "explore")
     if fast is None or not _may_take(context, batch, "explore"):
         return None
-    episodes = fast.explore(to_logits(context.policy), batch.instances, batch.noise)
-    if episodes is None or episodes.scores is not None:
-        return episodes
-    return replace(episodes, scores=total_reward(context.task, episodes.rewards))
+    with as_sampled(context.policy):
+        found = fast.explore(to_logits(context.policy), batch.instances, batch.noise)
+    if found is None:
+        return None
+    scores = total_reward(context.task, found.rewards) if found.scores is None else found.scores
+    return Episodes(found.rewards, lambda advantages: _AsSampled(found.credit(advantages)), scores)
+
+
+@dataclass(frozen=True)
+class _AsSampled:
+    term: LossTerm
+
+    def loss(self, policy: Policy) -> Tensor:
+        with scoring_samples(policy):
+            return self.term.loss(policy)

@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from openlm.core.batch import Batch
-from openlm.core.network import Output, Policy, takes
+from openlm.core.network import Output, Policy, as_sampled, scoring_samples, takes
 from openlm.core.observation import Observation
 from openlm.core.task import Task
 from openlm.core.trees import map_tensors
@@ -48,7 +48,8 @@ class Trajectory:
             operators.append(operator)
             ran.append(everyone if running is None else running.clone())
 
-        state = step_loop(task, policy, batch, sample=True, record=record)
+        with as_sampled(policy):
+            state = step_loop(task, policy, batch, sample=True, record=record)
         if not observations:  # a step that counts for nothing still gives the loss a gradient
             record(
                 task.observe(batch.instances, state), torch.zeros_like(batch.noise.keys), ~everyone
@@ -94,6 +95,10 @@ class Trajectory:
 
     def evaluate(self, policy: Policy) -> Output:
         """The logits [steps, rows, operators] and any values of `policy`, with their gradients."""
+        with scoring_samples(policy):
+            return self._evaluate(policy)
+
+    def _evaluate(self, policy: Policy) -> Output:
         shape = self.operators.shape
         if not (takes(policy, "memory") or takes(policy, "edges")):
             logits, _, values = self.joined.evaluate(policy)
