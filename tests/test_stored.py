@@ -10,7 +10,9 @@ import pytest
 from hydra.utils import get_class
 
 import openlm as api
+from openlm.runs import ckpt
 from openlm.runs.folder import read_curves
+from openlm.search import feature
 from tests.helpers import QUICK, ROOT, read_json, read_lines
 
 
@@ -139,6 +141,18 @@ def test_format_2_is_evaluated_reported_and_extended(openlm):
     assert "damaged" not in result.out
     longer = ["trainer.max_steps=9", "ckpt_path=auto", "hydra.run.dir=2/train"]
     assert "step 6" in openlm("train", *settings, *longer).ok().err
+
+
+def test_a_stored_definition_of_a_feature_is_still_recognised():
+    @feature(levels=8)
+    def all_operations(move):
+        a, b = move.breaks, move.makes
+        sums = (a + 1) * (2 - b) // 3 % 5 + abs(-a).bit_length() + b.log2_eighths()
+        return sums + ((a < b) & (a <= 1) | (a > b) ^ (a >= 2)) - (a == b) * (a != 3)
+
+    path = ROOT / "tests/stored/format_2/later/feature.ckpt"
+    assert ckpt.read(path)[ckpt.KEY]["feature_definitions"].keys() == {"all_operations"}
+    assert api.load_policy(path).task.features == ("all_operations",)
 
 
 def test_a_users_puzzle_and_a_tuned_policy_give_the_answers_that_they_gave():

@@ -51,6 +51,7 @@ def step_of(path: Path | None) -> int:
 def check_same_recipe(path: Path, module: OpenLM) -> None:
     """A run can only be resumed with the settings that decided its weights so far."""
     contents = ckpt.read(path)
+    ckpt.check_features(contents)
     built = {"task": module.context.task, "objective": module.objective, "model": module.policy}
     before = contents[ckpt.KEY]["recipe"]
     before = before | {"model": {"_target_": class_path(MLP)} | before.get("model", {})}

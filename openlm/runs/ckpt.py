@@ -17,6 +17,7 @@ from openlm.core.registry import is_built_in
 from openlm.core.task import TASKS, Task
 from openlm.files.atomic import replacing
 from openlm.runs import folder
+from openlm.search.named_features import definitions_of
 
 log = logging.getLogger(__name__)
 
@@ -45,7 +46,20 @@ def describe(task: Task, network: Network, recipe: Settings) -> dict[str, object
         "network_is_built_in": is_built_in(type(network)),
         "model": dict(network.settings),
         "recipe": recipe,
+        "feature_definitions": definitions_of(getattr(task, "features", ())),
     }
+
+
+def check_features(contents: dict[str, Any]) -> None:
+    """Refuse a ckpt whose policy learned another definition of one of the user's features."""
+    stored = contents[KEY].get("feature_definitions", {})
+    for name, now in definitions_of(tuple(stored)).items():
+        if stored[name] != now:
+            raise InputError(
+                f"the feature {name} has changed since this policy learned it. It was "
+                f"{stored[name][:300]}, and is now {now[:300]}. Restore it, and give the new one "
+                "another name"
+            )
 
 
 def _from_format_1(description: dict[str, object]) -> dict[str, object]:
@@ -101,6 +115,7 @@ def load(path: Path) -> TrainedPolicy:
     contents = read(path)
     try:
         described = contents[KEY]
+        check_features(contents)
         kind = TASKS.find(described["task"], described["task_is_built_in"])
         task = kind(**described["task_arguments"])
         model = NETWORKS.find(described["network"], described["network_is_built_in"])

@@ -131,6 +131,12 @@ def feature(levels: int) -> Callable[[FunctionT], FunctionT]:
     return register
 
 
+def definitions_of(names: object) -> dict[str, str]:
+    """The traced text of those features that are the user's. It is only ever compared."""
+    known = (FEATURES.get(x) for x in names) if isinstance(names, tuple) else ()
+    return {one.name: one.expression.text for one in known if one and one.module != __name__}
+
+
 @dataclass(frozen=True)
 class FeatureSet:
     """The features that a policy sees, and how their levels number the entries of its table.

@@ -360,3 +360,20 @@ def test_an_evaluation_of_a_table_may_be_repeated_in_its_folder(openlm):
 def test_a_recipe_takes_another_network():
     options = {"length": 10, "steps": 1, "settings": SHORT | {"experiment": "coloring_table"}}
     assert api.train("coloring", network="mlp_8", **options).network.name == "mlp"
+
+
+def test_a_ckpt_is_refused_once_a_feature_that_it_learned_has_changed(openlm):
+    def define(factor):
+        @feature(levels=4)
+        def scaled_breaks(move):
+            return factor * move.breaks
+
+    define(1)
+    keys = "task=sat", "task.features=[scaled_breaks]", "data.length=8", "data.test_length=8"
+    keys += "data.test_size=1", "data.val_size=1", "logger=csv", "hydra.run.dir=run"
+    openlm("train", *keys, "trainer.max_steps=1").ok()
+    assert api.load_policy("run/checkpoints/last.ckpt").task.features == ("scaled_breaks",)
+    define(2)
+    with pytest.raises(api.InputError, match="scaled_breaks has changed"):
+        api.load_policy("run/checkpoints/last.ckpt")
+    openlm("train", *keys, "trainer.max_steps=2", "ckpt_path=auto").refused("has changed")
