@@ -1,7 +1,7 @@
 """The beam on tasks that know nothing of it."""
 
 import itertools
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import pytest
@@ -181,3 +181,71 @@ def test_on_openxor_it_is_the_papers_unguided_beam(openlm):
         "width": 100,
         "guided": False,
     }
+
+
+@dataclass(frozen=True)
+class Route:
+    visited: torch.Tensor
+    here: torch.Tensor
+    turns: torch.Tensor = field(compare=False)
+
+
+@dataclass(frozen=True)
+class HeldKarp(Tour):
+    """Tours through the same points to the same last one are duplicates."""
+
+    pays_only_at_the_end: bool = False
+
+    def start(self, instances, noise):
+        return self._route(super().start(instances, noise))
+
+    def _route(self, turns):
+        return Route(turns >= 0, turns.argmax(1), turns)
+
+    def observe(self, instances, state):
+        return super().observe(instances, state.turns)
+
+    def apply(self, instances, state, operator):
+        return self._route(super().apply(instances, state.turns, operator))
+
+    def answers(self, instances, state):
+        return state.turns.masked_fill(~state.visited, 99).argsort(dim=1, stable=True)
+
+    def reward(self, instances, state):
+        return super().reward(instances, state) * (
+            state.visited.all(1) | (not self.pays_only_at_the_end)
+        )
+
+
+@pytest.mark.parametrize(("task", "width"), [(HeldKarp(), 90), (HeldKarp(True), 720)])
+def test_of_two_duplicates_the_better_is_kept(task, width):
+    network, batch = lively_network(Tour()), batch_of(task, 7, rows=12)
+    shortest = task.verify(batch.instances, beam(Tour(), network, batch, 720)).length
+    found = task.verify(batch.instances, beam(task, network, batch, width))
+    torch.testing.assert_close(found.length, shortest)
+
+
+def test_a_state_of_one_row_may_have_any_stride():
+    @dataclass(frozen=True)
+    class Strided(Line):
+        def start(self, instances, noise):
+            return torch.zeros_like(instances[:, None].repeat(1, 3)[:, 0])
+
+    task = Strided()
+    batch = batch_of(task, 9, rows=1)
+    assert torch.equal(beam(task, lively_network(task), batch, 8), batch.instances)
+
+
+def test_a_width_that_outlasts_the_time_limit_still_gets_an_answer(monkeypatch):
+    run = Search.run
+
+    def too_slow_if_wide(search, may_abandon=False):
+        if search.width > 2000:
+            search.budget = Budget(0)
+        return run(search, may_abandon)
+
+    monkeypatch.setattr(Search, "run", too_slow_if_wide)
+    settings = {"task.puzzle": "cube3", "solver.width": 200_000}
+    scramble = "R U2 F' L D B2 R' U F2 D' L2 B U' R2 F D2"
+    (line,) = api.predict("puzzle", [scramble], solver="beam", time_limit=600, settings=settings)
+    assert line["status"] == "solved"

@@ -13,7 +13,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from openlm.beam.ranking import Ranking
-from openlm.beam.states import fingerprints, pick
+from openlm.beam.states import fingerprints, has_hidden_fields, pick
 from openlm.core.abilities import BeamHints
 from openlm.core.batch import Batch
 from openlm.core.budget import Budget
@@ -67,6 +67,32 @@ class Paths:
         return joined
 
 
+@dataclass(frozen=True)
+class _Seen:
+    """States by their fingerprints. Where duplicates may differ, the other two fields say how."""
+
+    keys: Tensor  # int64 [rows]
+    scores: Tensor | None = None  # float64 [rows]
+    whole_keys: Tensor | None = None  # int64 [rows]
+
+    def worth_keeping(self, count: int) -> tuple[Tensor, Tensor | None]:
+        """For the last `count` rows: whether each is, and in which turn, if not in their order.
+
+        The duplicate with the best score takes the place of the first. One that ties with it may
+        yet end better, so it comes after all the others.
+        """
+        if self.scores is None or self.whole_keys is None:
+            return _is_first(self.keys)[-count:], None
+        _, group = self.keys.unique(return_inverse=True)
+        best = self.scores.scatter_reduce(0, group, self.scores, "amax", include_self=False)
+        is_best = self.scores == best[group]
+        is_winner = is_best & _is_first(2 * group + is_best)
+        group, turns = group[-count:], torch.arange(count, device=group.device)
+        firsts = torch.full_like(self.keys, count).scatter_reduce(0, group, turns, "amin")
+        turns = torch.where(is_winner[-count:], firsts[group], count + turns)
+        return (is_best & _is_first(self.whole_keys))[-count:], turns
+
+
 class Search:
     """Once the budget is spent, the beam narrows to one state, which soon gives some answer."""
 
@@ -90,15 +116,21 @@ class Search:
         everyone = torch.arange(len(self.limits), device=self.limits.device)
         state = self.task.start(self.batch.instances, self.batch.noise.fork("task"))
         beam = Beam(everyone, state, None, everyone.float() * 0, everyone, everyone * 0)
-        earlier: list[Tensor] = []
+        earlier: list[_Seen] = []
+        # Duplicates may differ in a field that is not compared, such as the route and its cost.
+        may_differ = has_hidden_fields(state) and not _first_solution_is_best(self.task)
         while True:
             is_open, ends_by_itself = self._set_finished_aside(beam)
             if not is_open.any():
                 return self._best_paths()
-            keys = fingerprints(beam.state, beam.owner)
-            kept = self._best_new_rows(beam.owner, keys, is_open, earlier)
+            seen = _Seen(fingerprints(beam.state, beam.owner))
+            if may_differ:
+                scores = self.task.rollout_score(self._instances_of(beam.owner), beam.state)
+                whole = fingerprints(beam.state, beam.owner, whole=True)
+                seen = _Seen(seen.keys, scores.double().nan_to_num(-math.inf), whole)
+            kept = self._best_new_rows(beam.owner, seen, is_open, earlier)
             if ends_by_itself:  # else it may have to mark time until its limit
-                earlier = [*earlier, keys[kept]][-_STEPS_REMEMBERED:]
+                earlier = [*earlier, pick(seen, kept)][-_STEPS_REMEMBERED:]
             beam = pick(beam, kept)
             while (ranked := self._rank(beam)) is None:
                 if may_abandon:
@@ -175,20 +207,21 @@ class Search:
         self.best_score[owner] = scores[rows]
 
     def _best_new_rows(
-        self, owner: Tensor, keys: Tensor, is_open: Tensor, earlier: list[Tensor]
+        self, owner: Tensor, seen: _Seen, is_open: Tensor, earlier: list[_Seen]
     ) -> Tensor:
         rows = _where(is_open)
         owner = owner[rows]
-        ordered, order = torch.cat([*earlier, keys[rows]]).sort(stable=True)
-        is_first = torch.ones_like(order, dtype=torch.bool)
-        is_first[order[1:]] = ordered[1:] != ordered[:-1]
-        is_new = is_first[-len(rows) :]
+        every: _Seen = map_tensors(lambda *each: torch.cat(each), *earlier, pick(seen, rows))
+        is_new, turns = every.worth_keeping(len(rows))
         # An instance that has nothing but duplicates goes on with the best of them.
         new_counts = torch.zeros_like(self.limits).index_add_(0, owner, is_new.long())
         is_new |= (new_counts[owner] == 0) & (_places(owner) == 0)
-        fits = _places(owner[is_new]) < self.width
+        new = _where(is_new)
+        if turns is not None:
+            new = new[(2 * len(rows) * owner + turns)[new].argsort()]
+        fits = _places(owner[new]) < self.width
         self.is_exhaustive = self.is_exhaustive and bool(fits.all())
-        return rows[is_new][fits]
+        return rows[new[fits]]
 
     def _best_paths(self) -> Paths:
         lengths, row, last_operator = self.best_end.unbind(1)
@@ -226,6 +259,13 @@ def _first_solution_is_best(task: Task) -> bool:
     if isinstance(task, BeamHints):
         return task.first_solution_is_best
     return all(defining_class(type(task), name) is Rewards for name in ("reward", "rollout_score"))
+
+
+def _is_first(keys: Tensor) -> Tensor:
+    ordered, order = keys.sort(stable=True)
+    is_first = torch.ones_like(order, dtype=torch.bool)
+    is_first[order[1:]] = ordered[1:] != ordered[:-1]
+    return is_first
 
 
 def _where(mask: Tensor) -> Tensor:

@@ -90,7 +90,9 @@ class AnyBeam(Solver):
             budget = context.budget
             if self.time_limit is not None and self.time_limit < budget.seconds_left:
                 budget = Budget(self.time_limit)
-            search = Search(task, ranking, some, width, budget)
+            # Under a time limit narrow beams come first, so that there is an answer when it ends.
+            first_width = min(width, _FIRST_WIDTH) if is_timed else width
+            search = Search(task, ranking, some, first_width, budget)
             paths, best_width = _widen(search, widest if is_timed and not self.width else width)
             parts.append(paths)
             self._widths += [best_width] * len(rows)

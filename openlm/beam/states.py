@@ -28,14 +28,22 @@ def pick(tree: T, rows: Tensor | slice) -> T:
     return cast(T, map_tensors(of_tensor, tree))
 
 
-def fingerprints(state: object, owner: Tensor) -> Tensor:
-    """int64 [rows]: equal where the states are, and the instances that `owner` numbers."""
-    parts = [owner, *(tensor for tensor in _identifying_tensors(state) if tensor.dim())]
-    flat = [part.reshape(len(owner), -1).contiguous().view(torch.uint8) for part in parts]
-    joined = torch.cat(flat, 1)
+def fingerprints(state: object, owner: Tensor, whole: bool = False) -> Tensor:
+    """int64 [rows]: equal where the states are, and the instances that `owner` numbers.
+
+    With `whole`, the fields that have `compare=False` count too.
+    """
+    own = tensors(state) if whole else _identifying_tensors(state)
+    # A row of one element may keep any stride, which could not be viewed as bytes.
+    dense = (x.clone(memory_format=torch.contiguous_format) for x in (owner, *own) if x.dim())
+    joined = torch.cat([x.view(-1).view(torch.uint8).view(len(owner), -1) for x in dense], 1)
     words = pad(joined, (0, -joined.shape[1] % 8)).view(torch.int64)
     columns = torch.arange(1, words.shape[1] + 1, device=owner.device)
     return mix(words + columns * GAMMA).sum(1)
+
+
+def has_hidden_fields(state: object) -> bool:
+    return len(_identifying_tensors(state)) < len(tensors(state))
 
 
 def _identifying_tensors(tree: object) -> list[Tensor]:
