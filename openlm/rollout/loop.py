@@ -100,8 +100,8 @@ def choose_path(
     task, policy = context.task, context.network
     fast = _fast_paths_of(task)
     path = fast.rollout_path(context.rollout, instances, sample)
-    if path == "step":
-        return path
+    if "step" in (path, context.rollout):  # a task cannot decline the reference
+        return "step"
     if skipped := overridden_after(task, shortcut, replaced):
         obstacle = f"would skip {type(task).__name__}'s own {' and '.join(skipped)}"
     elif policy is None:

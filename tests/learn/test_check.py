@@ -13,7 +13,7 @@ from openlm.core.batch import Batch, Context
 from openlm.networks.message_passing import MessagePassing
 from openlm.rollout import rollout
 from openlm.search import reference
-from openlm.tasks import FileFormat, Observation, Record, Verdicts
+from openlm.tasks import FastRollout, FileFormat, Observation, Record, Verdicts
 from openlm.tasks.coloring.task import Coloring
 from openlm.tasks.maxcut.task import MaxCut
 from openlm.tasks.mix.task import Mix
@@ -233,3 +233,18 @@ def test_a_search_task_is_checked_in_few_steps_whatever_its_limits(monkeypatch):
     monkeypatch.setattr(reference, "step", counted)
     check_task(Coloring(train_variety=0), 12, 8)  # too dense to be coloured
     assert len(steps) > 100
+
+
+def test_a_wrong_fast_path_fails_though_it_ignores_a_request_for_the_step_loop():
+    @dataclass(frozen=True)
+    class Hasty(Sorting, FastRollout):
+        name = "hasty"
+
+        def rollout_path(self, requested, instances, sample):
+            return "guess"
+
+        def fast_rollout(self, policy, instances, noise, sample):
+            return self.answers(instances, self.start(instances, noise))
+
+    with pytest.raises(AssertionError, match="the fast path must equal the step loop"):
+        check_task(Hasty(), 4)
