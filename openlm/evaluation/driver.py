@@ -19,6 +19,7 @@ from openlm.core.solver import Solver
 from openlm.core.task import Task
 from openlm.evaluation.sets import InstanceSet, batch_multiple
 from openlm.files.atomic import json_line
+from openlm.rollout.step import DifferentLimitsError
 
 MetricValues = dict[str, float | None]
 
@@ -96,6 +97,8 @@ class Evaluation:
         try:
             with stop.interruptible():
                 result = self._solve(instances.batch(numbers, self.device))
+        except DifferentLimitsError:
+            pass
         except (MemoryError, RuntimeError) as error:
             if len(numbers) == 1 or not is_out_of_memory(error):
                 raise

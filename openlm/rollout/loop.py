@@ -15,7 +15,7 @@ from openlm.core.trees import tensors
 from openlm.cuda import paths
 from openlm.networks.mlp import frozen, is_plain_mlp
 from openlm.rollout.replay import CHUNK, replay_steps
-from openlm.rollout.step import Carry, Recorder, Stepper, warn_of_shared_limit
+from openlm.rollout.step import Carry, DifferentLimitsError, Recorder, Stepper
 
 _NOISE_BLOCK = 64  # steps whose noise is drawn at once
 _UNROLLED = 128  # a training rollout this short runs to its limit, so that a graph can hold it
@@ -67,8 +67,7 @@ def step_limits(task: Task, batch: Batch) -> tuple[int, Tensor | None]:
     if least == most or task.ignores_padding:
         return most, None
     if not _has_rows_first(task, batch):
-        warn_of_shared_limit()
-        return most, None
+        raise DifferentLimitsError
     return most, limits.clone()
 
 

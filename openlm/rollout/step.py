@@ -1,6 +1,5 @@
 """One step of a rollout: observe, choose, apply (Algorithm 2)."""
 
-import logging
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -8,11 +7,11 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from openlm.core.errors import InputError
 from openlm.core.network import Memory, Policy
 from openlm.core.observation import Observation
 from openlm.core.task import Task
 from openlm.core.trees import map_tensors, tensors
-from openlm.cuda import paths
 
 Recorder = Callable[[Observation, Tensor, Tensor | None], object]
 
@@ -54,19 +53,21 @@ class Stepper:
         return Carry(_where(carry.steps_left > 0, after, carry.state), memory, carry.steps_left - 1)
 
 
-def warn_of_shared_limit() -> None:
-    paths.say_once(
-        "These instances have different step limits, but all run to the longest, as the state is "
-        "not tensors of fixed shapes with rows first. If that is harmless, set ignores_padding",
-        logging.WARNING,
-    )
+class DifferentLimitsError(InputError):
+    """Evaluation then splits the batch."""
+
+    def __init__(self) -> None:
+        super().__init__(
+            "these instances have different step limits, and a row cannot be held at its own, as "
+            "the state is not tensors of fixed shapes with rows first. If further steps change "
+            "nothing, set ignores_padding"
+        )
 
 
 def _where(rows: Tensor, chosen: object, other: object) -> object:
     shapes = [[tensor.shape for tensor in tensors(state)] for state in (chosen, other)]
     if shapes[0] != shapes[1]:
-        warn_of_shared_limit()
-        return chosen
+        raise DifferentLimitsError
 
     def pick(new: Tensor, old: Tensor) -> Tensor:
         return torch.where(rows.view(-1, *[1] * (new.dim() - 1)), new, old) if new.dim() else new

@@ -166,11 +166,10 @@ class Growing(Counting):
 
 
 @pytest.mark.parametrize("kind", [RowsLast, Growing])
-def test_a_state_that_cannot_be_held_row_by_row_runs_to_the_longest_limit(tmp_path, caplog, kind):
+def test_a_state_that_cannot_be_held_row_by_row_still_keeps_to_its_own_limit(tmp_path, kind):
     (path := tmp_path / "words").write_text("a bbbb cc")
     policy = api.train(kind(), length=2, steps=0)
-    assert [line["answer"] for line in api.predict(policy, path)] == [4, 4, 4]
-    assert "all run to the longest" in caplog.text
+    assert [line["answer"] for line in api.predict(policy, path)] == [1, 4, 2]
 
 
 def test_a_networks_dropout_is_no_fault_of_the_task():
