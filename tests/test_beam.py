@@ -249,3 +249,12 @@ def test_a_width_that_outlasts_the_time_limit_still_gets_an_answer(monkeypatch):
     scramble = "R U2 F' L D B2 R' U F2 D' L2 B U' R2 F D2"
     (line,) = api.predict("puzzle", [scramble], solver="beam", time_limit=600, settings=settings)
     assert line["status"] == "solved"
+
+
+def test_training_validates_and_tests_with_the_solver_that_it_is_given(openlm):
+    keys = "task=puzzle", "task.puzzle=cube2", "data.length=3", "trainer.max_steps=0", "logger=csv"
+    keys += "task.max_moves=4", "data.val_size=4", "data.test_size=4"
+    openlm("train", *keys, "+solver=beam", "solver.width=300", "hydra.run.dir=run").ok()
+    figures = RunFolder(Path("run")).metrics()
+    assert (figures["val/solved_rate"], figures["test/solved_rate"]) == (1, 1)
+    openlm("train", *keys, "+solver=random").refused("runs no policy")

@@ -14,9 +14,11 @@ from openlm.configuration.unread import warn_of_unused_settings
 from openlm.core.building import Settings
 from openlm.core.errors import InputError, check_number
 from openlm.core.objective import Objective
+from openlm.core.solver import Solver
 from openlm.core.task import Task
 from openlm.evaluation.driver import MetricValues, scales
 from openlm.experiment.fit import LoopOptions, Training, fit
+from openlm.experiment.setup import solver_for
 from openlm.learn import lightning_internals as internals
 from openlm.learn.module import OpenLM
 from openlm.learn.optimizer import OptimizerSettings
@@ -45,6 +47,7 @@ def build_training(job: Job) -> Training:
         sample=settings["decoding"] == "sample",
         rollout=settings["rollout"],
         recipe=recipe_of(job.run.config),
+        solver=_solver(job, task),
     )
     trainer_arguments = _trainer_arguments(settings)
     has_schedule = module.optimizer_settings.schedule != "constant"
@@ -74,6 +77,17 @@ def fit_unless_finished(training: Training) -> MetricValues:
     if run.first_rank:
         print_figures(run.folder.metrics(), scales(training.task))
     return run.folder.metrics()
+
+
+def _solver(job: Job, task: Task) -> Solver | None:
+    if "solver" not in job.settings:
+        return None
+    solver = solver_for(type(task), job.build(Solver, "solver"))
+    solver.check(task)
+    if not solver.uses_policy:
+        advice = "; add solver.guided=true" if "guided" in vars(solver) else ""
+        raise InputError(f"solver={solver.label} runs no policy, so it cannot judge one{advice}")
+    return solver
 
 
 def _trainer_arguments(settings: Settings) -> Settings:
@@ -117,7 +131,7 @@ def _has_finished(training: Training) -> bool:
 
     def outcome(settings: Settings) -> Settings:
         limits = {key: settings["trainer"][key] for key in ("max_steps", "max_time")}
-        return {"data": settings["data"], "decoding": settings["decoding"], **limits}
+        return {key: settings.get(key) for key in ("data", "decoding", "solver")} | limits
 
     before, now = outcome(folder.config()), outcome(training.run.config)
     return not differences(before, now, {"data": training.data})

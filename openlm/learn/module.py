@@ -19,6 +19,7 @@ from openlm.core.errors import InputError
 from openlm.core.network import Network, Output
 from openlm.core.noise import digest
 from openlm.core.objective import Objective
+from openlm.core.solver import Solver
 from openlm.core.task import Task
 from openlm.cuda import paths
 from openlm.evaluation.driver import Evaluation, MetricValues
@@ -42,6 +43,7 @@ class OpenLM(LightningModule):
     """Trains a task's operator policy on an objective, and scores its rollouts.
 
     `recipe` holds plain values that are saved with the ckpt, to check a resumed run against.
+    Validation and testing use the `solver`, which by default is the policy alone.
     """
 
     def __init__(
@@ -55,6 +57,7 @@ class OpenLM(LightningModule):
         sample: bool = False,
         rollout: str = "auto",
         recipe: Settings | None = None,
+        solver: Solver | None = None,
     ) -> None:
         super().__init__()
         self.policy = network
@@ -69,7 +72,7 @@ class OpenLM(LightningModule):
         self.optimizer_settings = optimizer
         self.recipe = recipe or {}
         self.seed = seed
-        self.solver = PolicySolver()
+        self.solver = solver or PolicySolver()
         self.figures: MetricValues = {}  # of the latest validation or test
         self._replay: ReplayedStep | None = None
         self._replaying = self._checked_parameters = False
