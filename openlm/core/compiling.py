@@ -61,7 +61,13 @@ class Kernel:
         """Compile for arguments of these types. Call it before threads share the kernel."""
         if not self._compiled.overloads:
             with clock.untimed():
-                self._compiled.compile(tuple(map(self._compiled.typeof_pyval, arguments)))
+                signature = tuple(map(self._compiled.typeof_pyval, arguments))
+                try:
+                    self._compiled.compile(signature)
+                except OSError:  # of the cache, as on a full disk
+                    if not self._compiled.overloads:
+                        self._compiled = njit(nogil=True, **_OPTIONS)(self._compiled.py_func)
+                        self._compiled.compile(signature)
 
     def __call__(self, *arguments: object) -> Any:
         self.prepare(*arguments)

@@ -1,5 +1,6 @@
 """One run to a folder, stops and limits that every phase heeds, and no setting ignored."""
 
+import errno
 import os
 import re
 import shutil
@@ -191,6 +192,19 @@ def test_a_kernel_runs_where_no_cache_can_be_written(monkeypatch):
         return 2 * x
 
     assert compiling.Kernel(double)(4) == 8
+
+
+@pytest.mark.parametrize("method", ["save", "load"])
+def test_a_kernel_runs_on_a_full_disk(monkeypatch, method):
+    def fail(*arguments):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    def triple(x):
+        return 3 * x
+
+    monkeypatch.setattr("numba.core.caching.IndexDataCacheFile.load", lambda *_: None)
+    monkeypatch.setattr(f"numba.core.caching.IndexDataCacheFile.{method}", fail)
+    assert compiling.Kernel(triple)(4) == 12
 
 
 def test_a_kernel_never_runs_a_stale_constant_of_another_folder(tmp_path):
