@@ -4,6 +4,7 @@ The names here are the public API. They are loaded on first use, so `openlm --he
 """
 
 import importlib
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 from openlm import moved
@@ -64,7 +65,7 @@ def __getattr__(name: str) -> Any:
     for home, names in _HOMES.items():
         if name in names:
             return getattr(importlib.import_module(f"openlm.{home}"), name)
-    if f"openlm.{name}" in moved.MOVED:
+    if not name.startswith("_") and find_spec(f"openlm.{name}") is not None:
         return importlib.import_module(f"openlm.{name}")
     raise AttributeError(f"module 'openlm' has no attribute {name!r}")
 

@@ -47,3 +47,13 @@ def test_every_link_leads_to_a_file_and_a_heading(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", x).lower().replace(" ", "-") for x in headings]
+
+
+@pytest.mark.parametrize(
+    "page", [x for x in PAGES if "```python" in x.read_text()], ids=lambda page: page.name
+)
+def test_the_python_of_a_page_runs_in_a_process_of_its_own(tmp_path, page):
+    code = "\n".join(re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL))
+    (tmp_path / "page.py").write_text(code)
+    printed = python(tmp_path, "page.py", env={"PYTHONPATH": str(ROOT / "examples")}, fresh=True)
+    assert printed.ok().out.split().count("True") == code.count("# True")

@@ -97,16 +97,6 @@ def test_ppo_sorts_lists_longer_than_it_saw():
     assert api.evaluate(policy, length=20, count=50)["test/solved_rate"] == 1
 
 
-def test_the_documented_python_runs(capsys):
-    page = (ROOT / "docs/extending.md").read_text()
-    (code,) = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
-    exec(code, {})
-    accuracy, colouring, fewest = capsys.readouterr().out.splitlines()[-3:]
-    assert float(accuracy) > 0.8
-    assert colouring.endswith("] solved")
-    assert fewest == "4"
-
-
 def test_a_task_with_metrics_of_its_own_keeps_the_solved_rate():
     figures = api.evaluate(api.train(Tour(), length=5, steps=0), length=5, count=3)
     assert figures["test/solved_rate"] == 1
