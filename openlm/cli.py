@@ -45,7 +45,7 @@ def _parser() -> argparse.ArgumentParser:
         "solve",
         "solve the instances in a file, with a trained policy or another solver",
         "Exits 0 when all is solved and 1 when not. For a CNF formula: 10 with a model, 20 when "
-        "--solver cadical refutes it, and else 0. For .wcnf, .opb and .wbo files: 10 with a "
+        "it is refuted, and else 0. For .wcnf, .opb and .wbo files: 10 with a "
         "solution, 30 if it is optimal, 20 if there is none, and else 0. Bad input exits 2.",
     )
     solve.add_argument("file", type=Path, metavar="FILE", help="- is standard input")

@@ -50,8 +50,6 @@ def _remark(result: Result, solver: Solver) -> str:
         return f"found after {int(steps[solved].min()):,} flips"
     if solved.any():
         return f"found by {solver.label}"
-    if result.batch.instances.refuted.any():
-        return "unit propagation leads to an empty clause, so no assignment satisfies the formula"
     if not solver.takes_search_steps:
         return f"{solver.label} was stopped before it had an answer"
     effort = f"{int(steps.max()):,} flips in each of {len(steps)} searches"

@@ -1,7 +1,7 @@
 """SAT on the search engine."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated
 
 import numpy as np
@@ -21,7 +21,8 @@ from openlm.files.sources import Source
 from openlm.search import Nogoods, SearchTask
 from openlm.search.feature_names import NUM_BASE_FEATURES
 from openlm.search.nogoods import MOST_LITERALS
-from openlm.search.problems import Problems, Values
+from openlm.search.problems import Answers, Problems, Values
+from openlm.search.tries import Verdicts
 from openlm.tasks.sat import dimacs, generator, structured
 from openlm.tasks.sat.competition import Competition
 from openlm.tasks.sat.formulas import Formula, as_literals
@@ -107,6 +108,16 @@ class SAT(SearchTask):
         if not violated:
             return {"assignment": as_literals(values)}
         return {"assignment": None, "best_assignment": as_literals(values), "unsatisfied": violated}
+
+    def predictions(
+        self, instances: Problems, answers: Answers, verdicts: Verdicts
+    ) -> Iterator[Line]:
+        if defining_class(type(self), "encode") is SAT:  # an empty nogood is then a refutation
+            proofs, refuted = answers.proved_unsolvable, instances.refuted.cpu()
+            answers = replace(
+                answers, proved_unsolvable=refuted if proofs is None else refuted | proofs
+            )
+        return super().predictions(instances, answers, verdicts)
 
     def parse(self, source: Source) -> Iterator[Record]:
         formula = dimacs.read_dimacs(source)

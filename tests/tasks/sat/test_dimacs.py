@@ -109,9 +109,9 @@ def test_solve_prints_a_whole_model(openlm, text):
 @pytest.mark.parametrize(
     "text", ["p cnf 1 2\n1 0\n-1 0\n", "p cnf 1 2\n1 0\n0\n", "p cnf 0 1\n0\n"]
 )
-def test_without_a_model_the_answer_is_unknown(openlm, text, limit):
+def test_what_propagation_refutes_is_unsatisfiable(openlm, text, limit):
     Path("f.cnf").write_text(text)
-    assert openlm("solve", "f.cnf", limit).ok().out == "s UNKNOWN\n"
+    assert openlm("solve", "f.cnf", limit).out == "s UNSATISFIABLE\n"
 
 
 def test_a_wrong_model_is_never_printed(openlm, monkeypatch):

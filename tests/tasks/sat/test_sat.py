@@ -119,15 +119,14 @@ def test_evaluating_a_folder(openlm):
     assert statuses == ["solved", "unsatisfiable"]
 
 
-def test_only_cadical_ever_says_unsatisfiable(openlm):
+def test_unsatisfiable_is_said_only_with_a_proof(openlm):
     Path("hard.cnf").write_text(UNSATISFIABLE)
     Path("units.cnf").write_text("p cnf 2 3\n1 0\n-1 2 0\n-2 0\n")
     result = openlm("solve", "hard.cnf", "--solver", "cadical")
     assert (result.code, result.out) == (20, "s UNSATISFIABLE\n")
     for solver in ("policy", "paws"):
-        result = openlm("solve", "units.cnf", "--solver", solver).ok()
-        assert result.out == "s UNKNOWN\n"
-        assert "c unit propagation leads to an empty clause" in result.err
+        result = openlm("solve", "units.cnf", "--solver", solver)
+        assert (result.code, result.out) == (20, "s UNSATISFIABLE\n")
     result = openlm("solve", "hard.cnf", "--max-flips=9").ok()
     assert "leaves 1 clauses unsatisfied" in result.err
     Path("easy.cnf").write_text("p cnf 2 2\n1 0\n-1 -2 0\n")
