@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar, cast
 import torch
 from torch import Tensor
 
-from openlm.core.defaults import InstancesT
+from openlm.core.defaults import InstancesT, Line
 from openlm.core.errors import InputError
 from openlm.core.network import Policy
 from openlm.core.noise import Noise
@@ -186,6 +186,14 @@ class BeamHints:
 
 def beams_by_default(kind: type) -> bool:
     return issubclass(kind, BeamHints) and kind.beam_by_default
+
+
+class Repair(Generic[InstancesT]):
+    """The ability to make a network's answers right. A score is always of the network alone."""
+
+    def repaired(self, instances: InstancesT, answers: Tensor) -> tuple[object, list[Line]]:
+        """Right answers to the `instances`, and for each the fields that say what was changed."""
+        raise NotImplementedError
 
 
 class Variants:

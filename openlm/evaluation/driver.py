@@ -4,11 +4,13 @@ import math
 import warnings
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import cast
 
 import torch
+from torch import Tensor
 
 from openlm.core import clock, ranks, stop
-from openlm.core.abilities import FastPredictions, ability_of
+from openlm.core.abilities import FastPredictions, Repair, ability_of
 from openlm.core.batch import Batch, Context
 from openlm.core.defaults import metrics_of
 from openlm.core.errors import is_out_of_memory
@@ -119,9 +121,11 @@ class Evaluation:
         batch = batch.repeat(task, task.attempts())
         started = self._clock()
         answers = self.solver.solve(self.context, batch)
-        seconds = self._clock() - started
-        verdicts = task.verify(batch.instances, answers)
-        return Result(task, batch, answers, verdicts, self.solver.notes(), seconds)
+        seconds, notes = self._clock() - started, self.solver.notes()
+        if isinstance(task, Repair) and self.solver.uses_policy and not self.metrics:
+            answers, changes = task.repaired(batch.instances, cast(Tensor, answers))
+            notes = [x | y for x, y in zip(notes or [{}] * len(changes), changes, strict=True)]
+        return Result(task, batch, answers, task.verify(batch.instances, answers), notes, seconds)
 
     def _record(self, result: Result) -> Result:
         self.update_metrics(result)

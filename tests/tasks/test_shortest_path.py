@@ -86,7 +86,7 @@ def test_the_teacher_gives_the_arcs_on_shortest_paths_and_nothing_else(nodes):
 def test_an_operator_that_does_not_settle_is_reported():
     policy = TrainedPolicy(TASK, build_network(MessagePassing, (1, 1), {"aggregation": "sum"}))
     given = [networkx.complete_graph(5), networkx.path_graph(2)]
-    assert [line["status"] for line in api.predict(policy, given)] == ["did_not_settle", "solved"]
+    assert [line["repaired_nodes"] for line in api.predict(policy, given)] == [5, 0]
     assert api.evaluate(policy, given)["test/unsettled"] == 1
 
 
@@ -112,3 +112,19 @@ def test_solve_reads_a_map(openlm):
 @needs_data
 def test_the_bundled_policy_finds_the_way_in_rome():
     assert api.evaluate(TASK, DATA / "roads/rome99.gr")["test/node_accuracy"] > 0.99
+
+
+@pytest.mark.parametrize("large", [10**8, 10**14])
+def test_solve_repairs_the_tree_and_evaluate_scores_the_network_alone(openlm, large):
+    Path("a.gr").write_text(f"p sp 3 3\na 1 2 {large}\na 2 3 1\na 1 3 {large + 2}\n")
+    (line,) = openlm("solve", "a.gr").ok().lines
+    assert (line["predecessors"], line["repaired_nodes"]) == ([None, 1, 2], 1)
+    assert api.predict("shortest_path", "a.gr") == [line]
+    assert api.evaluate("shortest_path", "a.gr")["test/node_accuracy"] == 0.5
+
+
+@given(arcs, st.lists(st.integers(-2, 7), min_size=8, max_size=8))
+def test_any_predecessors_are_repaired(drawn, predecessors):
+    graphs = TASK.collate([Record("a", 1, TASK.adopt(graph_of(drawn)))], CPU)
+    tree, _ = TASK.repaired(graphs, torch.tensor(predecessors))
+    assert TASK.verify(graphs, tree).solved.all()

@@ -1,5 +1,6 @@
 """Shortest paths from one source, behind the task interface."""
 
+import logging
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -8,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import torch
 from torch import Tensor
 
-from openlm.core.abilities import FileFormat, Picture, Record, Teacher
+from openlm.core.abilities import FileFormat, Picture, Record, Repair, Teacher
 from openlm.core.defaults import Line
 from openlm.core.errors import InputError, check_int, check_number
 from openlm.core.noise import Noise
@@ -22,18 +23,25 @@ from openlm.files.sources import Source
 from openlm.tasks.graphs import MOST_DRAWN, named
 from openlm.tasks.shortest_path import graphs, verifier
 from openlm.tasks.shortest_path.graphs import WEIGHTINGS, Graphs
-from openlm.tasks.shortest_path.operator import NONE, GraphObservation, RightArcs
+from openlm.tasks.shortest_path.operator import NONE, UNSETTLED, GraphObservation, RightArcs
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
     from torchmetrics import Metric
+
+log = logging.getLogger(__name__)
 
 _RELAXED = 64  # nodes; up to here the teacher makes a fixed number of steps, which a GPU can replay
 
 
 @dataclass(frozen=True)
 class ShortestPath(
-    Task[Graphs, Tensor], Teacher[Graphs], FileFormat[Graphs], Picture[Graphs], GraphSettings
+    Task[Graphs, Tensor],
+    Teacher[Graphs],
+    FileFormat[Graphs],
+    Picture[Graphs],
+    Repair[Graphs],
+    GraphSettings,
 ):
     """A rollout is one step, in which the network is iterated and every node names its predecessor.
 
@@ -146,6 +154,19 @@ class ShortestPath(
 
     def verify(self, instances: Graphs, answers: Tensor) -> verifier.Verdicts:
         return verifier.verify(instances, answers)
+
+    def repaired(self, instances: Graphs, answers: Tensor) -> tuple[Tensor, list[Line]]:
+        """Each wrong node gets Dijkstra's predecessor, which may close a cycle of no length."""
+        exact = torch.from_numpy(verifier.dijkstra(instances)[1]).to(answers.device)
+        tree = torch.where(answers == UNSETTLED, exact, answers)
+        while (
+            is_wrong := self.verify(instances, tree).wrong.to(tree.device) & (tree != exact)
+        ).any():
+            tree = torch.where(is_wrong, exact, tree)
+        changed = instances.per_graph(instances.owner, (tree != answers).long())
+        if changed.any():
+            log.info("Dijkstra has repaired %d of the network's predecessors", changed.sum())
+        return tree, [{"repaired_nodes": count} for count in changed.tolist()]
 
     def reward(self, instances: Graphs, state: Tensor) -> Tensor:
         verdicts = self.verify(instances, state)

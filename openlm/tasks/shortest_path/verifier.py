@@ -78,7 +78,10 @@ def verify(graphs: Graphs, predecessors: Tensor) -> Verdicts:
     linked = np.isfinite(step) & ~is_source
     parent = np.where(linked, given, own)
     length = np.where(linked, step, 0)
-    tight = linked & reachable & (distances[parent] + length <= distances * (1 + TOLERANCE))
+    has_fractions = np.bincount(owner[tails], weights % 1 != 0, len(graphs)) > 0
+    is_rounded = has_fractions[owner] | (distances >= 2**53)  # else whole sums are exact
+    longest = distances * (1 + TOLERANCE * is_rounded)
+    tight = linked & reachable & (distances[parent] + length <= longest)
 
     # Doubling leads every node to the root of its tree, or onto a cycle.
     for _ in range(int(graphs.sizes.max()).bit_length()):
