@@ -14,11 +14,11 @@ import torch
 from torch import Tensor
 
 from openlm.core.errors import InputError
+from openlm.tasks.puzzle.notation import Turn, turns_in
 from openlm.tasks.puzzle.permutations import Permutations
 from openlm.tasks.puzzle.rules import is_odd, one_hot, words_of
 
 FACES = "URFDLB"
-TURN = re.compile(r"([URFDLB])(2?)(['’′`´]?)")  # noqa: RUF001 - word processors change the prime
 
 Vector = tuple[int, ...]  # to the right, up, and to the front
 # Of each face: its normal, and the directions in which its rows and its columns run.
@@ -40,10 +40,16 @@ class Cube(Permutations):
     def __init__(self, side: int) -> None:
         self.side = side
         facelets = _facelets(side)
-        self.turns = {face: _clockwise(facelets, _FRAMES[face][0]) for face in FACES}
+        self.turns = {
+            (face, layer): _clockwise(facelets, _FRAMES[face][0], layer)
+            for face, layer in product(FACES, (1, 0, -1))
+        }
         moves: dict[str, list[int]] = {}
         for face in FACES if side == 3 else "URF":
-            moves |= {face: self.turns[face], f"{face}'": np.argsort(self.turns[face]).tolist()}
+            moves |= {
+                face: self.turns[face, 1],
+                f"{face}'": np.argsort(self.turns[face, 1]).tolist(),
+            }
         super().__init__([face for face in FACES for _ in range(side * side)], moves)
         self.walk_length = {2: 16, 3: 24}[side]
         self.most_moves = 100
@@ -71,28 +77,28 @@ class Cube(Permutations):
 
     def parse(self, text: str) -> tuple[int, ...]:
         words = words_of(text)
-        letters = "".join(words)
-        is_scramble = all(TURN.fullmatch(word) for word in words)
-        # About as many single letters as a cube has facelets are those, perhaps with a slip.
-        is_spaced = len(words) == len(letters) and abs(len(words) - len(self.goal)) <= 3
-        is_joined = not is_scramble and bool(words) and len(words[0]) >= self.side**2
-        if (is_spaced and len(set(words)) > 3) or is_joined:
-            return self._recoloured(self._checked_facelets(letters))
-        if not is_scramble and len(letters) == len(self.goal) and letters.isalpha():
-            return self._recoloured(self._checked_facelets(letters))
-        for word in words:
-            if not TURN.fullmatch(word):
-                raise InputError(
-                    f"{word[:20]!r} is no turn of a face: write them as R U2 F', in capitals and "
-                    "with spaces between"
-                )
-        return self._recoloured(self._scrambled(words))
+        if self._may_be_facelets(words):
+            return self._recoloured(self._checked_facelets("".join(words)))
+        if re.search(r"\[[^\]\"]*,", text):
+            raise InputError("this could be a list or a commutator: write its turns out")
+        return self._recoloured(self._scrambled(turns_in(words)))
 
-    def _scrambled(self, words: Sequence[str]) -> str:
+    def _may_be_facelets(self, words: list[str]) -> bool:
+        """About as many bare letters as a cube has facelets are those, perhaps with a slip."""
+        letters = "".join(words)
+        if len(words) == len(letters):
+            return abs(len(words) - len(self.goal)) <= 3 and len(set(words)) > 3
+        is_bare = letters.isalpha() or letters.isdecimal()
+        return is_bare and len(letters) >= len(self.goal) - self.side**2
+
+    def _scrambled(self, turns: Sequence[Turn]) -> str:
+        """A solution is for the cube as it is then held, whichever way its centres have gone."""
         colours = [FACES[colour] for colour in self.goal]
-        for face, twice, prime in TURN.findall(" ".join(words)):
-            for _ in range(2 if twice else 3 if prime else 1):
-                colours = [colours[at] for at in self.turns[face]]
+        for face, layers, quarters in turns:
+            if self.side == 2 and layers in ((0,), (1, 0)):
+                raise InputError("a 2x2x2 cube has no middle layer for a wide or a slice turn")
+            for layer in layers * quarters:
+                colours = [colours[at] for at in self.turns[face, layer]]
         return "".join(colours)
 
     def _checked_facelets(self, letters: str) -> str:
@@ -156,13 +162,13 @@ def _facelets(side: int) -> list[tuple[Vector, Vector]]:
     ]
 
 
-def _clockwise(facelets: list[tuple[Vector, Vector]], axis: Vector) -> list[int]:
+def _clockwise(facelets: list[tuple[Vector, Vector]], axis: Vector, layer: int) -> list[int]:
     def turned_back(vector: Vector) -> Vector:
         return tuple(np.dot(axis, vector) * np.array(axis) + np.cross(axis, vector))
 
     return [
         facelets.index((turned_back(piece), turned_back(normal)))
-        if np.dot(axis, piece) == 1
+        if np.dot(axis, piece) == layer
         else at
         for at, (piece, normal) in enumerate(facelets)
     ]

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 
 from openlm.core.errors import InputError
 from openlm.files.sources import Source
-from openlm.tasks.puzzle.cube import TURN
 from openlm.tasks.puzzle.definitions import TILES
+from openlm.tasks.puzzle.notation import is_scramble
 from openlm.tasks.puzzle.rules import Rules, as_whole, words_of
 
 # A spreadsheet's error, such as #DIV/0! or #N/A, is a malformed value and begins no comment.
@@ -34,7 +34,7 @@ def built_in_puzzle_of(lines: Iterable[tuple[int, str]]) -> str | None:
             return name
     letters = "".join(words)
     is_facelets = len(letters) == 54 and letters.isalpha() and len(set(letters)) <= 6
-    return "cube3" if is_facelets or all(map(TURN.fullmatch, words)) else None
+    return "cube3" if is_facelets or is_scramble(words) else None
 
 
 def _content(lines: Iterable[tuple[int, str]]) -> Iterator[tuple[int, str]]:

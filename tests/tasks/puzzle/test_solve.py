@@ -67,7 +67,8 @@ def test_a_cube_is_a_scramble_or_its_facelets(openlm, text):
         (TILES.replace("15", "16"), ["line 1", "'16' is no tile"]),
         (f"{TILES}\n{TILES}.5", ["line 2", "'15.5' is no tile"]),
         (f"{TILES}\n#REF!{TILES[1:]}", ["line 2", "'#REF!' is no tile"]),
-        ("R U\nR M2\n", ["line 2", "'M2' is no turn"]),
+        ("R U\nR Q2\n", ["line 2", "'Q2' is no turn"]),
+        ("R U\n[R, U]\n", ["line 2", "commutator"]),
         ("R U\nr u\n", ["line 2", "capitals"]),
         (f"R\n{CUBE_AFTER_TURNS[1:]}", ["line 2", "54 facelets", "53"]),
         (" ".join("U" * 10 + facelets(CUBE.goal)[10:]), ["line 1", "'U' has 10"]),
@@ -195,3 +196,20 @@ def test_python_takes_lists_and_a_beam_widens_until_it_has_a_solution(ticking_cl
     assert [line["length"] for line in lines] == [2, 4]
     (line,) = api.predict("puzzle", starts[2:], time_limit=9, settings={"task.puzzle": "cube3"})
     assert line["status"] == "solved"
+
+
+@pytest.mark.parametrize(
+    ("written", "by_faces"),
+    [
+        ("LD'B2R'U", "L D' B2 R' U"),
+        ("L D\u02bc B2' R\u2019 U'2", "L D' B2 R' U2"),
+        ("y L D' x B x' y'", "F D' U"),
+        ("r U r' F", "L F L' F"),
+        ("Rw Uw' Uw x'", "L"),
+        ("M x E y S z'", "R L' U D' F' B"),
+        ("M2 U M2 U2 M2 U M2", "R2 L2 D R2 L2 U2 R2 L2 D R2 L2"),
+    ],
+)
+def test_a_scramble_is_read_as_cubers_write_it(openlm, written, by_faces):
+    assert CUBE.parse(written) == CUBE.parse(by_faces)
+    assert solve(openlm, written, "--solver=kociemba").ok().lines[0]["status"] == "solved"
