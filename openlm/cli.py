@@ -68,7 +68,8 @@ def _parser() -> argparse.ArgumentParser:
     )
     solve.add_argument("--width", type=int, metavar="N", help="of a beam (1024)")
     solve.add_argument(
-        "--puzzle", help="tiles15, tiles24, cube2, cube3 or a JSON file; the ckpt or the file tells"
+        "--puzzle",
+        help="tiles8, tiles15, tiles24, cube2, cube3 or a JSON file; else the file tells",
     )
     solve.add_argument("--goal", metavar="TILES", help='of a tile puzzle, such as "1 2 ... 15 0"')
     solve.add_argument("--colors", type=int, metavar="K", help="by default, the fewest found")

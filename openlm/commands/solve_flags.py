@@ -187,6 +187,8 @@ def inputs_of(args: Namespace, records: Records) -> list[Path | str | None]:
 
 
 def solver_of(kind: type[Task], args: Namespace) -> Solver:
+    if args.solver is None and args.ckpt is None and issubclass(kind, Variants):
+        args.solver = kind.solver_for_variant(getattr(args, kind.variant_field))
     if args.solver is None:
         args.solver = "beam" if args.width is not None or beams_by_default(kind) else "policy"
     settings = _solver_settings(args.solver, args.config_dir)

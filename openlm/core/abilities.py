@@ -206,6 +206,11 @@ class Variants:
         """The variant that a file with these numbered `lines` is for, if its content tells."""
         return None
 
+    @classmethod
+    def solver_for_variant(cls, variant: str | None) -> str | None:
+        """The name of the solver for a `variant` that needs no network."""
+        return None
+
 
 class Proof:
     """The ability to prove that a policy is always right."""

@@ -1,6 +1,7 @@
 """From the setting `task.puzzle` to a puzzle's rules."""
 
 import json
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
@@ -12,7 +13,7 @@ from openlm.tasks.puzzle.permutations import Permutations
 from openlm.tasks.puzzle.rules import Rules, words_of
 from openlm.tasks.puzzle.tiles import Tiles
 
-TILES = {"tiles15": 4, "tiles24": 5}  # by the length of a side
+TILES = {"tiles8": 3, "tiles15": 4, "tiles24": 5}  # by the length of a side
 CUBES = {"cube2": 2, "cube3": 3}
 _MOST = 255  # places, and moves, so that each fits in a byte
 
@@ -31,16 +32,21 @@ def settled(puzzle: object) -> str:
             raise InputError(f"the puzzle must be one of {known}, or a JSON file, not {text!r}")
         name, text = text, read_text(text)
     try:
-        return _checked(json.loads(text, object_pairs_hook=_without_repeats), name)
+        definition = json.loads(text, object_pairs_hook=_without_repeats)
+    except InputError:
+        raise
     except json.JSONDecodeError as error:
         raise InputError(f"{name}, line {error.lineno}: this is not JSON: {error.msg}") from None
+    except (RecursionError, ValueError):
+        raise InputError(f"{name}: a number is too long, or brackets nest too deeply") from None
+    return _checked(definition, name)
 
 
 def settled_goal(puzzle: str, goal: object) -> tuple[int, ...] | None:
     if goal is None:
         return None
     if puzzle not in TILES:
-        raise InputError("task.goal is for tiles15 and tiles24: other puzzles have their own")
+        raise InputError("task.goal is for sliding tiles: other puzzles have their own")
     try:
         return Tiles(TILES[puzzle]).parse(str(goal))
     except InputError as error:
@@ -59,9 +65,8 @@ def rules_of(puzzle: str, goal: tuple[int, ...] | None) -> Rules:
 
 
 def _without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:
-    names = [name for name, _ in pairs]
-    for name in names:
-        if names.count(name) > 1:
+    for name, count in Counter(name for name, _ in pairs).items():
+        if count > 1:
             raise InputError(f"the puzzle's definition has {name!r} twice")
     return dict(pairs)
 

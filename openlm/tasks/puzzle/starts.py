@@ -1,5 +1,6 @@
 """Files of starts, with one on each line."""
 
+import logging
 import re
 from collections.abc import Iterable, Iterator
 
@@ -8,6 +9,9 @@ from openlm.files.sources import Source
 from openlm.tasks.puzzle.definitions import TILES
 from openlm.tasks.puzzle.notation import is_scramble
 from openlm.tasks.puzzle.rules import Rules, as_whole, words_of
+from openlm.tasks.puzzle.tiles import Tiles
+
+log = logging.getLogger(__name__)
 
 # A spreadsheet's error, such as #DIV/0! or #N/A, is a malformed value and begins no comment.
 _COMMENT = re.compile(r"#(?!(DIV/0!|N/A|NAME\?|NULL!|NUM!|REF!|VALUE!)).*")
@@ -22,6 +26,19 @@ def read_starts(rules: Rules, source: Source) -> dict[int, tuple[int, ...]]:
         except InputError as error:
             source.refuse(number, str(error))
     return starts
+
+
+def question_usual_goal(rules: Tiles, starts: list[tuple[int, ...]], name: str) -> None:
+    """The blank comes first or last by custom, and on an odd board a start can reach both."""
+    other = Tiles(rules.side, (*rules.goal[1:], 0))
+    goal, blank_last = (" ".join(map(str, one.goal)) for one in (rules, other))
+    is_for_other = (3 * other.distance(one) < rules.distance(one) for one in starts)
+    if rules.side % 2 and starts and all(is_for_other):
+        raise InputError(
+            f"{name} is far from the goal {goal}, and near the one with the blank last. Say which "
+            f'is meant, as with --goal (task.goal) "{blank_last}"'
+        )
+    log.info("The goal is %s; --goal (task.goal) names another", goal)
 
 
 def built_in_puzzle_of(lines: Iterable[tuple[int, str]]) -> str | None:

@@ -17,7 +17,7 @@ from openlm.core.task import Task
 from openlm.files.sources import Source
 from openlm.tasks.puzzle import definitions, verifier
 from openlm.tasks.puzzle.rules import Rules
-from openlm.tasks.puzzle.starts import built_in_puzzle_of, read_starts
+from openlm.tasks.puzzle.starts import built_in_puzzle_of, question_usual_goal, read_starts
 from openlm.tasks.puzzle.tiles import Tiles
 from openlm.tasks.puzzle.verifier import Solutions, Verdicts
 from openlm.tasks.puzzle.walks import KEPT_PER_WALK, Walks, WayBack, walk
@@ -53,7 +53,7 @@ class Puzzle(
     puzzle: Annotated[
         str,
         Setting(
-            "tiles15, tiles24, cube2, cube3, or a JSON file with a goal and named permutations.",
+            "tiles8, tiles15, tiles24, cube2, cube3, or a JSON file with a goal and its moves.",
             shapes_policy=True,
         ),
     ] = "tiles15"
@@ -201,8 +201,15 @@ class Puzzle(
     def variant_of(cls, lines: Iterable[tuple[int, str]]) -> str | None:
         return built_in_puzzle_of(lines)
 
+    @classmethod
+    def solver_for_variant(cls, variant: str | None) -> str | None:
+        return "ida" if variant == "tiles8" else None
+
     def parse(self, source: Source) -> Iterator[Record]:
-        for line, start in read_starts(self.rules, source).items():
+        starts = read_starts(self.rules, source)
+        if isinstance(self.rules, Tiles) and self.goal is None:
+            question_usual_goal(self.rules, list(starts.values()), source.name)
+        for line, start in starts.items():
             yield Record(f"{source.id}:{line}", self.size(0, 0), start)
 
     def adopt(self, value: object) -> tuple[int, ...]:

@@ -27,9 +27,9 @@ class Tiles(Rules):
         count = side * side
         self.goal = tuple(range(count) if goal is None else goal)
         self.homes = [self.goal.index(tile) for tile in range(count)]
-        self.walk_length = {4: 100, 5: 240}[side]
-        self.most_moves = {4: 200, 5: 400}[side]
-        self.value_weight = {4: 0.2, 5: 0.1}[side]
+        self.walk_length = {3: 40, 4: 100, 5: 240}[side]
+        self.most_moves = {3: 100, 4: 200, 5: 400}[side]
+        self.value_weight = {3: 0.4, 4: 0.2, 5: 0.1}[side]
 
         flips_rows, flips_columns = (2 * at >= side for at in divmod(self.homes[0], side))
         self.move_names = tuple(("DU" if flips_rows else "UD") + ("RL" if flips_columns else "LR"))
@@ -103,6 +103,11 @@ class Tiles(Rules):
         if missing := set(range(count)).difference(tiles):
             raise InputError(f"tile {min(missing)} is missing, and another is there twice")
         return tiles
+
+    def distance(self, start: Sequence[int]) -> int:
+        """The tiles' Manhattan distance from the goal."""
+        offsets = (self._offset(at, self.homes[tile]) for at, tile in enumerate(start) if tile)
+        return sum(abs(down) + abs(right) for down, right in offsets)
 
     def obstacle(self, start: Sequence[int]) -> str | None:
         """Each move swaps two places, and takes the blank one step."""

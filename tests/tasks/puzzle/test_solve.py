@@ -1,6 +1,7 @@
 """Solving puzzles from files and from Python, with the policies and the hand-made solvers."""
 
 import io
+import json
 import random
 import sys
 from pathlib import Path
@@ -213,3 +214,29 @@ def test_python_takes_lists_and_a_beam_widens_until_it_has_a_solution(ticking_cl
 def test_a_scramble_is_read_as_cubers_write_it(openlm, written, by_faces):
     assert CUBE.parse(written) == CUBE.parse(by_faces)
     assert solve(openlm, written, "--solver=kociemba").ok().lines[0]["status"] == "solved"
+
+
+def test_the_8_puzzle_needs_no_network(openlm):
+    result = solve(openlm, "1 4 2 3 0 5 6 7 8").ok()
+    assert result.lines[0]["moves"] == ["U", "L"]
+    assert "0 1 2 3 4 5 6 7 8; --goal" in result.err
+
+
+def test_a_start_that_is_meant_for_the_other_usual_goal_is_questioned(openlm):
+    blank_last = " ".join(map(str, [*range(1, 25), 0]))
+    solve(openlm, blank_last).refused("the goal 0 1 2", "--goal")
+    assert solve(openlm, blank_last, "--goal", blank_last).ok().lines[0]["length"] == 0
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('{"goal": ' + "[" * 10**5, "nest too deeply"),
+        ('{"goal": [' + "9" * 5000 + "]}", "too long"),
+        (json.dumps({"goal": [0, 1], "moves": dict.fromkeys(range(40_320), (1, 0))}), "255"),
+    ],
+    ids=["deep", "a long number", "many moves"],
+)
+def test_an_outsize_definition_is_refused(openlm, text, message):
+    Path("puzzle.json").write_text(text)
+    solve(openlm, "1 0", "--puzzle=puzzle.json").refused(message)
