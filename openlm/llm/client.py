@@ -3,7 +3,6 @@
 import hashlib
 import json
 import logging
-import random
 import re
 import threading
 import time
@@ -57,6 +56,7 @@ class Client:
         self, base_url: str, key: str | None, cache_dir: Path, timeout: float, retries: int
     ) -> None:
         self._openai = openai = import_extra("openai", "llm", "solver=llm")
+        self._tenacity = import_extra("tenacity", "llm", "solver=llm")
         self._base_url = base_url.rstrip("/")
         self._key = key
         self._cache_dir = cache_dir
@@ -94,26 +94,27 @@ class Client:
 
     def ask(self, request: dict[str, object], file: Path, halt: threading.Event) -> dict[str, Any]:
         """Raises `InputError` for a fault that every other request would meet too."""
-        attempt = 0
-        while True:
-            while (left := self._quiet_until - time.monotonic()) > 0 and not halt.is_set():
-                halt.wait(left)
-            if halt.is_set():
-                raise TransportError("the run has ended")
-            started = time.monotonic()
-            try:
-                reply = self._once(request)
-                break
-            except TransportError as error:
-                if not error.retry or attempt == self._retries:
-                    raise
-                if self._quiet_until < started:  # the server named no wait
-                    halt.wait(min(8, 0.5 * 2**attempt) * random.uniform(0.75, 1))
-                attempt += 1
-        saved = {"format": FORMAT, "base_url": self._base_url, "request": request, **reply}
-        saved["seconds"] = time.monotonic() - started
+        tenacity = self._tenacity
+        retrying = tenacity.Retrying(
+            retry=tenacity.retry_if_exception(lambda error: getattr(error, "retry", False)),
+            stop=tenacity.stop_after_attempt(1 + self._retries),
+            wait=tenacity.wait_exponential_jitter(0.5, max=8, jitter=0.25),
+            sleep=halt.wait,
+            reraise=True,
+        )
+        saved = {"format": FORMAT, "base_url": self._base_url, "request": request}
+        saved |= retrying(self._in_turn, request, halt)
         write_json(file, saved)
         return saved
+
+    def _in_turn(self, request: dict[str, object], halt: threading.Event) -> dict[str, object]:
+        """A wait that the server has asked of one thread holds for all."""
+        while (left := self._quiet_until - time.monotonic()) > 0 and not halt.is_set():
+            halt.wait(left)
+        if halt.is_set():
+            raise TransportError("the run has ended")
+        started = time.monotonic()
+        return self._once(request) | {"seconds": time.monotonic() - started}
 
     def _once(self, request: dict[str, object]) -> dict[str, Any]:
         fields = dict(request)
