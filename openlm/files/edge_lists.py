@@ -3,6 +3,7 @@
 import math
 import re
 import unicodedata
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from itertools import islice
 
@@ -21,6 +22,7 @@ from openlm.files.sources import Source
 _SAMPLE = 1000  # lines, from which the separator and the columns are told
 _SEPARATOR_NAMES = {",": "commas", ";": "semicolons", "\t": "tabs", " ": "spaces"}
 _ARROW = re.compile(r"<?[-=]+>?|:")
+_MISSING = re.compile(r"-+|#?n/?a|nan|null|none|inf(inity)?", re.IGNORECASE)
 _JOINED_ENDS = re.compile(r"\w+<?-+>?\w+ [-\d.]+")  # and a weight
 _DECIMAL_COMMA = re.compile(r'(("[^"]*"|[^\s,"]+) +){2}-?\d+,\d+')  # after two names and spaces
 
@@ -120,15 +122,15 @@ def _read_numbers(
     """The quick way, for rows of nothing but numbers. None leaves the file to `_read_names`."""
     body = sample.rows[layout.skips_first_row :]
     width = len(body[0].cells) if body else 0
-    if not max(layout.tail, layout.head) < width <= layout.width or (
-        layout.names and width < len(layout.names)
-    ):
+    if not max(layout.tail, layout.head, len(layout.names) - 1) < width <= layout.width:
         return None
     if any(len(row.cells) != width or "" in row.cells for row in body):
         return None
     numbers = number_rows.numbers_from(source, body[0].line, sample.separator, width)
     if numbers is None or not number_rows.are_whole(ends := numbers[:, [layout.tail, layout.head]]):
         return None
+    if sample.separator == ";" and not number_rows.are_whole(numbers):
+        return None  # a point may mark thousands
     has_weights = layout.weight is not None and layout.weight < width
     weights = numbers[:, layout.weight].copy() if has_weights else np.ones(len(numbers))
     return _numbered(ends.astype(np.int64), weights, declared) if edges.allows(weights) else None
@@ -161,13 +163,9 @@ def _read_names(
     if not body:
         source.refuse(1, "the file is empty: it holds no edges")
     all_ends = [_ends(source, row, layout) for row in body]
-    weights = _weights(source, body, layout, weight_from)
-    one_way = [
-        layout.direction is not None
-        and row.cells[layout.direction :][:1]
-        and row.cells[layout.direction].lower() == "directed"
-        for row in body
-    ]
+    weights = _weights(source, body, layout, weight_from, table.separator)
+    at = layout.direction
+    one_way = [at is not None and "".join(x.cells[at : at + 1]).lower() == "directed" for x in body]
     is_mixed = any(one_way) and not all(one_way)
     numbers: dict[str, int] = {}
     for row, ends, weight, is_one_way in zip(body, all_ends, weights, one_way, strict=True):
@@ -177,10 +175,31 @@ def _read_names(
             edges.add(row.line, head, tail, weight)
     declared = replace(declared, directed=declared.directed or any(one_way))
     graph = edges.graph(len(numbers), list(numbers), declared.directed)
+    if not table.is_literal and (doubt := _doubtful_name(numbers)):
+        line = next(row.line for row, ends in zip(body, all_ends, strict=True) if doubt[0] in ends)
+        flag = f"--format (task.format) {rows.FORMAT_NAMES[table.separator]}"
+        source.refuse(
+            line, f"is {doubt[0][:40]!r} {doubt[1]}? If it is a name of its own, add {flag}"
+        )
     whole = [rows.whole_number(name) for name in numbers]
     if None not in whole:
         return _numbered(np.array(whole, np.int64)[graph.ends], graph.weights, declared)
     return graph
+
+
+def _doubtful_name(names: Collection[str]) -> tuple[str, str] | None:
+    """One that may be a slip of the hand, and what it would then be."""
+    texts = [name for name in names if not NUMBER.fullmatch(name)]
+    if len(texts) < len(names) and texts and all(map(_MISSING.fullmatch, texts)):
+        return texts[0], "a missing vertex"
+    seen: dict[str, str] = {}
+    for name in names:
+        plain = unicodedata.normalize("NFKC", name)
+        if (
+            first := seen.setdefault(plain.casefold().rstrip(".") if plain[2:] else plain, name)
+        ) != name:
+            return name, f"the same as {first[:40]!r}"
+    return None
 
 
 def _ends(source: Source, row: Row, layout: Layout) -> list[str]:
@@ -206,7 +225,9 @@ def _ends(source: Source, row: Row, layout: Layout) -> list[str]:
     return [unicodedata.normalize("NFC", name) for name in ends]
 
 
-def _weights(source: Source, body: list[Row], layout: Layout, weight_from: str | None) -> list[str]:
+def _weights(
+    source: Source, body: list[Row], layout: Layout, weight_from: str | None, separator: str
+) -> list[str]:
     """Each row's, as Python writes a number."""
     at = layout.weight
     texts = [row.cells[at] if at is not None and at < len(row.cells) else "" for row in body]
@@ -229,13 +250,15 @@ def _weights(source: Source, body: list[Row], layout: Layout, weight_from: str |
             "this edge has no weight, and others have one. Give it one, or count each edge as 1 "
             f"with --weight-from (task.weight_from) {NO_WEIGHTS}",
         )
-    with_commas = [text for text in texts if "," in text and NUMBER.fullmatch(text)]
-    may_be_thousands = all(re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", text) for text in with_commas)
-    if with_commas and (may_be_thousands or any("." in text for text in texts)):
-        problem = f"is the comma in {with_commas[0][:40]} a decimal one, or does it mark thousands?"
-        source.refuse(
-            body[texts.index(with_commas[0])].line, f"{problem} Write the weights without commas"
-        )
+    # Where semicolons separate the cells, a point may mark thousands.
+    for mark, other in (",.", ".,")[: 1 + (separator == ";")]:
+        marked = [text for text in texts if mark in text and NUMBER.fullmatch(text)]
+        may_be_thousands = all(re.fullmatch(r"-?[1-9]\d{0,2}.\d{3}", text) for text in marked)
+        if marked and (may_be_thousands or any(other in text for text in texts)):
+            problem = (
+                f"is the {mark} in {marked[0][:40]} a decimal mark, or does it mark thousands?"
+            )
+            source.refuse(body[texts.index(marked[0])].line, f"{problem} Write it as 1250 or 1.25")
     return [text.replace(",", ".") if NUMBER.fullmatch(text) else text or "1" for text in texts]
 
 

@@ -1,6 +1,8 @@
 """Telling what a file is from its first bytes. A format is the phrase that names it in errors."""
 
+import mimetypes
 import re
+from pathlib import PurePath
 
 from openlm.files import column_names, rows
 
@@ -22,16 +24,10 @@ CSV = "a CSV table"
 EDGE_LIST = "an edge list"  # any two or three words to a line fit this, so it is only a guess
 GUESSED = (EDGE_LIST, GSET)  # these have no keyword, so a file's suffix may know better
 
-_BINARY = {
+_DOCUMENTS = {
     b"PK\x03\x04": "a spreadsheet, a document or a ckpt",  # any other zip file is opened
     b"\xd0\xcf\x11\xe0": "an Office document",
     b"%PDF-": "a PDF",
-    b"\x89PNG": "a PNG image",
-    b"\xff\xd8\xff": "a JPEG image",
-    b"\x93NUMPY": "a NumPy array",
-    b"\x89HDF": "HDF5",
-    b"PAR1\x15": "Parquet",
-    b"SQLite format": "an SQLite database",
 }
 _HEADERS = {"cnf": CNF, "edge": COL, "edges": COL, "col": COL, "sp": GR, "wcnf": WCNF}
 _FIRST_LINES = {
@@ -56,11 +52,14 @@ def of_bytes(head: bytes) -> str | None:
     """A binary format. Only the first can be read."""
     if re.match(rb"\d{1,6}\n(c.*\n)*p (edge|col)", head):
         return BINARY_COL
-    return next((name for magic, name in _BINARY.items() if head.startswith(magic)), None)
+    return next((name for magic, name in _DOCUMENTS.items() if head.startswith(magic)), None)
 
 
 def of_text(head: str, whole: bool, name: str) -> str | None:
     """None where the text is too odd to name. A parser then says what is wrong with it."""
+    if re.search("[\0-\x08\x1a]", head[:1000].rstrip("\x1a\n")):
+        kind = mimetypes.guess_type(name)[0] or PurePath(name).suffix or "of no known kind"
+        return f"binary data ({kind})"
     found = _by_content(head, whole)
     # METIS has no keyword, so it goes by its suffix, which some lists of edges have too.
     has_suffix = name.lower().endswith((".graph", ".metis"))
@@ -69,8 +68,6 @@ def of_text(head: str, whole: bool, name: str) -> str | None:
 
 
 def _by_content(head: str, whole: bool) -> str | None:
-    if re.search("[\0-\x08]", head[:1000]):
-        return "binary data, or packed otherwise than by gzip, bzip2, xz, lzma, zstd, zip or tar"
     lines = [line for line in map(str.strip, head.replace("\ufeff", "").split("\n")) if line]
     lines = lines if whole or len(lines) < 2 else lines[:-1]
     statements = "\n".join([line for line in lines if line[0] not in "*\\"][:6])
@@ -110,9 +107,7 @@ def _of_table(lines: list[str]) -> str | None:
     if not table:
         return None
     counts_first = len(table[0]) == 2 and all(word.isdecimal() for word in table[0])
-    triples = (
-        table[1:] if len(table) < 3 or len(table[-1]) > 2 else table[1:-1]
-    )  # it may be cut off
+    triples = table[1:-1] if len(table) > 2 and len(table[-1]) < 3 else table[1:]  # if cut off
     if counts_first and triples and all(len(row) == 3 for row in triples):
         return GSET
     has_heading = any(map(column_names.ends_in, table[:10]))

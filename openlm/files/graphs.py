@@ -27,6 +27,7 @@ _THROUGH_NETWORKX = {
     formats.GML: library_graphs.read_gml,
     formats.GRAPHML: library_graphs.read_graphml,
 }
+_BINARY_AS_TOLD = formats.COL, formats.BINARY_COL
 _BY_SUFFIX = {"col": formats.COL, "gr": formats.GR}
 
 
@@ -78,17 +79,11 @@ class GraphReader:
     def _format_of(self, source: Source) -> str:
         if self.settings.format is not None:
             told = FORMATS[self.settings.format]
-            return (
-                formats.BINARY_COL
-                if (told, source.format) == (formats.COL, formats.BINARY_COL)
-                else told
-            )
+            return formats.BINARY_COL if (told, source.format) == _BINARY_AS_TOLD else told
         if self.settings.columns is not None and source.format in (*formats.GUESSED, formats.METIS):
             return formats.EDGE_LIST
-        kind = source.format or _BY_SUFFIX.get(source.plain_name.lower().rpartition(".")[2])
-        return (
-            kind if kind is not None and kind in graph_formats(formats.COL) else formats.EDGE_LIST
-        )
+        kind = source.format or _BY_SUFFIX.get(source.plain_name.lower().rpartition(".")[2], "")
+        return kind if kind in graph_formats(formats.COL) else formats.EDGE_LIST
 
     @property
     def _weight_from(self) -> str | None:

@@ -48,7 +48,7 @@ def count_titles(table: Table) -> int:
         is_prose = all(
             ends_in(row.cells) is None and not NUMBER.fullmatch(row.cells[0]) for row in titles
         )
-        are_narrow = table.separator != " " and all(len(row.cells) == 1 for row in titles)
+        are_narrow = table.separator != " " and not any(any(row.cells[1:2]) for row in titles)
         if len(first.cells) < 2 or not is_prose:
             continue
         if is_heading and (are_narrow or (is_set_off and not shares_name)):
@@ -101,7 +101,7 @@ def _has_row_names(first: Row, body: Sequence[Row]) -> bool:
 
 def _is_heading(cells: Sequence[str], body: Sequence[Row]) -> bool:
     """pandas leaves the cell above its index empty. Else it is text above numbers, or named so."""
-    has_index = len(cells) > 2 and not cells[0]
+    has_index = len(cells) > 2 and not cells[0] and all(row.cells[0] for row in body)
     is_over_numbers = _are_numbers(body, slice(2)) or _are_numbers(body, slice(2, len(cells)))
     is_text = len(cells) > 1 and not any(map(NUMBER.fullmatch, cells))
     is_apart = not any(cell in cells for row in body for cell in row.cells)
@@ -164,8 +164,7 @@ def _as_headed(heading: list[str], body: Sequence[Row], weight_from: str | None)
 
 
 def _direction_column(heading: Sequence[str], body: Sequence[Row]) -> int | None:
-    at = column_named(heading, "type")
-    values = (
-        {row.cells[at].lower() for row in body if at < len(row.cells)} if at is not None else set()
-    )
+    if (at := column_named(heading, "type")) is None:
+        return None
+    values = {cell.lower() for row in body for cell in row.cells[at : at + 1]}
     return at if values and values <= {"directed", "undirected"} else None

@@ -189,6 +189,6 @@ def whole_number(name: str) -> int | None:
     """Also as pandas, NumPy and R write one from a float: 2.0, 2.000000e+00 or 1e+05."""
     if plain := re.fullmatch(r"(0|-?[1-9][0-9]{0,17})(\.0+)?", name):
         return int(plain[1])
-    if re.fullmatch(r"-?[0-9](\.[0-9]+)?e\+(0[0-9]|1[0-4])", name) and float(name).is_integer():
+    if re.fullmatch(r"-?[0-9](\.[0-9]+)?[eE]\+(0[0-9]|1[0-4])", name) and float(name).is_integer():
         return int(float(name))
     return None

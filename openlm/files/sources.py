@@ -267,7 +267,7 @@ class Input(ExitStack):
 
 
 def _file(name: str, inner: str, path: Path) -> Source:
-    return Source(name, inner, partial(path.open, "rb"), path)
+    return Source(name, inner, partial(io.FileIO, path), path)
 
 
 @contextmanager

@@ -98,7 +98,7 @@ class Client:
         retrying = tenacity.Retrying(
             retry=tenacity.retry_if_exception(lambda error: getattr(error, "retry", False)),
             stop=tenacity.stop_after_attempt(1 + self._retries),
-            wait=tenacity.wait_exponential_jitter(0.5, max=8, jitter=0.25),
+            wait=tenacity.wait_exponential(0.5, max=8) + tenacity.wait_random(0, 0.25),
             sleep=halt.wait,
             reraise=True,
         )

@@ -100,8 +100,8 @@ def test_what_pandas_writes_is_solved(openlm):
     [
         (b"p max 3 2\n", "'p max'"),
         (b'id,bits,target,checkpoints\na,0111101,1,"[[4,1]]"\n', "CSV"),
-        (b"7z\xbc\xaf\x27\x1c\0\4\0\0\0\0", "binary data, or packed otherwise"),
-        (b"PAR1\x15\x04", "Parquet"),
+        (b"7z\xbc\xaf\x27\x1c\0\4\0\0\0\0", "binary data"),
+        (b"%PDF-1.4\n", "a PDF"),
     ],
 )
 def test_another_format_is_refused_by_its_name(openlm, content, name):

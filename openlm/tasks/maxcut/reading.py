@@ -23,7 +23,7 @@ def graph_to_cut(listed: EdgeList, name: str, repeats: str | None, ignore_loops:
     graph = without_loops(listed, name)
     keys, first, group, counts = np.unique(undirected_keys(graph.ends), True, True, True)
     if repeats == "sum":
-        return with_edges(graph, keys, np.bincount(group, graph.weights, len(keys)))
+        return with_edges(graph, keys, np.bincount(group, graph.weights, len(keys)).astype(float))
     differs = graph.weights != graph.weights[first][group]
     forward = np.bincount(group, graph.ends[:, 0] < graph.ends[:, 1], len(keys))
     is_symmetric = ((counts == 2) & (forward == 1)).all()

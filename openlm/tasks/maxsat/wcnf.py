@@ -111,10 +111,10 @@ class _Parser:
             return None
         if not _WEIGHT.fullmatch(word):
             self._refuse(f"a clause starts with h or a weight, not {word[:40]!r}")
-        weight = int(word) if word.isdecimal() else Decimal(word)
+        weight: int | Decimal = int(word) if word.isdecimal() else Decimal(word)
         if self.top is not None and weight >= self.top:
             return None
-        if abs(weight) > MOST_COST:
+        if not -MOST_COST <= weight <= MOST_COST:
             self._refuse(f"the weight {word[:40]} is 2^63 or more, and would overflow")
         return int(weight) if weight % 1 == 0 else float(weight)
 

@@ -32,7 +32,7 @@ def settled(puzzle: object) -> str:
             raise InputError(f"the puzzle must be one of {known}, or a JSON file, not {text!r}")
         name, text = text, read_text(text)
     try:
-        definition = json.loads(text, object_pairs_hook=_without_repeats)
+        definition = json.loads(text, object_pairs_hook=_without_repeats, parse_float=_number)
     except InputError:
         raise
     except json.JSONDecodeError as error:
@@ -62,6 +62,10 @@ def rules_of(puzzle: str, goal: tuple[int, ...] | None) -> Rules:
         return Cube(CUBES[puzzle])
     definition = json.loads(puzzle)
     return Permutations(definition["goal"], definition["moves"])
+
+
+def _number(text: str) -> float:
+    return int(float(text)) if float(text).is_integer() else float(text)
 
 
 def _without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:

@@ -56,5 +56,6 @@ def built_in_puzzle_of(lines: Iterable[tuple[int, str]]) -> str | None:
 
 def _content(lines: Iterable[tuple[int, str]]) -> Iterator[tuple[int, str]]:
     for number, line in lines:
-        if words_of(text := _COMMENT.sub("", line)):
+        is_title = number == 1 and re.fullmatch(r"sep=.|[^\W\d][^,;]* [a-z]{3}[^,;]*[,;]{8,}", line)
+        if not is_title and words_of(text := _COMMENT.sub("", line)):
             yield number, text

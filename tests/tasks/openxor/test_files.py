@@ -95,7 +95,7 @@ def test_a_bad_line_is_refused_with_its_place(openlm, line, message):
         (b"", "empty"),
         (b" \n\n", "empty"),
         (b"[]", "empty"),
-        (b"\x89PNG\r\n", "PNG"),
+        (b"\x89PNG\r\n\x1a\n\0\0", "binary data"),
         (b"[" + json.dumps(FIRST).encode() + b",", "cut off"),
     ],
 )

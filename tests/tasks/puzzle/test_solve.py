@@ -240,3 +240,8 @@ def test_a_start_that_is_meant_for_the_other_usual_goal_is_questioned(openlm):
 def test_an_outsize_definition_is_refused(openlm, text, message):
     Path("puzzle.json").write_text(text)
     solve(openlm, "1 0", "--puzzle=puzzle.json").refused(message)
+
+
+@pytest.mark.parametrize("first", ["sep=,", "Our starts" + "," * 15])
+def test_a_spreadsheets_first_line_is_no_start(openlm, first):
+    assert solve(openlm, f"{first}\n{TILES.replace(' ', ',')}\n").ok().lines[0]["id"] == "starts:2"
