@@ -251,7 +251,7 @@ def _weights(
             f"with --weight-from (task.weight_from) {NO_WEIGHTS}",
         )
     # Where semicolons separate the cells, a point may mark thousands.
-    for mark, other in (",.", ".,")[: 1 + (separator == ";")]:
+    for mark, other in [(",", "."), (".", ",")][: 1 + (separator == ";")]:
         marked = [text for text in texts if mark in text and NUMBER.fullmatch(text)]
         may_be_thousands = all(re.fullmatch(r"-?[1-9]\d{0,2}.\d{3}", text) for text in marked)
         if marked and (may_be_thousands or any(other in text for text in texts)):
