@@ -1,5 +1,6 @@
 """What a network must be for OpenLM to train, save and run it."""
 
+import ctypes
 import inspect
 import json
 from collections.abc import Callable, Iterator, Mapping
@@ -137,11 +138,17 @@ def as_sampled(policy: Policy) -> Iterator[None]:
 @contextmanager
 def scoring_samples(policy: Policy) -> Iterator[None]:
     """As `as_sampled`, around nothing but the network, which is refused if it is random even so."""
-    before = torch.get_rng_state().numpy().tobytes()
+    before = _generator_state()
     with as_sampled(policy):
         yield
-    if torch.get_rng_state().numpy().tobytes() != before:
+    if _generator_state() != before:
         raise InputError(
             "the network draws random numbers in evaluation mode, so a policy gradient would be "
             "wrong: let its noise depend on self.training"
         )
+
+
+def _generator_state() -> bytes:
+    """Without any operation on a tensor, which would keep a step from being replayed."""
+    state = torch.get_rng_state().untyped_storage()
+    return ctypes.string_at(state.data_ptr(), state.nbytes())

@@ -69,7 +69,7 @@ class Run:
         """Note how the block ends. A run that was refused leaves earlier results untouched."""
         with ExitStack() as stack:
             if self.first_rank and self.folder is not None:
-                self.folder.check_outputs(inputs)
+                self.folder.check_outputs(self.command, inputs)
                 stack.enter_context(self.folder.owned())
             try:
                 yield

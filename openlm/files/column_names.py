@@ -12,7 +12,18 @@ NO_WEIGHTS = "none"  # as `task.weight_from`
 _TAIL = "source|src|from|origin|tail|start"
 _HEAD = "target|destination|dest|dst|to|head|end"
 _NOT_A_VERTEX = {"time", "date", "year", "lat", "lon", "lng", "latitude", "longitude", "x", "y"}
-_LENGTHS = {"weight", "cost", "length", "len", "distance", "dist", "km", "miles"}
+_LENGTHS = {
+    "weight",
+    "cost",
+    "length",
+    "len",
+    "distance",
+    "dist",
+    "km",
+    "miles",
+    "metres",
+    "meters",
+}
 _OTHER_MEASURES = {"time", "duration", "minutes", "seconds", "hours", "toll", "price", "capacity"}
 _NOT_WEIGHTS = {"id", "osmid", "index", "key", "label"}
 
@@ -37,7 +48,8 @@ def weight_in(names: Sequence[str]) -> int | None:
     if (named := column_named(names, "weight", "weights", "cost", "w")) is not None:
         return named
     measures = [at for at, name in enumerate(names) if _words(name) & (_LENGTHS | _OTHER_MEASURES)]
-    return measures[0] if len(measures) == 1 and _words(names[measures[0]]) & _LENGTHS else None
+    is_length = len(measures) == 1 and _words(names[measures[0]]) <= _LENGTHS | {"m", "in", "edge"}
+    return measures[0] if is_length else None
 
 
 def choose_weight(names: Sequence[str], numeric: Sequence[str], wanted: str | None) -> str | None:

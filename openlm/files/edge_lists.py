@@ -208,7 +208,7 @@ def _ends(source: Source, row: Row, layout: Layout) -> list[str]:
         problem = f"there are {layout.width} columns, but this row has {len(cells)} cells"
         advice = f"quote a cell that holds the separator, or give all roles with {COLUMNS_FLAG}"
         source.refuse(row.line, f"{problem}: {advice}")
-    if len(cells) > layout.width or len(cells) < 2:
+    if not 2 <= len(cells) <= (2 if row.attributes else layout.width):
         source.refuse(
             row.line,
             f"an edge is two names and perhaps a weight, not {str(cells)[:60]}. Is the file cut "

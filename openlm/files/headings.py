@@ -1,5 +1,6 @@
 """Which column of an edge list holds what: as the user says, as its heading says, or in order."""
 
+import re
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -10,6 +11,7 @@ from openlm.files.graph_settings import GraphSettings
 from openlm.files.rows import NUMBER, Row, Table, split
 
 COLUMNS_FLAG = "--columns (task.columns)"
+_AMOUNT = re.compile(r"\W{0,2}\d")  # as 7, $5 or 0:05
 _MOST_TITLES = 10  # rows
 
 
@@ -55,7 +57,10 @@ def count_titles(table: Table) -> int:
             return count
         are_odd = all(len(row.cells) != len(first.cells) for row in titles)
         stands_out = are_narrow or is_heading or is_set_off or _are_numbers([first, *rest])
-        if are_odd and stands_out and not shares_name and (are_narrow or len(words) != 2):
+        is_like_edge = len(words) == 2 or any(
+            len(x.cells) == 3 and _are_numbers([x], slice(2, 3)) for x in titles
+        )
+        if are_odd and stands_out and not shares_name and (are_narrow or not is_like_edge):
             return count
     return 0
 
@@ -88,11 +93,6 @@ def _are_numbers(rows: Sequence[Row], columns: slice = slice(None)) -> bool:
     return bool(cells) and all(map(NUMBER.fullmatch, cells))
 
 
-def _numeric_columns(rows: Sequence[Row]) -> set[int]:
-    """Those with at least one number."""
-    return {at for row in rows for at, cell in enumerate(row.cells) if NUMBER.fullmatch(cell)}
-
-
 def _has_row_names(first: Row, body: Sequence[Row]) -> bool:
     """R writes each row's name in quotes, and no heading above them."""
     are_named = all(row.starts_quoted and len(row.cells) == len(first.cells) + 1 for row in body)
@@ -105,7 +105,11 @@ def _is_heading(cells: Sequence[str], body: Sequence[Row]) -> bool:
     is_over_numbers = _are_numbers(body, slice(2)) or _are_numbers(body, slice(2, len(cells)))
     is_text = len(cells) > 1 and not any(map(NUMBER.fullmatch, cells))
     is_apart = not any(cell in cells for row in body for cell in row.cells)
-    return has_index or (is_text and is_over_numbers and is_apart) or ends_in(cells) is not None
+    is_like_names = any(re.fullmatch(r"(?i)(node|vertex).?\w+", x.cells[0]) for x in body)
+    is_named = ends_in(cells) is not None and not (
+        is_like_names and cells[0][:4] == body[0].cells[0][:4]
+    )
+    return has_index or (is_text and is_over_numbers and is_apart) or is_named
 
 
 def _heading_in_comment(sample: Table) -> list[str]:
@@ -113,7 +117,8 @@ def _heading_in_comment(sample: Table) -> list[str]:
     first = sample.rows[0]
     before = [text for line, text in sample.comments if line < first.line and '"' not in text]
     cells = split(before[-1].lstrip("#% "), sample.separator) if before else []
-    return cells if len(cells) == len(first.cells) and ends_in(cells) in ((0, 1), (1, 0)) else []
+    is_prose = not all(cell[:1].isalpha() for cell in cells) or len(cells) != len(first.cells)
+    return [] if is_prose or ends_in(cells) is None else cells
 
 
 def _as_told(heading: list[str], body: Sequence[Row], settings: GraphSettings) -> Layout:
@@ -157,7 +162,11 @@ def _as_headed(heading: list[str], body: Sequence[Row], weight_from: str | None)
             )
         ends = rest[0], rest[1]
     others = [at for at in others if at not in ends]
-    numeric = [heading[at] for at in _numeric_columns(body) if at in others]
+    numeric = [
+        heading[at]
+        for at in others
+        if any(_AMOUNT.match(x) for row in body for x in row.cells[at : at + 1])
+    ]
     name = choose_weight([heading[at] for at in others], numeric, weight_from)
     weight = None if name is None else heading.index(name)
     return Layout(*ends, weight, direction, len(heading), heading)

@@ -26,7 +26,7 @@ class Row(NamedTuple):
     attributes: str = ""  # NetworkX's dictionary
 
     def named_values(self) -> dict[str, str]:
-        return dict(_ATTRIBUTE.findall(self.attributes))
+        return dict(_ATTRIBUTE.findall(re.sub(r"\{[^{}]*\}", "x", self.attributes[1:])))
 
 
 @dataclass
@@ -93,7 +93,6 @@ class Table:
         """A line can only be a row if it has a row's shape, and no space after its mark."""
         split_lines = [(*one, _split_alone(one[1], self.separator)) for one in lines]
         widths = {len(row.cells) for row in self.rows} or {2, 3}
-        first_line = min(self.rows).line if self.rows else 0
         shaped = {
             number: cells
             for number, text, cells in split_lines
@@ -108,9 +107,9 @@ class Table:
             if number in shaped and (cells[0] in names or cells[1][:1] == text[0]):
                 self._add(number, text)
                 continue
-            is_title = number < first_line and plain_names.isdisjoint(cells)
-            is_left_out = cells[:1] and cells[0][1:] in plain_names
-            is_comment = text[0] not in marks and (are_numbers or is_title or is_left_out)
+            first = "".join(cells[:1])[1:]
+            is_left_out = first in plain_names or first.lower() in ("from", "source")
+            is_comment = text[0] not in marks and (are_numbers or is_left_out)
             if number not in shaped or is_comment:
                 self.comments.append((number, text))
             else:

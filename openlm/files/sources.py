@@ -166,7 +166,8 @@ def _encoding_of(block: bytes) -> str:
     allowed = ["utf_16", "utf_16_le", "utf_16_be"] if b"\0" in block else ["utf_8", "cp1252"]
     fitting = from_bytes(block, threshold=99, cp_isolation=allowed, preemptive_behaviour=False)
     best = max(fitting, key=lambda one: (one.encoding == "utf_8", "\n" in str(one)), default=None)
-    return "utf_8" if best is None else best.encoding
+    is_mixed = b"\0" not in block and re.search(rb"\xc3[\x80-\xbf]", block)  # it will be refused
+    return "utf_8" if best is None or is_mixed else best.encoding
 
 
 class Input(ExitStack):

@@ -86,26 +86,32 @@ class RunFolder:
             return {"paths": [], "scales": {}} | record
         return record
 
-    @property
-    def files(self) -> list[Path]:
-        """All that a run may replace or delete."""
-        results = self.metrics_file, self.lengths_file, self.outcomes_file, self.curves_file
-        answers = self.predictions_file, self.unfinished_file, self.picture_file
-        own = self.path / _RECORD, self.config_file, self.error_file, self.ckpt, self.best_ckpt
-        return [*own, *results, *answers]
+    def files_of(self, command: str | None) -> list[Path]:
+        """Those that a run may write. None is a run that was refused before it began."""
+        own = [self.path / _RECORD, self.config_file, self.error_file]
+        if command is not None:
+            own += [self.metrics_file, self.picture_file]
+        if command == "train":
+            own += [self.ckpt, self.best_ckpt, self.curves_file, self.lengths_file]
+        if command == "evaluate":
+            own += [self.predictions_file, self.unfinished_file, self.outcomes_file]
+        return own
 
-    def check_outputs(self, inputs: outputs.Inputs) -> None:
-        """Such files are a run's only where its record is, or beside a ckpt that was moved here."""
+    def check_outputs(self, command: str, inputs: outputs.Inputs) -> None:
+        """A file is a run's only if its record is there, or it is a ckpt that was moved here."""
         record = self.record()
-        is_run = record.get("command") in ("train", "evaluate") and "versions" in record
+        ours = [self.ckpt, self.best_ckpt] if self.ckpt.exists() else []
+        if record.get("command") in ("train", "evaluate") and "versions" in record:
+            ours += [
+                self.path / _LOCK,
+                *self.files_of(record["command"] if "task" in record else None),
+            ]
 
         def is_ours(path: Path) -> bool:
-            if path.name == _LOCK:
-                return is_run or not path.stat().st_size
-            return is_run or (path in (self.ckpt, self.best_ckpt) and self.ckpt.exists())
+            return path in ours or (path.name == _LOCK and not path.stat().st_size)
 
-        advice = "choose another folder for the run"
-        outputs.check_unnamed([*self.files, self.path / _LOCK], inputs, is_ours, advice)
+        files = [*self.files_of(command), self.path / _LOCK]
+        outputs.check_unnamed(files, inputs, is_ours, "choose another folder for the run")
 
     @contextmanager
     def owned(self) -> Iterator[None]:
@@ -143,11 +149,11 @@ class RunFolder:
             format=FORMAT, command=command, status="running", versions=versions, paths=[], **facts
         )
         self.save_config(config)
-        results = self.metrics_file, self.lengths_file, self.outcomes_file
-        for stale in (self.error_file, self.unfinished_file, *results):
-            stale.unlink(missing_ok=True)
-        for file in self.files:
+        results = self.metrics_file, self.lengths_file, self.outcomes_file, self.unfinished_file
+        for file in self.files_of(command):
             remove_partial(file)
+            if file in (self.error_file, *results):
+                file.unlink(missing_ok=True)
 
     def save_config(self, config: Settings) -> None:
         write_text(self.config_file, OmegaConf.to_yaml(config))

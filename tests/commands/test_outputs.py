@@ -22,7 +22,7 @@ def contents(folder):
     return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
 
 
-@pytest.mark.parametrize("name", ["config.yaml", "lengths.json", "run.json", "curves.csv", ".lock"])
+@pytest.mark.parametrize("name", ["config.yaml", "metrics.json", "run.json", ".lock"])
 @pytest.mark.parametrize(
     "command", [(*EVALUATE, *SMALL_TEST), (*EVALUATE, "data.test_size=-1"), ("train", *QUICK)]
 )
@@ -36,9 +36,10 @@ def test_a_run_replaces_no_file_of_the_users(openlm, command, name):
 
 def test_a_run_leaves_other_files_in_its_folder_alone(openlm):
     Path("mine/sub").mkdir(parents=True)
-    for name in ("sub/.download.partial", ".notes.1.partial", "notes.txt"):
+    for name in ("sub/.download.partial", ".notes.1.partial", "notes.txt", "lengths.json"):
         Path("mine", name).write_text("mine")
     before = contents("mine")
+    openlm(*EVALUATE, "data.test_size=-1", "hydra.run.dir=mine").refused("data.test_size")
     for _ in range(2):
         openlm(*EVALUATE, *SMALL_TEST, "hydra.run.dir=mine").ok()
     assert contents("mine").items() >= before.items()

@@ -40,7 +40,9 @@ _NAME = rf"(?![0-9.]){_LETTER}(?:{_LETTER}++|\[[^\]\s]*+\])*+"
 _RELATION = r"(?:[<>=]=?|=[<>])(?![<>=])"
 _LABEL = re.compile(r"\s*+([^\s:]++)[ \t]*+:")
 # A sign, a number and a name, of which any may be missing. Any other character is caught last.
-_TERM = re.compile(rf"\s*+(?=\S)([+-]?)\s*+({_NUMBER})?(?:(?(2)\s*+\*?\s*+)({_NAME})|(?(2)|(\S)))")
+_TERM = re.compile(
+    rf"\s*+(?=\S)((?:[+-]\s*+){{0,2}}+)({_NUMBER})?(?:(?(2)\s*+\*?\s*+)({_NAME})|(?(2)|(\S)))"
+)
 _ROW = re.compile(
     rf"(?:\s*+({_VALUE})\s*+({_RELATION})(?=[^<>=:\n]*+[<>=]))?([^<>=:]*+)({_RELATION})\s*+({_VALUE})"
 )
@@ -54,7 +56,7 @@ _WORD = re.compile(
     rf"(?P<v>{_NAME})|(?P<l>[^:]+:)|(?P<s>[+-])|(?P<n>{_NUMBER})|(?P<m>[+-]{_NUMBER})"
     rf"|(?P<r>{_RELATION})"
 )
-_PLAIN_ROWS = re.compile(rb"(?:l(?:s?n?v|mv)(?:sn?v|mv)*+r(?:s?n|m))++")  # in those letters
+_PLAIN_ROWS = re.compile(rb"(?:l(?:s?n?v|mv)(?:s[nm]?v|mv)*+r(?:s?n|m))++")  # in those letters
 _LABELLED_LINE = re.compile(r"\n[ \t]*+[^\s:]++:")
 _AT_ONCE = 2**22  # characters
 _BLANK = re.compile(r"\s*+")
@@ -70,7 +72,7 @@ class _Reader(Builder):
         self.source = source
         text = source.text()
         # PuLP never joins a number to a name, but lets a name begin with a digit.
-        self.is_by_pulp = text.startswith("\\* ")
+        self.is_by_pulp = bool(re.match(r"\\\* \S+ \*\\\nM..imize\n\w+: ", text))
         self.text = "\n" + re.sub(r"\\.*", "", text)
         self.at = 0  # the place that an error names
         self.binaries: list[int] = []
@@ -201,7 +203,7 @@ class _Reader(Builder):
             if stray or (place and not sign):
                 found = (stray or digits or name)[:40]
                 self._refuse(f"expected + or -, a number and a variable, but here is {found!r}")
-            value = float(sign + (digits or "1"))
+            value = float(digits or 1) * (-1) ** sign.count("-")
             if name:
                 columns.append(self.variables[name])
                 coefficients.append(value)

@@ -148,7 +148,9 @@ class _Reader(Builder):
         columns = np.fromiter(map(self.variables.__getitem__, names), np.int32, len(names))
         try:
             rows = np.fromiter(map(self.numbers.__getitem__, row_names), np.int32, len(names))
-            values = np.fromiter(map(float, texts), np.float64, len(names))
+            values = np.fromiter(
+                map(float, _plain(" ".join(texts)).split()), np.float64, len(names)
+            )
         except (KeyError, ValueError) as error:
             problem = f"ROWS has no row {error}" if isinstance(error, KeyError) else error
             raise InputError(f"{self.source.name}: in COLUMNS, {str(problem)[:200]}") from None
@@ -186,7 +188,10 @@ class _Reader(Builder):
         has_value = kind in ("UP", "LO", "FX", "UI", "LI")
         if not (has_value or kind in ("FR", "MI", "PL", "BV")) or not has_value < len(rest) <= 3:
             raise ValueError(f"this is no bound: {' '.join(words)!r}")
-        value = _number(rest.pop()) if has_value or len(rest) == 3 else 0.0
+        has_value |= len(rest) == 3 or (
+            rest[0] in self.variables and rest[-1] not in self.variables
+        )
+        value = _number(rest.pop()) if has_value else 0.0
         if len(rest) == 2:
             self._check_one_set("BOUNDS", rest[0])
         if (column := self.variables.get(rest[-1])) is None:
@@ -245,9 +250,14 @@ def _begins_section(line: str, words: list[str], sections: Container[str]) -> bo
     return False
 
 
+def _plain(numbers: str) -> str:
+    """Fortran marks an exponent with D."""
+    return numbers.replace("D", "e").replace("d", "e")
+
+
 def _number(text: str) -> float:
     try:
-        value = float(text)
+        value = float(_plain(text))
     except ValueError:
         value = math.nan
     if value != value or "_" in text:

@@ -18,7 +18,8 @@ def allowed_sums(matrix: "csr_array", lower: Reals, upper: Reals) -> tuple[Reals
 
     A row of whole numbers holds exactly. Any other may miss a bound by `TOLERANCE` times the size
     of that bound, or times 1 if that is more, as in MIP solvers. Where all coefficients are below
-    1, the largest takes the place of the 1, so that a row of tiny numbers still binds.
+    1, the largest takes the place of the 1, so that a row of tiny numbers still binds. So that a
+    budget in cents binds too, a size past 1,000 counts as 1,000, or as a thousandth of itself.
     """
     has_fraction = by_row(np.logical_or, matrix.data != np.round(matrix.data), matrix.indptr)
     has_fraction |= (lower != np.round(lower)) | (upper != np.round(upper))
@@ -26,7 +27,7 @@ def allowed_sums(matrix: "csr_array", lower: Reals, upper: Reals) -> tuple[Reals
 
     def margin(bounds: Reals) -> Reals:
         size = np.where(np.isfinite(bounds), abs(bounds), 0)
-        return has_fraction * TOLERANCE * np.maximum(unit, size)
+        return has_fraction * TOLERANCE * size.clip(unit, np.maximum(1000, size / 1000))
 
     return lower - margin(lower), upper + margin(upper)
 

@@ -18,7 +18,7 @@ from openlm.search.programs.program import MOST_COST, MOST_IN_ROW
 Number = int | Decimal
 
 _NUMBER = r"(?:[0-9]{1,400}(?:\.[0-9]{1,400})?|\.[0-9]{1,400})(?:[eE][+-]?[0-9]{1,3})?"
-_NAME = r"[A-Za-z_][^\s;*+~<>=:-]*+"
+_NAME = r"[A-Za-z_][^\s;*+~<>=:!-]*+"
 # Signs, a coefficient and a negation are all optional. Any other character is caught at the end.
 _TERM = re.compile(rf"\s*+(?:([+-]?)\s*+({_NUMBER})?\s*+\*?\s*+(~?)({_NAME})|(\S))")
 _PLAIN_TERMS = re.compile(r"(?:\s*+[+-]?[0-9]{1,15}\s++x[0-9]++(?!\S))*+\s*+")
@@ -137,6 +137,8 @@ class _Parser:
         if _PLAIN_TERMS.fullmatch(text):  # the competition's own form is read at once
             words = text.split()
             return list(map(self.columns.__getitem__, words[1::2])), [*map(int, words[::2])], 0
+        if joined := re.search(r"[0-9]\s+~?([A-Za-z_]\w*+[+-][A-Za-z_]\w*)", text):
+            self._refuse(f"is {joined[1][:40]} one name or two? A name may hold no + or -")
         columns: list[int] = []
         coefficients: list[Number] = []
         constant: Number = 0

@@ -32,7 +32,8 @@ from openlm.tasks.binary_program.task import BinaryPrograms, search_in_kernel
 
 _POLL = 0.02  # seconds
 # On random programs, HiGHS began to miss the optimum some way past these.
-_HIGHS_RESOLVES = 2.0**40  # the costs' total, in their unit
+_HIGHS_TOTAL = 2.0**40  # of the costs, in their unit
+_HIGHS_PRODUCT = 2.0**29  # of the largest cost and the largest coefficient
 _HIGHS_LARGEST, _HIGHS_SMALLEST = 2.0**20, 2.0**-12  # of the coefficients
 
 
@@ -142,8 +143,9 @@ class _Complete(Solver):
             error = encoding.cost_error
             error += self.resolution(given.model) * abs(float(encoding.cost_of_penalty))
             has_fractions = np.float64 in (program.costs.dtype, program.weights.dtype)
-            size = max(abs(float(improvements[-1][1])), min(1, abs(program.costs).max(initial=0)))
-            is_proved &= bool(error <= has_fractions * TOLERANCE * size)
+            dearest = max(abs(program.costs).max(initial=0), program.weights.max(initial=0))
+            size = max(abs(float(improvements[-1][1])), dearest)
+            is_proved &= bool(error <= TOLERANCE * size if has_fractions else error < 0.25)
         return ProgramAnswer(best, 0, is_proved, improvements)
 
 
@@ -155,8 +157,11 @@ class HiGHS(_Complete):
         self._highs = Highs()
 
     def resolution(self, model: LinearModel) -> float:
-        total = float(abs(model.costs).sum(dtype=np.float64))
-        return 0.0 if total <= _HIGHS_RESOLVES else total / _HIGHS_RESOLVES
+        costs, largest = abs(model.costs.astype(float)), abs(model.matrix.data).max(initial=1)
+        dearest = costs.max(initial=0)
+        if costs.sum() <= _HIGHS_TOTAL and dearest * largest <= _HIGHS_PRODUCT:
+            return 0.0
+        return float(dearest * TOLERANCE / 2)
 
     def run(self, given: _Run) -> bool:
         model = given.model
@@ -166,7 +171,7 @@ class HiGHS(_Complete):
         scales = 2.0 ** -np.ceil(np.log2(np.maximum(1, largest / _HIGHS_LARGEST)))
         matrix.data *= np.repeat(scales, np.diff(matrix.indptr))
         bounds = model.lower * scales, np.full(len(scales), math.inf)
-        costs = model.costs / max(1.0, self.resolution(model))
+        costs = model.costs / max(1.0, abs(model.costs.astype(float)).sum() / _HIGHS_TOTAL)
         program = LinearProgram(costs, matrix, *bounds, 0 * ones, ones, ones > 0)
         options = {"random_seed": given.seed, "threads": torch.get_num_threads()}
         status = self._highs.solve(program, options, given.on_solution, given.must_stop)

@@ -103,6 +103,13 @@ def test_a_file_is_the_same_however_it_is_saved(tmp_path, name, saving):
             ),
         ),
         ("a.mps", FIXED_MPS),
+        ("a.mps", MPS.replace("obj 3", "obj 0.3D+01").replace("bnd x1", "x1 1")),
+        (
+            "a.lp",
+            "\\* mine *\\\n"
+            + LP.replace("3 x1", "3x1").replace("x1 + x2 >= 1", "-x1 + -1 x2 <= -1"),
+        ),
+        ("a.lp", LP.replace("x1 + x2 >= 1", "- x1 + -1 x2 <= -1")),
     ],
 )
 def test_a_file_is_the_same_however_it_is_typed(tmp_path, name, text):
@@ -166,6 +173,8 @@ def test_a_program_that_is_written_is_read_back(tmp_path):
         ("a.opb", "min: 1 x1;\n+2 x1 x2 >= 1;\n", "line 2.*product of literals"),
         ("a.opb", "12345678901234567890 x4 >= 1;\n", "line 1.*overflow"),
         ("a.opb", "min: 1 x1;\n1 x1 > 0;\n", "line 2.*then >=, <= or ="),
+        ("a.opb", "min: 1 x1;\n+1 x1 +1 x2!= 1;\n", "line 2.*'!'"),
+        ("a.opb", "min: +1 a-b +2 c;\n", "a-b one name or two"),
         ("a.wbo", "min: 1 x1;\n" + WBO, "line 2.*only one of them"),
         ("a.lp", LP.replace(" x1 x2 x3", " x1 x2"), "x3 is continuous"),
         ("a.lp", LP.replace("Binary", "General"), "x1 is a general integer"),
@@ -176,7 +185,11 @@ def test_a_program_that_is_written_is_read_back(tmp_path):
         ("a.lp", LP.replace("End", "Semi-Continuous\n x1\nEnd"), "semi continuous"),
         ("a.lp", LP.replace("End", "SOS\n s: S1:: x1:1 x2:2\nEnd"), "special ordered sets"),
         ("a.lp", LP.replace("x3", "bin").replace(" bin\nEnd", "\nbin\nEnd"), "bin is called like"),
-        ("a.lp", "\\* PuLP *\\\n" + LP.replace("x1", "3d"), "3d begins with a digit"),
+        (
+            "a.lp",
+            "\\* PuLP *\\\n" + LP.replace("x1", "3d").replace("\n ", "\n"),
+            "3d begins with a digit",
+        ),
         ("a.lp", LP.replace("3 x1", "9007199254740993 x1"), "2\\^53"),
         ("a.lp", "max: 3 x + 2 y;\nc: x + y <= 4;\nint x, y;\n", "lp_solve"),
         ("a.mps", MPS[:-7], "without ENDATA"),

@@ -125,3 +125,12 @@ def test_no_proof_is_claimed_that_a_float_cannot_give(openlm, solver):
         paid = sum(w * (every[:, abs(x) - 1] != (x > 0)).all(1) for w, x in clauses)
         result = solve(openlm, "a.wcnf", text, f"--solver={solver}")
         assert result.code == 10 or f"o {2**60 + int(paid.min())}\n" in result.out
+
+
+def test_highs_does_not_take_nearly_whole_for_whole(openlm):
+    def terms(base, rests):
+        return " ".join(f"+{base + rest} x{n}" for n, rest in enumerate(rests, 1))
+
+    costs, row = terms(10**8, [4, 3, 0, 3, 0, 4, 2]), terms(10**6, [2, 0, 3, 3, 1, 4, 0])
+    result = solve(openlm, "a.opb", f"min: {costs};\n{row} >= 4000008;\n", "--solver=highs")
+    assert result.code == 10 or "o 400000006\n" in result.out
