@@ -20,9 +20,9 @@ from benchmarks.speed.harness import Bench, Table, duration, ratio, relative_tab
 from benchmarks.speed.openxor import solve
 from benchmarks.speed.sat import bundled_search
 from openlm import generate, load_policy, read_instances
+from openlm.core.atomic import json_line
 from openlm.core.batch import Context
 from openlm.evaluation.sets import GeneratedSet
-from openlm.files.atomic import json_line
 from openlm.rollout.loop import rollout
 from openlm.tasks.openxor.files import instance_lines
 from openlm.tasks.openxor.task import OpenXOR

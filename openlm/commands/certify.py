@@ -3,12 +3,12 @@
 import sys
 from argparse import Namespace
 
+from openlm.core.atomic import json_line, replacing
 from openlm.core.building import locate
 from openlm.core.errors import InputError
 from openlm.core.network import takes
 from openlm.core.overrides import STEP_METHODS, overridden_after
 from openlm.evaluation.sets import CPU
-from openlm.files.atomic import json_line, replacing
 from openlm.rollout.loop import to_logits
 from openlm.runs import ckpt, outputs
 from openlm.tasks.openxor.prover import prove

@@ -4,9 +4,9 @@ import sys
 from argparse import Namespace
 from contextlib import nullcontext
 
+from openlm.core.atomic import json_line, replacing
 from openlm.core.errors import InputError, check_int
 from openlm.evaluation.sets import GeneratedSet
-from openlm.files.atomic import json_line, replacing
 from openlm.runs import outputs
 from openlm.tasks.openxor.files import instance_lines
 from openlm.tasks.openxor.instances import MAX_WORD_BITS

@@ -11,6 +11,7 @@ from openlm.commands import solve_flags as flags
 from openlm.core import stop
 from openlm.core.abilities import Record
 from openlm.core.anytime import Printout, plain_printout
+from openlm.core.atomic import json_line
 from openlm.core.budget import Budget
 from openlm.core.building import locate
 from openlm.core.errors import InputError, is_out_of_memory
@@ -22,7 +23,6 @@ from openlm.evaluation.sets import StoredSet
 from openlm.experiment.picture import save_picture
 from openlm.experiment.setup import Setup
 from openlm.experiment.solve import solve, strategy_of
-from openlm.files.atomic import json_line
 from openlm.runs import devices, outputs
 
 log = logging.getLogger(__name__)

@@ -21,8 +21,8 @@ from omegaconf import DictConfig, OmegaConf, read_write
 from omegaconf.errors import OmegaConfBaseException
 
 from openlm.commands.config import override_key
+from openlm.core.atomic import write_json
 from openlm.core.errors import InputError
-from openlm.files.atomic import write_json
 from openlm.runs import outputs, signals
 from openlm.runs.folder import read_json
 

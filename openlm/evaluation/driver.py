@@ -11,6 +11,7 @@ from torch import Tensor
 
 from openlm.core import clock, ranks, stop
 from openlm.core.abilities import FastPredictions, Repair, ability_of
+from openlm.core.atomic import json_line
 from openlm.core.batch import Batch, Context
 from openlm.core.defaults import metrics_of
 from openlm.core.errors import is_out_of_memory
@@ -20,7 +21,6 @@ from openlm.core.scale import WHEN_SOLVED, MetricScale
 from openlm.core.solver import Solver
 from openlm.core.task import Task
 from openlm.evaluation.sets import InstanceSet, batch_multiple
-from openlm.files.atomic import json_line
 from openlm.rollout.step import DifferentLimitsError
 
 MetricValues = dict[str, float | None]

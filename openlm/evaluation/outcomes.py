@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from torch import Tensor
 
+from openlm.core.atomic import replacing
 from openlm.core.result import Result
-from openlm.files.atomic import replacing
 
 if TYPE_CHECKING:
     from torchmetrics import Metric

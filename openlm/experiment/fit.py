@@ -11,11 +11,11 @@ from lightning.pytorch.loggers import Logger, WandbLogger
 from data_modules import InstanceDataModule
 from openlm.core import stop
 from openlm.core.abilities import Proof, ability_of
+from openlm.core.atomic import write_json
 from openlm.core.building import Settings
 from openlm.evaluation.driver import MetricValues, scales
 from openlm.experiment.picture import save_run_picture
 from openlm.experiment.run import Run
-from openlm.files.atomic import write_json
 from openlm.learn.callbacks import Curves
 from openlm.learn.module import OpenLM
 from openlm.learn.saving import SaveAndStop

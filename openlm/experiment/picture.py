@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from openlm.core.abilities import Picture, ability_of
+from openlm.core.atomic import replacing
 from openlm.core.task import Task
-from openlm.files.atomic import replacing
 from openlm.runs.folder import RunFolder
 
 FORMATS = ("png", "pdf", "svg", "jpg", "jpeg")

@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, nullco
 from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING
 
+from openlm.core.atomic import write_text
 from openlm.core.building import Settings
 from openlm.core.errors import InputError, explain
 from openlm.core.stop import Stopped
@@ -14,7 +15,6 @@ from openlm.core.task import Task
 from openlm.cuda import paths
 from openlm.evaluation.driver import scales
 from openlm.evaluation.sets import GeneratedSet, InstanceSet
-from openlm.files.atomic import write_text
 from openlm.runs.folder import RunFolder
 from openlm.runs.outputs import Inputs
 from openlm.runs.tracking import Tracking

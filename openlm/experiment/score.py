@@ -5,6 +5,7 @@ import logging
 from contextlib import ExitStack
 
 from openlm.core import stop
+from openlm.core.atomic import replacing, write_json
 from openlm.core.defaults import Line
 from openlm.core.errors import InputError
 from openlm.evaluation.driver import Evaluation, MetricValues, prediction_bytes, scales
@@ -13,7 +14,6 @@ from openlm.evaluation.sets import InstanceSet
 from openlm.experiment.picture import save_run_picture
 from openlm.experiment.run import Run
 from openlm.experiment.setup import Setup
-from openlm.files.atomic import replacing, write_json
 from openlm.runs import devices
 from openlm.runs.console import print_figures, progress_bar
 from openlm.runs.folder import RunFolder

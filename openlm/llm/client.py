@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
+from openlm.core.atomic import write_json
 from openlm.core.errors import InputError, import_extra
-from openlm.files.atomic import write_json
 from openlm.runs.folder import read_json
 
 log = logging.getLogger(__name__)

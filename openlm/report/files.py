@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Sequence
 from pathlib import Path
 
-from openlm.files.atomic import replacing, write_json
+from openlm.core.atomic import replacing, write_json
 from openlm.report.page import render_page
 from openlm.report.runs import Run
 from openlm.report.tables import results_csv, summary_csv

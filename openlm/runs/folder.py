@@ -14,9 +14,9 @@ from typing import Any
 from filelock import FileLock, Timeout
 from omegaconf import OmegaConf
 
+from openlm.core.atomic import remove_partial, write_json, write_text
 from openlm.core.building import Settings
 from openlm.core.errors import InputError
-from openlm.files.atomic import remove_partial, write_json, write_text
 from openlm.runs import outputs
 
 FORMAT = 2

@@ -14,10 +14,10 @@ from typing import TYPE_CHECKING, Any, Literal
 from lightning.pytorch.loggers import Logger
 from lightning.pytorch.utilities import rank_zero_only
 
+from openlm.core.atomic import write_text
 from openlm.core.building import Settings
 from openlm.core.errors import InputError
 from openlm.core.stop import Stopped
-from openlm.files.atomic import write_text
 from openlm.runs.folder import RunFolder, read_curves
 from openlm.runs.tracking import Tracking
 

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from scipy.stats import binomtest, ttest_1samp
 
-from openlm.files.atomic import write_json
+from openlm.core.atomic import write_json
 from openlm.report.drawing import new_figure, plain_log_labels
 from openlm.report.plots import plots
 from openlm.report.runs import load_runs, swept_keys

@@ -12,9 +12,9 @@ import torch
 from numpy.typing import NDArray
 
 from openlm.core.abilities import Record
+from openlm.core.atomic import json_line
 from openlm.core.errors import InputError, check_int
 from openlm.core.trees import map_tensors
-from openlm.files.atomic import json_line
 from openlm.files.jsonlines import RepeatedKeys, located, read_objects
 from openlm.files.sources import Source
 from openlm.tasks.openxor.instances import MAX_LENGTH, MAX_WORD_BITS, Answers, Instances
