@@ -94,7 +94,9 @@ def verify(instances: Instances, ops: Tensor) -> Tensor:
     if ops.shape != instances.bits.shape:
         shapes = f"{tuple(instances.bits.shape)}, not {tuple(ops.shape)}"
         raise InputError(f"the operators must have the shape of the instances' bits, {shapes}")
-    if ((ops != 0) & (ops != 1)).any():
+    # A byte needs only one pass over the memory. Comparing would take longer than verifying.
+    is_byte = ops.dtype in (torch.uint8, torch.bool)
+    if ops.view(torch.uint8).amax() > 1 if is_byte else ((ops != 0) & (ops != 1)).any():
         raise InputError("an operator must be 1 (XOR) or 0 (NOP)")
     return is_valid(instances, ops.byte())
 
