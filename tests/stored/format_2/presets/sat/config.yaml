@@ -1,0 +1,68 @@
+ckpt_path: null
+init_from: null
+ckpt_every: 100
+val_target: auto
+seed: 0
+rollout: auto
+decoding: sample
+cuda_paths: auto
+compile: false
+optimizer:
+  lr: 0.005
+  weight_decay: 0.01
+  schedule: one_cycle
+model:
+  hidden_dim: 32
+  depth: 1
+  embedding_dim: 64
+objective:
+  _target_: openlm.learn.reinforce.Reinforce
+  tries: 32
+data:
+  _target_: data_modules.InstanceDataModule
+  length: 20
+  density: 4.26
+  batch_size: 2
+  train_size: 1500
+  curriculum: null
+  val_size: 2
+  test_length: 20
+  test_density: 4.26
+  test_size: 2
+  test_seed: 0
+  curve_lengths: []
+  curve_size: 256
+  train_path: null
+  val_path: null
+  test_path: null
+trainer:
+  accelerator: auto
+  devices: 1
+  num_nodes: 1
+  strategy: auto
+  precision: 32-true
+  max_steps: 2
+  max_time: null
+  accumulate_grad_batches: 1
+  gradient_clip_val: null
+  val_check_interval: 50
+  limit_val_batches: null
+  num_sanity_val_steps: 0
+  log_every_n_steps: 10
+  enable_progress_bar: true
+  deterministic: null
+logger:
+  kind: csv
+task:
+  _target_: openlm.tasks.sat.task.SAT
+  tries: 25
+  max_flips: 100000
+  train_flips: 400
+  flips_per_variable: 200
+  train_flips_per_variable: 50
+  formulas: uniform
+  clause_size: 3
+  simplify: false
+  features: 12
+  stay: false
+  picks: 1
