@@ -10,6 +10,7 @@ from pathlib import Path
 import openlm
 from openlm.configuration import reference
 from openlm.core import abilities, defaults
+from openlm.core.problem import Problem
 from openlm.search import SearchTask, named_features
 
 _MODULES = ("openlm", "openlm.tasks", "openlm.search", "openlm.rollout", "openlm.operators")
@@ -18,7 +19,7 @@ _PARTS_OF_A_TASK = (
     defaults.Batching,
     defaults.Rewards,
     defaults.Scoring,
-    defaults.PolicyReuse,
+    Problem,
     abilities.Teacher,
     abilities.FileFormat,
     abilities.FastRollout,

@@ -16,7 +16,7 @@ from hypothesis import settings  # noqa: E402
 
 from openlm import cli  # noqa: E402
 from openlm.core import clock, stop  # noqa: E402
-from openlm.core.task import TASKS  # noqa: E402
+from openlm.core.problem import TASKS  # noqa: E402
 from openlm.tasks.openxor import cpu  # noqa: E402
 from tests.helpers import Result  # noqa: E402
 from tests.pretend_cuda import pretending  # noqa: E402

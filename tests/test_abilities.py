@@ -10,7 +10,6 @@ from sudoku import Sudoku
 from tour import Tour
 
 import openlm as api
-from openlm.core.abilities import Picture, Teacher, ability_of
 from openlm.search import SearchTask
 from openlm.tasks.coloring.task import Coloring
 from openlm.tasks.maxcut.task import MaxCut
@@ -24,34 +23,22 @@ def helper(self, noise):
     raise AssertionError("this is the task's own helper")
 
 
-@pytest.mark.parametrize("mixed_in", [(), (api.tasks.Task,)])
-def test_a_helper_is_not_taken_for_an_ability(tmp_path, mixed_in):
-    members = dict.fromkeys(["draw", "certify", "explore", "rollout_path", "improve"], helper)
-    kind = dataclass(frozen=True)(type("Mine", (Sorting, *mixed_in), {"name": "mine", **members}))
+def test_a_helper_is_not_taken_for_an_ability(tmp_path):
+    names = ["demonstrate", "draw", "certify", "explore", "rollout_path", "read"]
+    members = dict.fromkeys(names, helper)
+    kind = dataclass(frozen=True)(type("Mine", (Sorting,), {"name": "mine", **members}))
     few = {"data.test_size": 2, "data.val_size": 2}
     policy = api.train(kind(), length=3, steps=1, folder=tmp_path, settings=few)
     assert len(api.predict(policy, length=3, count=2)) == 2
 
 
-def test_a_helper_with_the_same_number_of_arguments_is_no_teacher():
-    def demonstrate(self, trick):
-        raise AssertionError("this is the task's own helper")
-
-    task = type("Mine", (Sorting,), {"demonstrate": demonstrate})()
-    assert ability_of(task, Teacher, "demonstrate") is None
-
-
-@pytest.mark.parametrize(
-    ("bases", "draw"),
-    [
-        ((Picture,), lambda self, only_one: None),  # a mistake, which must not pass in silence
-        ((api.tasks.Task,), lambda self, lists, orders: None),
-        ((), lambda self, instances, answers: None),
-    ],
-)
-def test_a_method_that_is_meant_as_an_ability_counts(bases, draw):
-    task = type("Mine", (Sorting, *bases), {"draw": draw})()
-    assert ability_of(task, Picture, "draw") is task
+def test_a_method_without_its_ability_is_refused_with_the_class_to_inherit():
+    members = {"demonstrate": lambda self, instances: None, "read": lambda self, path: None}
+    task = type("Mine", (Sorting,), members)()
+    with pytest.raises(api.InputError, match=r"inherit openlm\.tasks\.Teacher"):
+        api.train(task, objective="imitation", length=3, steps=1)
+    with pytest.raises(api.InputError, match=r"inherit openlm\.tasks\.FileFormat"):
+        api.predict(task, __file__, solver="random")
 
 
 @pytest.mark.parametrize("kind", [api.Task, SearchTask])

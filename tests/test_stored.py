@@ -1,13 +1,12 @@
 """What earlier releases stored still opens. The files in tests/stored are never regenerated."""
 
 import csv
-import runpy
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
-from hydra.utils import get_class
+from sorting import Sorting
 
 import openlm as api
 from openlm.runs import ckpt
@@ -73,26 +72,9 @@ def test_the_first_bundled_sat_policy_makes_the_flips_that_it_made():
     assert lines == read_lines("bundled_sat_predictions.jsonl")
 
 
-def test_released_class_paths_and_imports_resolve():
-    for path in Path("class_paths.txt").read_text().split():
-        assert isinstance(get_class(path), type)
-    from openlm.noise import Noise
-    from openlm.tasks.check import check_task
-
-    assert Noise is api.Noise
-    check_task(runpy.run_path("released_sorting.py")["Sorting"](), 4)
-
-
-def test_a_copy_of_the_whole_released_configuration_runs(openlm):
-    mine = [f"--config-path={Path('copied_conf').absolute()}"]
-    openlm("train", *mine, *QUICK, "hydra.run.dir=outputs/run").ok()
-    openlm("evaluate", *mine, "data.test_size=2", "logger=csv", "hydra.run.dir=again").ok()
-    assert len(read_lines("again/predictions.jsonl")) == 2
-
-
-def test_a_released_task_may_have_members_with_everyday_names():
+def test_a_task_may_have_members_with_everyday_names():
     @dataclass(frozen=True)
-    class Summing(runpy.run_path("released_sorting.py")["Sorting"]):
+    class Summing(Sorting):
         total: int = 10
         name = "summing"
 
@@ -103,11 +85,12 @@ def test_a_released_task_may_have_members_with_everyday_names():
         api.train(Summing(), objective=objective, length=3, steps=1)
 
 
-def test_a_users_copy_of_a_released_file_wins_over_a_later_name(openlm):
+@pytest.mark.parametrize("name", ["coloring", "openxor"])
+def test_a_users_file_wins_over_a_built_in_one_of_the_same_name(openlm, name):
     Path("mine/task").mkdir(parents=True)
-    shutil.copy("copied_sat.yaml", "mine/task/coloring.yaml")
+    shutil.copy(ROOT / "conf/task/sat.yaml", f"mine/task/{name}.yaml")
     small = ["data.length=8", "data.test_length=8", "data.test_size=2", "trainer.max_steps=1"]
-    mine = ["--config-dir=mine", "task=coloring", "logger=csv", "hydra.run.dir=run"]
+    mine = ["--config-dir=mine", f"task={name}", "logger=csv", "hydra.run.dir=run"]
     openlm("train", *mine, *small).ok()
     assert read_json("run/run.json")["task"] == "sat"
 

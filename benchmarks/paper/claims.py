@@ -12,7 +12,8 @@ from benchmarks.paper.intervals import with_interval
 from openlm.core.batch import Context
 from openlm.evaluation.sets import GeneratedSet
 from openlm.rollout.loop import rollout
-from openlm.tasks.openxor.baselines import Random, backtrack
+from openlm.rollout.random import Random
+from openlm.tasks.openxor.baselines import backtrack
 from openlm.tasks.openxor.exact import solve_exactly
 from openlm.tasks.openxor.instances import Answers
 from openlm.tasks.openxor.task import OpenXOR

@@ -13,9 +13,10 @@ from openlm.core.building import Settings, check_keys, class_path
 from openlm.core.errors import InputError
 from openlm.core.network import Network
 from openlm.core.objective import Objective
+from openlm.core.problem import with_fields
 from openlm.core.registry import is_built_in
 from openlm.core.solver import Solver
-from openlm.core.task import Task, with_fields
+from openlm.core.task import Task
 from openlm.experiment.run import Run
 from openlm.runs import devices
 from openlm.runs.ckpt import TrainedPolicy

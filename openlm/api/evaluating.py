@@ -13,14 +13,15 @@ import torch
 from openlm.api.arguments import Keys, make_job, overrides_from, preset_of
 from openlm.configuration.evaluating import build_setup, build_test_set
 from openlm.configuration.job import Job
-from openlm.core.abilities import FileFormat, Record, ability_of, beams_by_default
+from openlm.core.abilities import FileFormat, Record, beams_by_default
 from openlm.core.anytime import line_of
 from openlm.core.budget import Budget
 from openlm.core.errors import InputError, check_int, check_number
-from openlm.core.overrides import defining_class
+from openlm.core.overrides import defining_class, is_overridden
+from openlm.core.problem import TASKS, fields_of, with_fields
 from openlm.core.registry import is_built_in
 from openlm.core.solver import Solver
-from openlm.core.task import TASKS, Task, fields_of, with_fields
+from openlm.core.task import Task
 from openlm.evaluation.sets import GivenSet, InstanceSet, StoredSet
 from openlm.experiment import score
 from openlm.experiment.setup import Setup
@@ -251,11 +252,10 @@ def _set_of_objects(task: Task, instances: object, seed: int) -> InstanceSet:
     """A batch as the task makes them, or the objects of another library that the task adopts."""
     if _is_batch(task, instances):
         return GivenSet(task, instances, seed)
-    adopter = ability_of(task, FileFormat, "adopt")
-    if adopter is None:
+    if not isinstance(task, FileFormat) or not is_overridden(type(task), FileFormat, "adopt"):
         kind = type(instances).__name__
         raise InputError(f"task={task.name} takes a path or a batch, not a {kind}")
-    adopted = map(adopter.adopt, instances if isinstance(instances, list | tuple) else [instances])
+    adopted = map(task.adopt, instances if isinstance(instances, list | tuple) else [instances])
     records = (Record(str(n), getattr(one, "size", 1), one) for n, one in enumerate(adopted))
     return StoredSet(task, records, seed)
 

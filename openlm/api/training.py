@@ -7,7 +7,7 @@ import torch
 
 from openlm.api.arguments import Keys, make_job, overrides_from, preset_of
 from openlm.configuration.job import Job
-from openlm.core.abilities import Teacher, ability_of
+from openlm.core.abilities import Teacher
 from openlm.core.errors import InputError
 from openlm.core.network import Network, takes
 from openlm.core.objective import Objective
@@ -84,7 +84,7 @@ def train(
 def _in_place_of_a_preset(task: object, network: object) -> Keys:
     """A user's task is tested at the size that it trains on."""
     remembers = isinstance(network, Network) and takes(network, "memory")
-    has_teacher = ability_of(task, Teacher, "demonstrate") is not None
+    has_teacher = isinstance(task, Teacher)
     return {
         "objective": "imitation" if has_teacher and not remembers else "reinforce",
         "data.test_length": "${data.length}",

@@ -14,8 +14,8 @@ from openlm.core import clock, memory
 from openlm.core.abilities import BeamHints
 from openlm.core.batch import Batch, Context
 from openlm.core.budget import Budget
-from openlm.core.defaults import Line
 from openlm.core.errors import InputError
+from openlm.core.problem import Line
 from openlm.core.settings import Setting, check_settings
 from openlm.core.solver import Solver
 from openlm.core.task import Task

@@ -6,7 +6,7 @@ The file is called after the task, which makes it that task's default, unless NA
 import sys
 from pathlib import Path
 
-from openlm.core.task import TASKS
+from openlm.core.problem import TASKS
 from openlm.runs import ckpt, reuse
 
 if __name__ == "__main__":

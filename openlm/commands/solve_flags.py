@@ -16,10 +16,11 @@ from openlm.core.anytime import anytime_of
 from openlm.core.budget import Budget
 from openlm.core.building import Settings, build, class_path, locate
 from openlm.core.errors import InputError, check_choice, check_int, check_number
+from openlm.core.problem import TASKS, fields_of, with_fields
 from openlm.core.registry import is_built_in
 from openlm.core.settings import declarations
 from openlm.core.solver import Solver
-from openlm.core.task import TASKS, Task, fields_of, with_fields
+from openlm.core.task import Task
 from openlm.evaluation.detection import built_in_tasks, tasks_for, variant_in
 from openlm.evaluation.reading import Records
 from openlm.experiment import picture

@@ -14,7 +14,8 @@ from openlm.core.budget import Budget
 from openlm.core.building import locate
 from openlm.core.errors import InputError
 from openlm.core.network import Network
-from openlm.core.task import Task, fields_of, with_fields
+from openlm.core.problem import fields_of, with_fields
+from openlm.core.task import Task
 from openlm.evaluation.reading import open_input, records_of
 from openlm.experiment.solve import strategy_of
 from openlm.experiment.tune import Comparison, Tuned, tune

@@ -6,8 +6,9 @@ from pathlib import Path
 from openlm.configuration.job import Job
 from openlm.core.building import Settings
 from openlm.core.objective import Objective
+from openlm.core.problem import with_fields
 from openlm.core.registry import is_built_in
-from openlm.core.task import Task, with_fields
+from openlm.core.task import Task
 from openlm.learn.ppo import PPO
 from openlm.learn.reinforce import PolicyGradient
 from openlm.runs import ckpt

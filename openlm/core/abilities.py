@@ -1,56 +1,24 @@
 """What only some tasks have. A task gains an ability by inheriting its class."""
 
-import inspect
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar, cast
+from typing import TYPE_CHECKING, Any, ClassVar, Generic
 
-import torch
-from torch import Tensor
-
-from openlm.core.defaults import InstancesT, Line
 from openlm.core.errors import InputError
-from openlm.core.network import Policy
-from openlm.core.noise import Noise
-from openlm.core.observation import Episodes, LossTerm
-from openlm.core.overrides import defining_class
-from openlm.core.registry import is_built_in
+from openlm.core.problem import InstancesT, Line
 
 if TYPE_CHECKING:
+    import torch
     from matplotlib.figure import Figure
+    from torch import Tensor
 
-AbilityT = TypeVar("AbilityT")
-
-
-def ability_of(task: object, ability: type[AbilityT], method: str) -> AbilityT | None:
-    """The task, typed as the ability, if it has its own version of that ability's method.
-
-    A user's helper that merely shares the name, such as a `draw(self, noise)`, does not count.
-    """
-    return cast(AbilityT, task) if implements(type(task), ability, method) else None
-
-
-def implements(kind: type, ability: type, method: str) -> bool:
-    """As `ability_of`, for a class of tasks."""
-    owner = defining_class(kind, method)
-    if owner is None or owner is ability:
-        return False
-    users_classes = (base for base in kind.__mro__ if not is_built_in(base))
-    if is_built_in(owner) or any(ability in base.__bases__ for base in users_classes):
-        return True
-    # The user's class did not ask for the ability, so the method itself must show the intent.
-    if not inspect.isfunction(vars(owner)[method]):
-        return False
-    own = inspect.signature(vars(owner)[method])
-    expected = list(inspect.signature(getattr(ability, method)).parameters)
-    if not issubclass(kind, ability):
-        return list(own.parameters) == expected
-    try:  # it came with a base class, such as `openlm.tasks.Task`
-        own.bind(*expected)
-    except TypeError:
-        return False
-    return True
+    from openlm.core.network import Policy
+    from openlm.core.noise import Noise
+    from openlm.core.observation import Episodes, LossTerm
+    from openlm.files.sources import Source
 
 
 @dataclass(frozen=True)
@@ -88,7 +56,7 @@ class FileFormat(Generic[InstancesT]):
         """The instances of the plain file at `path`. Compression and archives are undone first."""
         raise InputError(f"{type(self).__name__} has no file format, so it cannot read {path}")
 
-    def parse(self, source: Any) -> Iterator[Record]:
+    def parse(self, source: Source) -> Iterator[Record]:
         """As `read`, but streamed from `source`, which is an `openlm.files.sources.Source`."""
         raise NotImplementedError
 
@@ -166,7 +134,7 @@ class Picture(Generic[InstancesT]):
 
     draws_for_wandb_only: ClassVar[bool] = False
 
-    def draw(self, instances: InstancesT, answers: Any) -> "Figure | None":
+    def draw(self, instances: InstancesT, answers: Any) -> Figure | None:
         """A picture of the first of the `instances` and `answers`, or None if it is too large."""
         return None
 
@@ -186,6 +154,12 @@ class BeamHints:
 
 def beams_by_default(kind: type) -> bool:
     return issubclass(kind, BeamHints) and kind.beam_by_default
+
+
+class OwnBeam:
+    """A beam search of the task's own, which `solver=beam` then stands for."""
+
+    own_beam_class: ClassVar[str]
 
 
 class Repair(Generic[InstancesT]):

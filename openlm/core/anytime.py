@@ -14,8 +14,8 @@ import torch
 from openlm.core.abilities import Record
 from openlm.core.batch import Batch
 from openlm.core.budget import Budget
-from openlm.core.defaults import Line
 from openlm.core.errors import InputError
+from openlm.core.problem import Line
 from openlm.core.result import Result
 from openlm.core.solver import Solver
 from openlm.core.task import Task, TaskT

@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 
 from openlm.core.budget import Budget
-from openlm.core.defaults import InstancesT
 from openlm.core.network import Policy
 from openlm.core.noise import Noise
+from openlm.core.problem import InstancesT
 from openlm.core.task import Task, TaskT
 
 

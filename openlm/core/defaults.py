@@ -1,4 +1,4 @@
-"""What every task has a default for, in four small groups. docs/tasks.md lists them all.
+"""What every task has a default for, in three small groups. docs/reference.md lists them all.
 
 Users' tasks have members of their own, so a new one here needs a name that they would not choose.
 """
@@ -12,16 +12,13 @@ from torch import Tensor
 
 from openlm.core.errors import check_int
 from openlm.core.overrides import defining_class
+from openlm.core.problem import InstancesT, Line
 from openlm.core.registry import is_built_in
-from openlm.core.settings import declarations
 
 if TYPE_CHECKING:
     from torchmetrics import Metric
 
-InstancesT = TypeVar("InstancesT")
 StateT = TypeVar("StateT")
-
-Line = dict[str, object]  # one line of a JSON Lines file
 
 
 class Batching(Generic[InstancesT]):
@@ -152,26 +149,3 @@ def metrics_of(task: Scoring) -> dict[str, "Metric"]:
     if is_built_in(defining_class(type(task), "metrics") or Scoring):
         return own  # some leave it out, where it would be the headline again or mean nothing
     return own | {name: one for name, one in Scoring.metrics(task).items() if name not in own}
-
-
-class PolicyReuse:
-    """What a trained policy needs of a task that it is to run on."""
-
-    # The fields that evaluation takes from the ckpt. Those declared with `shapes_policy` are added.
-    policy_fields: ClassVar[tuple[str, ...]] = ()
-    policy_family: ClassVar[str | None] = None  # tasks of one family can run each other's policies
-
-    @property
-    def bundled_ckpt_name(self) -> str:
-        """What `ckpt_path=bundled` stands for, among the files of openlm/bundled."""
-        return str(getattr(self, "name", ""))
-
-    def check_policy_from(self, trained: "PolicyReuse") -> None:
-        """Raise an `InputError` if a policy that learned the task `trained` does not suit this."""
-        return
-
-    def __init_subclass__(cls, **kwargs: object) -> None:
-        super().__init_subclass__(**kwargs)
-        declared = [name for name, one in declarations(cls).items() if one.setting.shapes_policy]
-        if "policy_fields" not in vars(cls):
-            cls.policy_fields = tuple(dict.fromkeys([*cls.policy_fields, *declared]))

@@ -12,6 +12,11 @@ def defining_class(kind: type, name: str) -> type | None:
     return next((base for base in kind.__mro__ if name in vars(base)), None)
 
 
+def is_overridden(kind: type, base: type, name: str) -> bool:
+    """Whether the class inherits from `base`, and has its own version of that member."""
+    return issubclass(kind, base) and defining_class(kind, name) is not base
+
+
 def overridden_after(task: object, shortcut: str, methods: Iterable[str]) -> list[str]:
     """Those of `methods` that a subclass has overridden since `shortcut` was defined.
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from openlm.core.batch import Batch
-from openlm.core.defaults import Line
+from openlm.core.problem import Line
 from openlm.core.task import Task
 
 

@@ -4,8 +4,8 @@ from abc import ABC, abstractmethod
 from typing import Any, ClassVar
 
 from openlm.core.batch import Batch, Context
-from openlm.core.defaults import Line
 from openlm.core.errors import InputError
+from openlm.core.problem import Line
 from openlm.core.task import Task
 
 

@@ -1,15 +1,14 @@
 """What every problem defines. It may also change `defaults.py` and add `abilities.py`'s parts."""
 
-import dataclasses
 from abc import ABC, abstractmethod
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from torch import Tensor
 
-from openlm.core.defaults import Batching, InstancesT, PolicyReuse, Rewards, Scoring, StateT
+from openlm.core.defaults import Batching, Rewards, Scoring, StateT
 from openlm.core.noise import Noise
 from openlm.core.observation import Observation
-from openlm.core.registry import Registry
+from openlm.core.problem import TASKS, InstancesT, Problem
 from openlm.core.verdicts import Verdicts
 
 
@@ -17,7 +16,7 @@ class Task(
     Batching[InstancesT],
     Rewards[InstancesT, StateT],
     Scoring[InstancesT],
-    PolicyReuse,
+    Problem,
     ABC,
     Generic[InstancesT, StateT],
 ):
@@ -27,8 +26,6 @@ class Task(
     Only the members here are needed to begin with. docs/tasks.md is the guide, and
     `openlm.check_task` tests an implementation.
     """
-
-    name: ClassVar[str]  # what a ckpt calls the task
 
     def __init_subclass__(cls, **kwargs: object) -> None:
         super().__init_subclass__(**kwargs)
@@ -82,16 +79,3 @@ class Task(
 
 
 TaskT = TypeVar("TaskT", bound=Task)
-
-TASKS: Registry[Task] = Registry("task", "openlm.tasks", ".task")
-
-
-def fields_of(task: Task | type[Task]) -> dict[str, object]:
-    """The names of a task's settings, each with its default."""
-    is_dataclass = dataclasses.is_dataclass(task)
-    return {one.name: one.default for one in dataclasses.fields(task)} if is_dataclass else {}  # type: ignore[arg-type]
-
-
-def with_fields(task: TaskT, **changes: object) -> TaskT:
-    """A copy of the task with other values for some of its settings."""
-    return dataclasses.replace(task, **changes) if changes else task  # type: ignore[type-var]

@@ -2,10 +2,11 @@
 
 from collections.abc import Collection
 
-from openlm.core.abilities import Variants
+from openlm.core.abilities import FileFormat, Variants
 from openlm.core.errors import InputError
-from openlm.core.task import TASKS, Task, fields_of
-from openlm.evaluation.reading import formats_of, has_suffix
+from openlm.core.problem import TASKS, fields_of
+from openlm.core.task import Task
+from openlm.evaluation.reading import has_suffix
 from openlm.files import formats
 from openlm.files.sources import Input, Source
 
@@ -66,7 +67,7 @@ def tasks_for(
 
 
 def _readers(source: Source, tasks: list[type[Task]]) -> list[type[Task]]:
-    by_name = [kind for kind in tasks if has_suffix(kind, source)]
+    by_name = [kind for kind in tasks if has_suffix(source, getattr(kind, "file_suffixes", ()))]
     if source.format == formats.GSET and source.plain_name.endswith(".wcnf"):
         return by_name  # an empty clause and then unit ones look the same
     by_content = [kind for kind in tasks if source.format in formats_of(kind)[:1]]
@@ -81,3 +82,7 @@ def _readers(source: Source, tasks: list[type[Task]]) -> list[type[Task]]:
 def _only_read_by(kind: type[Task], tasks: list[type[Task]]) -> set[str]:
     others = (formats_of(other) for other in tasks if other is not kind)
     return set(formats_of(kind)).difference(*others)
+
+
+def formats_of(kind: type) -> tuple[str, ...]:
+    return kind.formats if issubclass(kind, FileFormat) else ()

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from openlm.core import clock, ranks, stop
-from openlm.core.abilities import FastPredictions, Repair, ability_of
+from openlm.core.abilities import FastPredictions, Repair
 from openlm.core.atomic import json_line
 from openlm.core.batch import Batch, Context
 from openlm.core.defaults import metrics_of
@@ -28,9 +28,9 @@ MetricValues = dict[str, float | None]
 
 def prediction_bytes(result: Result) -> Iterator[bytes | memoryview]:
     """The result's lines as JSON Lines, in pieces."""
-    writer = ability_of(result.task, FastPredictions, "prediction_text")
-    is_outdated = overridden_after(result.task, "prediction_text", ["predictions"])
-    if writer is None or is_outdated or result.notes:
+    writer = result.task
+    is_outdated = overridden_after(writer, "prediction_text", ["predictions"])
+    if not isinstance(writer, FastPredictions) or is_outdated or result.notes:
         return map(json_line, result.lines())
     batch = result.batch
     return writer.prediction_text(batch.ids, batch.instances, result.answers, result.verdicts)

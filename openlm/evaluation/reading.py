@@ -5,10 +5,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
+from typing import cast
 
-from openlm.core.abilities import FileFormat, Record, ability_of, implements
+from openlm.core.abilities import FileFormat, Record
 from openlm.core.errors import InputError
-from openlm.core.task import Task
+from openlm.core.overrides import is_overridden
+from openlm.core.problem import Problem
 from openlm.files import formats
 from openlm.files.companions import is_companion
 from openlm.files.graph_settings import GraphSettings
@@ -19,39 +21,36 @@ log = logging.getLogger(__name__)
 _PACKED = (".gz", ".bz2", ".xz", ".lzma", ".zip", ".tar", ".tgz", ".npz", ".pt", ".pth", ".xlsx")
 
 
-def suffixes_of(task: Task | type[Task]) -> tuple[str, ...]:
-    return tuple(getattr(task, "file_suffixes", ()))
-
-
-def formats_of(task: Task | type[Task]) -> tuple[str, ...]:
-    """Those that the task reads. The first is its own, though other tasks may read it too."""
-    return tuple(getattr(task, "formats", ()))
-
-
-def open_input(task: Task | type[Task] | None, path: str | Path) -> Input:
+def open_input(kind: type | None, path: str | Path) -> Input:
     """A task that lists a suffix such as .gz or .npz, and reads paths, unpacks those itself."""
-    kind = task if task is None or isinstance(task, type) else type(task)
-    if kind is None or not implements(kind, FileFormat, "read"):
+    if kind is None or not issubclass(kind, FileFormat) or not _reads_paths(kind):
         return Input(path)
-    own = tuple(suffix for suffix in suffixes_of(kind) if suffix.endswith(_PACKED))
+    own = tuple(suffix for suffix in kind.file_suffixes if suffix.endswith(_PACKED))
     return Input(path, lambda name: name.lower().endswith(own))
 
 
-def read_records(task: Task, path: str | Path, for_policy: bool) -> Iterator[Record]:
-    with open_input(task, path) as given:
+def _reads_paths(kind: type) -> bool:
+    return is_overridden(kind, FileFormat, "read")
+
+
+def read_records(task: Problem, path: str | Path, for_policy: bool) -> Iterator[Record]:
+    with open_input(type(task), path) as given:
         yield from records_of(task, given, for_policy)
 
 
 def records_of(
-    task: Task, given: Input, for_policy: bool, damaged: list[str] | None = None
+    task: Problem, given: Input, for_policy: bool, damaged: list[str] | None = None
 ) -> "Records":
     """A collection's files come in the natural order of their names. What is skipped is named.
 
     With `for_policy`, an instance that the task's policy cannot take is refused. A damaged file is
     refused too, or if there are several and `damaged` is given, it is added to that list.
     """
-    if not any(implements(type(task), FileFormat, method) for method in ("read", "parse")):
-        raise InputError(f"task={task.name} has no file format, so it cannot read {given.name}")
+    if not (_reads_paths(type(task)) or is_overridden(type(task), FileFormat, "parse")):
+        raise InputError(
+            f"task={task.name} has no file format, so it cannot read {given.name}: inherit "
+            "openlm.tasks.FileFormat, and define read and collate"
+        )
     return Records(task, given, for_policy, damaged)
 
 
@@ -59,14 +58,15 @@ class Records(Iterator[Record]):
     """If reading one file is interrupted, as by a time limit, it goes on with the next."""
 
     def __init__(
-        self, task: Task, given: Input, for_policy: bool, damaged: list[str] | None
+        self, task: Problem, given: Input, for_policy: bool, damaged: list[str] | None
     ) -> None:
         self.task, self.given, self.for_policy = task, given, for_policy
+        self._reader = cast(FileFormat, task)
         self.damaged = damaged if len(given.sources) > 1 else None
         self.latest_file: str | None = None  # the id of the one that is being read
         self._owners: dict[str, str] = {}  # the file that each id of an archive came from
         self._empty_files = 0
-        self._own = [one for one in given.sources if not given.is_collection or _is_for(task, one)]
+        self._own = [x for x in given.sources if not given.is_collection or self._is_own(x)]
         self._records = chain(chain.from_iterable(map(self._of_file, self._own)), self._at_end())
 
     def __next__(self) -> Record:
@@ -80,7 +80,7 @@ class Records(Iterator[Record]):
 
     def _of_file(self, source: Source) -> Iterator[Record]:
         self.latest_file = source.id
-        records: Iterable[Record] = _read(self.task, source, self.for_policy)
+        records: Iterable[Record] = self._read(source)
         if self.damaged is not None:
             try:
                 records = list(records)
@@ -111,17 +111,37 @@ class Records(Iterator[Record]):
             log.warning("In %s, task=%s does not read: %s", given.name, self.task.name, names)
         yield from ()
 
+    def _is_own(self, source: Source) -> bool:
+        """Whether a file of a folder or an archive is to be read."""
+        task = self._reader
+        if has_suffix(source, task.file_suffixes):
+            return True
+        is_told = isinstance(task, GraphSettings) and bool(task.format or task.columns)
+        return (is_told or source.format in task.formats) and not is_companion(source, is_told)
 
-def _is_for(task: Task, source: Source) -> bool:
-    """Whether a file of a folder or an archive is to be read."""
-    if has_suffix(task, source):
-        return True
-    is_told = isinstance(task, GraphSettings) and bool(task.format or task.columns)
-    return (is_told or source.format in formats_of(task)) and not is_companion(source, is_told)
+    def _read(self, source: Source) -> Iterator[Record]:
+        for record in self._parse(source):
+            try:
+                if self.for_policy:
+                    self._reader.check_fits_policy(record)
+            except InputError as error:
+                raise InputError(f"{source.name}: {error}") from None
+            yield record
+
+    def _parse(self, source: Source) -> Iterator[Record]:
+        task = self._reader
+        if _reads_paths(type(task)):
+            with source.as_file() as path:
+                yield from task.read(path)
+            return
+        is_told = isinstance(task, GraphSettings) and (task.format or source.format == formats.CSV)
+        if task.formats and not is_told:
+            is_named = has_suffix(source, task.file_suffixes)
+            check_format(source, task.formats, f"task={self.task.name}", is_named)
+        yield from task.parse(source)
 
 
-def has_suffix(task: Task | type[Task], source: Source) -> bool:
-    suffixes = suffixes_of(task)
+def has_suffix(source: Source, suffixes: tuple[str, ...]) -> bool:
     return source.id.lower().endswith(suffixes) or source.plain_name.lower().endswith(suffixes)
 
 
@@ -134,25 +154,3 @@ def check_format(
         reads = "graphs" if formats.GML in wanted else " or ".join(wanted)
         advice = "; --format (task.format) can say otherwise" if formats.GML in wanted else ""
         source.refuse(1, f"this {verb} {source.format}, but {reader} reads {reads}{advice}")
-
-
-def _read(task: Task, source: Source, for_policy: bool) -> Iterator[Record]:
-    checker = ability_of(task, FileFormat, "check_fits_policy") if for_policy else None
-    for record in _parse(task, source):
-        if checker is not None:
-            try:
-                checker.check_fits_policy(record)
-            except InputError as error:
-                raise InputError(f"{source.name}: {error}") from None
-        yield record
-
-
-def _parse(task: Task, source: Source) -> Iterator[Record]:
-    if (reader := ability_of(task, FileFormat, "read")) is not None:
-        with source.as_file() as path:
-            yield from reader.read(path)
-    elif (parser := ability_of(task, FileFormat, "parse")) is not None:
-        is_told = isinstance(task, GraphSettings) and (task.format or source.format == formats.CSV)
-        if formats_of(task) and not is_told:
-            check_format(source, formats_of(task), f"task={task.name}", has_suffix(task, source))
-        yield from parser.parse(source)

@@ -10,7 +10,7 @@ from lightning.pytorch.loggers import Logger, WandbLogger
 
 from data_modules import InstanceDataModule
 from openlm.core import stop
-from openlm.core.abilities import Proof, ability_of
+from openlm.core.abilities import Proof
 from openlm.core.atomic import write_json
 from openlm.core.building import Settings
 from openlm.evaluation.driver import MetricValues, scales
@@ -157,8 +157,9 @@ def _write_results(
     folder: RunFolder, module: OpenLM, figures: MetricValues, by_length: dict[int, float | None]
 ) -> None:
     task = module.context.task
-    prover = ability_of(task, Proof, "certify")
-    certified = None if prover is None else prover.certify(module.policy.eval(), module.device)
+    certified = None
+    if isinstance(task, Proof):
+        certified = task.certify(module.policy.eval(), module.device)
     folder.update(certified=certified)
     write_json(folder.lengths_file, by_length)
     write_json(folder.metrics_file, figures)

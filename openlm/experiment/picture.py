@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from openlm.core.abilities import Picture, ability_of
+from openlm.core.abilities import Picture
 from openlm.core.atomic import replacing
 from openlm.core.task import Task
 from openlm.runs.folder import RunFolder
@@ -17,8 +17,7 @@ def format_of(path: Path) -> str:
 
 def save_picture(path: Path, task: Task, instances: object, answers: object) -> bool:
     """Draw the first answer. False if the task has no picture, or the instance is too large."""
-    artist = ability_of(task, Picture, "draw")
-    figure = None if artist is None else artist.draw(instances, answers)
+    figure = task.draw(instances, answers) if isinstance(task, Picture) else None
     if figure is not None:
         with replacing(path) as file:
             figure.savefig(file, format=format_of(path), dpi=100)
@@ -29,8 +28,7 @@ def save_run_picture(
     folder: RunFolder, task: Task, examples: Iterable[tuple[object, object]], for_wandb: bool
 ) -> None:
     """Of the first of `examples`, which are instances and answers, that the task can draw."""
-    only_for_wandb = getattr(task, "draws_for_wandb_only", False)
-    if ability_of(task, Picture, "draw") is None or (only_for_wandb and not for_wandb):
+    if not isinstance(task, Picture) or (task.draws_for_wandb_only and not for_wandb):
         return
     for instances, answers in examples:
         if save_picture(folder.picture_file, task, instances, answers):

@@ -6,8 +6,8 @@ from contextlib import ExitStack
 
 from openlm.core import stop
 from openlm.core.atomic import replacing, write_json
-from openlm.core.defaults import Line
 from openlm.core.errors import InputError
+from openlm.core.problem import Line
 from openlm.evaluation.driver import Evaluation, MetricValues, prediction_bytes, scales
 from openlm.evaluation.outcomes import Outcomes
 from openlm.evaluation.sets import InstanceSet

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import torch
 
 from openlm.beam.solver import BeamSearch
+from openlm.core.abilities import OwnBeam
 from openlm.core.batch import Context
 from openlm.core.building import build
 from openlm.core.errors import InputError
@@ -36,10 +37,9 @@ class Setup:
 
 def solver_for(kind: type[Task], solver: Solver) -> Solver:
     """A task may have a beam of its own, which `solver=beam` then stands for, as OpenXOR has."""
-    own_beam = getattr(kind, "own_beam_class", None)
-    if type(solver) is not BeamSearch or own_beam is None:
+    if type(solver) is not BeamSearch or not issubclass(kind, OwnBeam):
         return solver
     if (solver.time_limit, solver.rank, solver.value_weight) != (None, "auto", None):
         raise InputError(f"on task={kind.name}, a beam has only solver.width and solver.guided")
     given = {key: x for key in ("width", "guided") if (x := getattr(solver, key)) is not None}
-    return build(Solver, {"solver": {"_target_": own_beam, **given}}, "solver")
+    return build(Solver, {"solver": {"_target_": kind.own_beam_class, **given}}, "solver")

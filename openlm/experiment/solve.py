@@ -12,12 +12,12 @@ from openlm.core.abilities import Record
 from openlm.core.anytime import Anytime, Printout, anytime_of
 from openlm.core.batch import Batch
 from openlm.core.budget import Budget
-from openlm.core.defaults import Line
 from openlm.core.errors import InputError
 from openlm.core.noise import Noise
+from openlm.core.problem import Line, with_fields
 from openlm.core.result import Result
 from openlm.core.solver import Solver
-from openlm.core.task import Task, with_fields
+from openlm.core.task import Task
 from openlm.evaluation.driver import Evaluation, MetricValues
 from openlm.evaluation.sets import InstanceSet, StoredSet
 from openlm.experiment.one_attempt import OneAttempt

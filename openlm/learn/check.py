@@ -9,12 +9,13 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from openlm.core.abilities import FileFormat, implements
+from openlm.core.abilities import FileFormat
 from openlm.core.batch import Batch, Context
-from openlm.core.defaults import Line, metrics_of
+from openlm.core.defaults import metrics_of
 from openlm.core.network import Network, build_network
+from openlm.core.problem import TASKS, Line
 from openlm.core.registry import is_built_in
-from openlm.core.task import TASKS, Task
+from openlm.core.task import Task
 from openlm.core.trees import map_tensors
 from openlm.evaluation.reading import read_records
 from openlm.evaluation.sets import GeneratedSet, InstanceSet, StoredSet
@@ -75,7 +76,7 @@ def check_task(
         _check_rows(
             task, network, stored, "a file's result must not depend on the padding of its batch"
         )
-    elif implements(type(task), FileFormat, "collate") and not is_built_in(type(task)):
+    elif isinstance(task, FileFormat) and not is_built_in(type(task)):
         log.warning("check_task was given no path, so it has not checked the padding of files")
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
-from openlm.core.abilities import Teacher, ability_of
+from openlm.core.abilities import Teacher
 from openlm.core.batch import Batch, Context
 from openlm.core.errors import InputError
 from openlm.core.network import Network, takes
@@ -37,10 +37,9 @@ class Imitation(Objective):
 
 
 def _teacher_of(task: Task) -> Teacher:
-    teacher = ability_of(task, Teacher, "demonstrate")
-    if teacher is None:
+    if not isinstance(task, Teacher):
         raise InputError(
             f"task={task.name} has no teacher: use objective=reinforce, or inherit "
             "openlm.tasks.Teacher and define demonstrate"
         )
-    return teacher
+    return task

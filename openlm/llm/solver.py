@@ -12,10 +12,10 @@ from queue import Empty, SimpleQueue
 from typing import Annotated, Any
 from urllib.parse import urlsplit
 
-from openlm.core.abilities import Prompts, Reply, ability_of
+from openlm.core.abilities import Prompts, Reply
 from openlm.core.batch import Batch, Context
-from openlm.core.defaults import Line
 from openlm.core.errors import InputError
+from openlm.core.problem import Line
 from openlm.core.settings import Setting, check_settings
 from openlm.core.solver import Solver
 from openlm.core.task import Task
@@ -113,12 +113,11 @@ class LanguageModel(Solver):
         return key
 
     def check(self, task: Task) -> None:
-        prompts = ability_of(task, Prompts, "prompter")
-        if prompts is None:
+        if not isinstance(task, Prompts):
             raise InputError(f"solver=llm needs a task with prompts, which task={task.name} is not")
-        self._failure_kinds = prompts.failure_kinds
-        self._write_prompts = prompts.prompter(self._template)
-        self._read_replies = prompts.read_replies
+        self._failure_kinds = task.failure_kinds
+        self._write_prompts = task.prompter(self._template)
+        self._read_replies = task.read_replies
 
     @property
     def label(self) -> str:

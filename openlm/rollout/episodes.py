@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
-from openlm.core.abilities import FastRollout, ability_of
+from openlm.core.abilities import FastRollout
 from openlm.core.batch import Batch, Context
 from openlm.core.defaults import total_reward
 from openlm.core.network import Policy, as_sampled, scoring_samples
 from openlm.core.observation import Episodes, LossTerm
-from openlm.core.overrides import REWARD_METHODS, STEP_METHODS
+from openlm.core.overrides import REWARD_METHODS, STEP_METHODS, is_overridden
 from openlm.rollout.loop import choose_path, step_loop, to_logits
 from openlm.rollout.population import Population
 from openlm.rollout.trajectory import Trajectory, WeightedTrajectory
@@ -39,14 +39,13 @@ def score_population(context: Context, policies: Sequence[Policy], batch: Batch)
     """float [policies, rows]: each policy's sampled rollouts, on the same noise, with no record."""
     task = context.task.for_training()
     context = replace(context, task=task, network=policies[0])
-    fast = ability_of(task, FastRollout, "score_population")
-    if fast is not None and _may_take(context, batch, "score_population"):
+    if isinstance(task, FastRollout) and _may_take(context, batch, "score_population"):
         adapted = (
             replace(policies, adapt=to_logits)
             if isinstance(policies, Population)
             else list(map(to_logits, policies))
         )
-        scores = fast.score_population(adapted, batch.instances, batch.noise)
+        scores = task.score_population(adapted, batch.instances, batch.noise)
         if scores is not None:
             return scores
 
@@ -60,16 +59,18 @@ def score_population(context: Context, policies: Sequence[Policy], batch: Batch)
 
 
 def _may_take(context: Context, batch: Batch, shortcut: str) -> bool:
+    if not is_overridden(type(context.task), FastRollout, shortcut):
+        return False
     replaced = (*STEP_METHODS, *REWARD_METHODS)
     return choose_path(context, batch.instances, True, shortcut, replaced) != "step"
 
 
 def _fast_episodes(context: Context, batch: Batch) -> Episodes | None:
-    fast = ability_of(context.task, FastRollout, "explore")
-    if fast is None or not _may_take(context, batch, "explore"):
+    task = context.task
+    if not isinstance(task, FastRollout) or not _may_take(context, batch, "explore"):
         return None
     with as_sampled(context.policy):
-        found = fast.explore(to_logits(context.policy), batch.instances, batch.noise)
+        found = task.explore(to_logits(context.policy), batch.instances, batch.noise)
     if found is None:
         return None
     scores = total_reward(context.task, found.rewards) if found.scores is None else found.scores

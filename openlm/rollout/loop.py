@@ -6,11 +6,13 @@ from typing import Any, cast
 import torch
 from torch import Tensor
 
-from openlm.core.abilities import FastRollout, ability_of, implements
+from openlm.core.abilities import FastRollout
 from openlm.core.batch import Batch, Context
+from openlm.core.defaults import StateT
 from openlm.core.network import Policy, run, takes
 from openlm.core.overrides import STEP_METHODS, overridden_after
-from openlm.core.task import InstancesT, StateT, Task
+from openlm.core.problem import InstancesT
+from openlm.core.task import Task
 from openlm.core.trees import tensors
 from openlm.cuda import paths
 from openlm.networks.mlp import frozen, is_plain_mlp
@@ -81,8 +83,7 @@ def _has_rows_first(task: Task, batch: Batch) -> bool:
 
 def _fast_paths_of(task: Task) -> FastRollout:
     """Those of a task without the ability are the step loop alone."""
-    own = ability_of(task, FastRollout, "rollout_path")
-    return FastRollout() if own is None else own
+    return task if isinstance(task, FastRollout) else FastRollout()
 
 
 def choose_path(
@@ -107,7 +108,7 @@ def choose_path(
         return path
     elif takes(policy, "memory") or takes(policy, "edges"):
         obstacle = "carries no memory or edges"
-    elif implements(type(task), FastRollout, "bypasses_forward") and fast.bypasses_forward(policy):
+    elif fast.bypasses_forward(policy):
         obstacle = "would not run this network's forward"
     else:
         return path

@@ -14,8 +14,9 @@ from openlm.core.atomic import replacing
 from openlm.core.building import Settings
 from openlm.core.errors import InputError
 from openlm.core.network import NETWORKS, Network, build_network
+from openlm.core.problem import TASKS
 from openlm.core.registry import is_built_in
-from openlm.core.task import TASKS, Task
+from openlm.core.task import Task
 from openlm.runs import folder
 from openlm.search.named_features import definitions_of
 

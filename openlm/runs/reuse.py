@@ -7,7 +7,8 @@ from torch.nn.functional import pad
 
 from openlm.core.errors import InputError
 from openlm.core.network import Network
-from openlm.core.task import Task, fields_of, with_fields
+from openlm.core.problem import fields_of, with_fields
+from openlm.core.task import Task
 
 log = logging.getLogger(__name__)
 

@@ -12,9 +12,10 @@ from openlm.core.abilities import FileFormat, Record
 from openlm.core.anytime import Anytime, Runner
 from openlm.core.batch import Batch
 from openlm.core.budget import Budget
+from openlm.core.problem import with_fields
 from openlm.core.result import Result
 from openlm.core.solver import Solver
-from openlm.core.task import TaskT, with_fields
+from openlm.core.task import TaskT
 from openlm.core.trees import map_tensors
 from openlm.search.problems import MAX_FLIPS, Problems
 from openlm.search.settings import SearchSettings

@@ -12,11 +12,11 @@ from torch import Tensor
 
 from openlm.core.abilities import FastRollout, FileFormat, Record
 from openlm.core.anytime import Anytime
-from openlm.core.defaults import Line
 from openlm.core.network import Policy
 from openlm.core.noise import Noise
 from openlm.core.observation import Episodes, Observation
 from openlm.core.overrides import defining_class
+from openlm.core.problem import Line
 from openlm.core.task import Task
 from openlm.networks.mlp import is_plain_mlp
 from openlm.search import engine, learning, policy_table, reference

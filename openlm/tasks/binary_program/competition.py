@@ -8,9 +8,10 @@ from openlm.core.abilities import FileFormat, Record
 from openlm.core.anytime import Anytime, Printout, Runner, line_of
 from openlm.core.batch import Batch
 from openlm.core.budget import Budget
+from openlm.core.problem import with_fields
 from openlm.core.result import Result
 from openlm.core.solver import Solver
-from openlm.core.task import Task, with_fields
+from openlm.core.task import Task
 from openlm.search import BinaryProgram
 from openlm.search.programs.batch import Programs
 from openlm.search.programs.program import Cost

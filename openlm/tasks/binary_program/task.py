@@ -11,10 +11,10 @@ from torch import Tensor
 from openlm.core import clock
 from openlm.core.abilities import FastRollout, FileFormat, Record
 from openlm.core.anytime import Anytime
-from openlm.core.defaults import Line
 from openlm.core.errors import InputError, check_int
 from openlm.core.network import Memory, Policy
 from openlm.core.noise import Noise
+from openlm.core.problem import Line
 from openlm.core.task import Task
 from openlm.files import formats
 from openlm.files.sources import Source

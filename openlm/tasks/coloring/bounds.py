@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from openlm.files.graphs import EdgeList
+from openlm.files.edges import EdgeList
 from openlm.tasks.graphs import adjacency
 
 _SEEDS = 30

@@ -15,12 +15,12 @@ from openlm.core.abilities import Record
 from openlm.core.anytime import Printout, Runner, plain_printout
 from openlm.core.batch import Batch
 from openlm.core.budget import Budget
-from openlm.core.defaults import Line
 from openlm.core.noise import Noise
+from openlm.core.problem import Line, with_fields
 from openlm.core.result import Result
 from openlm.core.solver import Solver
-from openlm.core.task import Task, with_fields
-from openlm.files.graphs import EdgeList
+from openlm.core.task import Task
+from openlm.files.edges import EdgeList
 from openlm.search.problems import Answers, Problems
 from openlm.search.race import Race, problems_of, step_limit
 from openlm.search.tries import best_tries

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from openlm.core.compiling import Int32s, Ints, Kernel
-from openlm.files.graphs import EdgeList
+from openlm.files.edges import EdgeList
 from openlm.search.problems import Values
 from openlm.tasks.coloring.kernels import Saturation
 

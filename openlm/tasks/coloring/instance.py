@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from openlm.core import memory
-from openlm.files.graphs import EdgeList
+from openlm.files.edges import EdgeList
 from openlm.search.nogoods import MOST_LITERALS
 
 FEW_NOGOODS = 2**21  # they take about a second to index, and a few hundred megabytes

@@ -10,15 +10,16 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from openlm.core.abilities import Picture, Record
-from openlm.core.defaults import Line
 from openlm.core.errors import InputError
 from openlm.core.network import Policy
 from openlm.core.noise import Noise
+from openlm.core.problem import Line
 from openlm.core.settings import Setting
 from openlm.core.usage import GENERATING, GENERATING_TO_TRAIN
 from openlm.files import formats
+from openlm.files.edges import EdgeList
 from openlm.files.graph_settings import GraphSettings
-from openlm.files.graphs import EdgeList, GraphReader, graph_formats
+from openlm.files.graphs import GraphReader, graph_formats
 from openlm.files.sources import Source
 from openlm.search import Nogoods, SearchTask
 from openlm.search.policy_table import scores_moves_alone

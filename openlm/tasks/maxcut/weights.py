@@ -13,7 +13,7 @@ from torch import Tensor
 from openlm.core import clock
 from openlm.core.network import Policy
 from openlm.core.noise import Noise
-from openlm.files.graphs import EdgeList
+from openlm.files.edges import EdgeList
 from openlm.search import Answers, BinaryProgram
 from openlm.search.named_features import FEATURES, NOGOOD_COUNTERS, PROGRAM_COUNTERS, FeatureSet
 from openlm.search.problems import Problems

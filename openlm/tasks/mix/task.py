@@ -7,11 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from openlm.core.building import Settings, check_keys
-from openlm.core.defaults import Line
 from openlm.core.errors import InputError, check_number
 from openlm.core.overrides import REWARD_METHODS, STEP_METHODS, defining_class
+from openlm.core.problem import TASKS, Line
 from openlm.core.settings import Setting
-from openlm.core.task import TASKS
 from openlm.search import Nogoods, SearchTask
 from openlm.search.problems import Values
 from openlm.search.settings import Mixture

@@ -12,6 +12,7 @@ from openlm.core.abilities import (
     FastPredictions,
     FastRollout,
     FileFormat,
+    OwnBeam,
     Picture,
     Prompts,
     Proof,
@@ -19,12 +20,12 @@ from openlm.core.abilities import (
     Reply,
     Teacher,
 )
-from openlm.core.defaults import Line
 from openlm.core.errors import InputError, check_choice, check_int, check_number
 from openlm.core.network import Policy, takes
 from openlm.core.noise import Noise
 from openlm.core.observation import Episodes, Examples, Observation
 from openlm.core.overrides import STEP_METHODS, overridden_after
+from openlm.core.problem import Line
 from openlm.core.settings import Setting, check_settings
 from openlm.core.task import Task
 from openlm.core.usage import NETWORK_RUNS, TEACHING
@@ -70,6 +71,7 @@ class OpenXOR(
     FastRollout[Instances],
     FastPredictions[Instances],
     Picture[Instances],
+    OwnBeam,
     Proof,
     Prompts[Instances],
 ):

@@ -8,10 +8,10 @@ import torch
 from torch import Tensor
 
 from openlm.core.abilities import BeamHints, FileFormat, Picture, Record, Teacher, Variants
-from openlm.core.defaults import Line, PolicyReuse
 from openlm.core.errors import InputError, check_int
 from openlm.core.noise import Noise
 from openlm.core.observation import Observation
+from openlm.core.problem import Line, Problem
 from openlm.core.settings import Setting, check_settings
 from openlm.core.task import Task
 from openlm.files.sources import Source
@@ -107,7 +107,7 @@ class Puzzle(
             )
         return self.puzzle
 
-    def check_policy_from(self, trained: PolicyReuse) -> None:
+    def check_policy_from(self, trained: Problem) -> None:
         own, other = self.rules, getattr(trained, "rules", None)
         if not (isinstance(own, Tiles) and isinstance(other, Tiles)):
             return

@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 
 from openlm.core import clock
 from openlm.core.abilities import Record
-from openlm.core.defaults import Line
 from openlm.core.errors import InputError, check_int, check_number
 from openlm.core.noise import Noise
 from openlm.core.overrides import defining_class
+from openlm.core.problem import Line
 from openlm.core.settings import Setting
 from openlm.core.usage import GENERATING, equals
 from openlm.files import formats

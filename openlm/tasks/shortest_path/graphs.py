@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from openlm.core.noise import Noise
-from openlm.files.graphs import EdgeList
+from openlm.files.edges import EdgeList
 
 WEIGHTINGS = ("uniform", "unit", "near_ties")
 

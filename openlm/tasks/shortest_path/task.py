@@ -10,15 +10,16 @@ import torch
 from torch import Tensor
 
 from openlm.core.abilities import FileFormat, Picture, Record, Repair, Teacher
-from openlm.core.defaults import Line
 from openlm.core.errors import InputError, check_int, check_number
 from openlm.core.noise import Noise
+from openlm.core.problem import Line
 from openlm.core.settings import Setting, check_settings
 from openlm.core.task import Task
 from openlm.core.usage import GENERATING, GENERATING_TO_TRAIN, NETWORK_RUNS, READING, TEACHING
 from openlm.files import formats
+from openlm.files.edges import EdgeList
 from openlm.files.graph_settings import GraphSettings
-from openlm.files.graphs import EdgeList, GraphReader, graph_formats
+from openlm.files.graphs import GraphReader, graph_formats
 from openlm.files.sources import Source
 from openlm.tasks.graphs import MOST_DRAWN, named
 from openlm.tasks.shortest_path import graphs, verifier

@@ -4,9 +4,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from openlm.core.abilities import Reply
 from openlm.tasks.openxor.files import parse_ops
 from openlm.tasks.openxor.prompt import write_prompt
-from openlm.tasks.openxor.replies import Reply, classify
+from openlm.tasks.openxor.replies import classify
 from tests.helpers import FIGURE_1, FIGURE_1_OPS, is_solution, read_lines, write_lines
 
 OPS = FIGURE_1_OPS

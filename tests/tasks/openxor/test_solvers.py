@@ -4,7 +4,7 @@ import pytest
 import torch
 from hypothesis import example, given
 
-from openlm.core.solver import Batch, Context
+from openlm.core.batch import Batch, Context
 from openlm.evaluation.sets import GeneratedSet
 from openlm.tasks.openxor import baselines
 from openlm.tasks.openxor.beam import Beam
