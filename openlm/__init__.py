@@ -7,7 +7,6 @@ import importlib
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
-from openlm import moved
 from openlm.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -23,7 +22,6 @@ if TYPE_CHECKING:
     from openlm.learn.check import check_task
     from openlm.learn.module import OpenLM
 
-moved.install()
 
 __all__ = [
     "InputError",

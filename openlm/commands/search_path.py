@@ -1,4 +1,4 @@
-"""Letting a user's configuration file win over a built-in one of the same name that came later."""
+"""Letting a user's configuration file win over a built-in one of the same name."""
 
 import argparse
 import re
@@ -10,7 +10,6 @@ from hydra.core.config_search_path import ConfigSearchPath, SearchPathQuery
 from hydra.core.plugins import Plugins
 from hydra.plugins.search_path_plugin import SearchPathPlugin
 
-from openlm import moved
 from openlm.configuration.composer import conf_folder
 
 
@@ -26,21 +25,14 @@ class UsersFirst(SearchPathPlugin):
 
 def prefer_users_files(arguments: list[str]) -> None:
     ours = {path.relative_to(conf_folder()) for path in conf_folder().glob("*/*.yaml")}
-    later = [
-        name
-        for name in ours
-        if name.stem not in moved.OPTIONS_OF_FORMAT_1.get(name.parent.name, "").split()
-    ]
     UsersFirst.folders = [
-        folder
-        for folder in _users_folders(arguments)
-        if any((folder / name).is_file() for name in later)
+        folder for folder in users_folders(arguments) if any((folder / x).is_file() for x in ours)
     ]
     if UsersFirst.folders:
         Plugins.instance().register(UsersFirst)
 
 
-def _users_folders(arguments: list[str]) -> list[Path]:
+def users_folders(arguments: list[str]) -> list[Path]:
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False, exit_on_error=False)
     parser.add_argument("--config-dir", "-cd", nargs="?")
     try:

@@ -3,7 +3,6 @@
 import inspect
 from collections.abc import Mapping
 
-from openlm import moved
 from openlm.core.building import Settings, class_path
 from openlm.core.network import Network
 from openlm.networks.mlp import MLP
@@ -35,7 +34,7 @@ def differences(before: Settings, now: Settings, built: Mapping[str, object]) ->
             if isinstance(one.default, int | float | str):
                 for side in (old, new):
                     side.setdefault(f"{group}.{one.name}", one.default)
-        if moved.present_path(str(old.get(target))) == class_path(kind):
+        if old.get(target) == class_path(kind):
             old[target] = new.get(target)
     return [
         f"{key} was {old.get(key)} and is now {new.get(key)}"

@@ -11,7 +11,6 @@ from lightning.pytorch.core.optimizer import LightningOptimizer
 from lightning.pytorch.utilities.types import OptimizerLRSchedulerConfig
 from torch import Tensor
 
-from openlm import moved
 from openlm.core import ranks, stop
 from openlm.core.batch import Batch, Context
 from openlm.core.building import Settings, locate
@@ -95,7 +94,7 @@ class OpenLM(LightningModule):
         contents = ckpt.read(path)
         recipe = contents[ckpt.KEY]["recipe"]
         arguments = dict(recipe.get("objective", {}))
-        target = moved.present_path(str(arguments.pop("_target_", "")))
+        target = str(arguments.pop("_target_", ""))
         if objective is None and target.startswith("openlm.learn."):
             kind = locate(target)
             objective = (

@@ -9,7 +9,6 @@ from typing import Any
 
 import torch
 
-from openlm import moved
 from openlm.core.atomic import replacing
 from openlm.core.building import Settings
 from openlm.core.errors import InputError
@@ -17,13 +16,13 @@ from openlm.core.network import NETWORKS, Network, build_network
 from openlm.core.problem import TASKS
 from openlm.core.registry import is_built_in
 from openlm.core.task import Task
-from openlm.runs import folder
+from openlm.runs import folder, migrations
+from openlm.runs.migrations import FORMAT
 from openlm.search.named_features import definitions_of
 
 log = logging.getLogger(__name__)
 
 KEY = "openlm"  # where the description sits, beside Lightning's own entries
-FORMAT = 2
 _PREFIX = "policy."
 BUNDLED = Path(__file__).parents[1] / "bundled"
 _SHARED = {"maxsat": "binary_program", "puzzle": "tiles15"}  # names without a ckpt of their own
@@ -63,17 +62,6 @@ def check_features(contents: dict[str, Any]) -> None:
             )
 
 
-def _from_format_1(description: dict[str, object]) -> dict[str, object]:
-    """It knew one network. A setting that it lacks has a default that keeps the old behaviour."""
-    ours = description.get("task") in moved.TASKS_OF_FORMAT_1
-    added: dict[str, object] = {
-        "task_is_built_in": None if ours else False,
-        "network": "mlp",
-        "network_is_built_in": True,
-    }
-    return description | added | {"format": 2}
-
-
 def save(path: Path, policy: TrainedPolicy, recipe: Settings | None = None) -> None:
     """A ckpt without any training state."""
     weights = {_PREFIX + key: x.cpu() for key, x in policy.network.state_dict().items()}
@@ -103,8 +91,7 @@ def read(path: Path) -> dict[str, Any]:
         raise InputError(f"{path} {problem}") from error
     if not isinstance(contents, dict) or not isinstance(contents.get(KEY), dict):
         raise InputError(f"{path} is not an OpenLM ckpt")
-    if contents[KEY].get("format") == 1:
-        contents[KEY] = _from_format_1(contents[KEY])
+    contents[KEY] = migrations.of_ckpt(contents[KEY])
     if (found := contents[KEY].get("format")) != FORMAT:
         raise InputError(
             f"{path} has format {found!r}; this OpenLM reads up to {FORMAT}: upgrade it"

@@ -17,9 +17,8 @@ from omegaconf import OmegaConf
 from openlm.core.atomic import remove_partial, write_json, write_text
 from openlm.core.building import Settings
 from openlm.core.errors import InputError
-from openlm.runs import outputs
+from openlm.runs import migrations, outputs
 
-FORMAT = 2
 OUTPUTS = Path("outputs")
 CKPT = Path("checkpoints/last.ckpt")
 BEST_CKPT = Path("checkpoints/best.ckpt")
@@ -81,10 +80,7 @@ class RunFolder:
 
     def record(self) -> dict[str, Any]:
         """The command, status, task, device and versions. Empty before a run has begun."""
-        record = read_json(self.path / _RECORD)
-        if record.get("format") == 1:  # it knew no fast paths, and no metric declared its scale
-            return {"paths": [], "scales": {}} | record
-        return record
+        return migrations.of_run(read_json(self.path / _RECORD))
 
     def files_of(self, command: str | None) -> list[Path]:
         """Those that a run may write. None is a run that was refused before it began."""
@@ -141,12 +137,17 @@ class RunFolder:
             raise InputError(f"{self.config_file} is damaged: {error}") from error
         if not isinstance(loaded, dict):
             raise InputError(f"{self.config_file} is damaged: it is not a mapping")
-        return {str(key): value for key, value in loaded.items()}
+        return migrations.of_settings({str(key): value for key, value in loaded.items()})
 
     def begin(self, command: str, config: Settings, **facts: object) -> None:
         versions = {"python": platform.python_version(), **{p: _version(p) for p in _PACKAGES}}
         self.update(
-            format=FORMAT, command=command, status="running", versions=versions, paths=[], **facts
+            format=migrations.FORMAT,
+            command=command,
+            status="running",
+            versions=versions,
+            paths=[],
+            **facts,
         )
         self.save_config(config)
         results = self.metrics_file, self.lengths_file, self.outcomes_file, self.unfinished_file

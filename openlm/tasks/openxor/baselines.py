@@ -14,7 +14,6 @@ from openlm.core.settings import Setting, check_settings
 from openlm.core.solver import Solver
 from openlm.networks.mlp import frozen
 from openlm.rollout.loop import to_logits
-from openlm.rollout.random import Random as Random  # released under this path
 from openlm.tasks.openxor.exact import solve_exactly
 from openlm.tasks.openxor.instances import Answers, Instances, previous
 from openlm.tasks.openxor.search import frontier_search

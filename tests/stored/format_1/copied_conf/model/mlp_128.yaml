@@ -1,3 +1,0 @@
-hidden_dim: 128
-depth: 2 # hidden layers
-embedding_dim: 64

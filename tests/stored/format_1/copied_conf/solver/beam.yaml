@@ -1,3 +1,0 @@
-_target_: openlm.tasks.openxor.beam.Beam
-width: 100
-guided: false # true: ranked by the policy at ckpt_path

@@ -1,2 +1,0 @@
-_target_: openlm.tasks.sat.solvers.WalkSAT
-noise: 0.567
