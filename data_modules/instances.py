@@ -21,8 +21,8 @@ from openlm.core.usage import (
     Usage,
     is_null,
 )
-from openlm.evaluation.reading import read_records
 from openlm.evaluation.sets import GeneratedSet, InstanceSet, LazyBatch, StoredSet
+from openlm.problems.reading import read_records
 
 
 def _training_not_testing(name: str) -> Condition:

@@ -11,7 +11,8 @@ import openlm
 from openlm.configuration import reference
 from openlm.core import abilities, defaults
 from openlm.core.problem import Problem
-from openlm.search import SearchTask, named_features
+from openlm.kernels import named_features
+from openlm.search import SearchTask
 
 _MODULES = ("openlm", "openlm.tasks", "openlm.search", "openlm.rollout", "openlm.operators")
 _PARTS_OF_A_TASK = (

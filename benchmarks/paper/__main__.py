@@ -10,8 +10,8 @@ from benchmarks.paper.intervals import wilson
 from benchmarks.runs import new_folder, run
 from openlm import cli
 from openlm.core.scale import MetricScale
-from openlm.evaluation.reading import read_records
 from openlm.evaluation.sets import StoredSet
+from openlm.problems.reading import read_records
 from openlm.runs.console import print_table
 from openlm.runs.folder import RunFolder, read_json
 from openlm.tasks.openxor.task import OpenXOR

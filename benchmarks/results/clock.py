@@ -19,7 +19,7 @@ from benchmarks.speed import plain_c
 from benchmarks.speed.harness import Table, duration
 from openlm.evaluation.sets import GeneratedSet
 from openlm.runs.ckpt import TrainedPolicy
-from openlm.search.problems import Problems
+from openlm.search.problems import NogoodBatch
 from openlm.tasks.coloring.solvers import tuned_eta
 from openlm.tasks.coloring.task import Coloring
 from openlm.tasks.sat.task import SAT
@@ -145,7 +145,7 @@ def _in_kernel(policy: TrainedPolicy | str, solver: str, case: Case, seed: int) 
     return Outcome(figures["solved_rate"], seconds, seconds * figures["flips_per_second"])
 
 
-def _formula(case: Case, seed: int) -> Problems:
+def _formula(case: Case, seed: int) -> NogoodBatch:
     """The one that `_in_kernel` searches."""
     task = SAT(clause_size=case.settings.get("task.clause_size", 3))
     return GeneratedSet(task, seed, "test", case.length, case.density, 1).batch(range(1)).instances

@@ -11,7 +11,7 @@ from statistics import fmean
 import openlm
 from benchmarks.results.study import TEST_SEED, TUNING_SEED, Study, measure, solve
 from benchmarks.speed.harness import Table, duration
-from openlm.evaluation.reading import read_records
+from openlm.problems.reading import read_records
 from openlm.tasks.maxcut.task import MaxCut
 
 BEST_KNOWN = {

@@ -12,8 +12,8 @@ import numpy as np
 import torch
 
 import openlm
+from openlm.problems.programs.encoding import encode, whole_rows
 from openlm.search import BinaryProgram
-from openlm.search.programs.encoding import encode, whole_rows
 
 _READING_SECONDS = 0.5  # a peer's program gets these on top, since ours are given arrays
 

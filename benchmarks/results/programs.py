@@ -12,9 +12,9 @@ import numpy as np
 from benchmarks.results.program_peers import NuPBO, Ours, Outcome, SPBMaxSAT, write_opb
 from benchmarks.results.study import TEST_SEED, TUNING_SEED, Study
 from benchmarks.speed.harness import Table
-from openlm.evaluation.reading import read_records
+from openlm.problems.programs.families import FAMILIES
+from openlm.problems.reading import read_records
 from openlm.search import BinaryProgram
-from openlm.tasks.binary_program.families import FAMILIES
 from openlm.tasks.binary_program.task import BinaryPrograms
 from openlm.tasks.maxsat.task import MaxSAT
 

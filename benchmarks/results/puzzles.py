@@ -17,10 +17,10 @@ from openlm.beam.solver import BeamSearch
 from openlm.core.abilities import Record
 from openlm.core.budget import Budget
 from openlm.core.solver import Solver
-from openlm.evaluation.reading import read_records
 from openlm.evaluation.sets import CPU
 from openlm.experiment.setup import Setup
 from openlm.experiment.solve import solve
+from openlm.problems.reading import read_records
 from openlm.runs import ckpt
 from openlm.tasks.puzzle.solvers import IDAStar, Kociemba, ManhattanBeam
 from openlm.tasks.puzzle.task import Puzzle

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from openlm.search.nogoods import Index
+from openlm.kernels.nogoods.indexing import Index
 from openlm.tasks.coloring.instance import Instance
 
 

@@ -8,8 +8,8 @@ from torch import Tensor
 from openlm.core.batch import Batch, Context
 from openlm.core.errors import InputError, check_int
 from openlm.core.noise import Noise
-from openlm.evaluation.reading import read_records
 from openlm.evaluation.sets import GeneratedSet
+from openlm.problems.reading import read_records
 from openlm.rollout.loop import rollout
 from openlm.runs import ckpt
 from openlm.runs.ckpt import TrainedPolicy

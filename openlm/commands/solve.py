@@ -18,11 +18,11 @@ from openlm.core.errors import InputError, is_out_of_memory
 from openlm.core.registry import is_built_in
 from openlm.core.result import Result
 from openlm.evaluation.driver import prediction_bytes
-from openlm.evaluation.reading import open_input, records_of
 from openlm.evaluation.sets import StoredSet
 from openlm.experiment.picture import save_picture
 from openlm.experiment.setup import Setup
 from openlm.experiment.solve import solve, strategy_of
+from openlm.problems.reading import open_input, records_of
 from openlm.runs import devices, outputs
 
 log = logging.getLogger(__name__)

@@ -21,12 +21,12 @@ from openlm.core.registry import is_built_in
 from openlm.core.settings import declarations
 from openlm.core.solver import Solver
 from openlm.core.task import Task
-from openlm.evaluation.detection import built_in_tasks, tasks_for, variant_in
-from openlm.evaluation.reading import Records
 from openlm.experiment import picture
 from openlm.experiment.setup import Setup, solver_for
 from openlm.files.graph_settings import FORMATS, GraphSettings
 from openlm.files.sources import Input
+from openlm.problems.detection import built_in_tasks, tasks_for, variant_in
+from openlm.problems.reading import Records
 from openlm.rollout import PolicySolver
 from openlm.runs import ckpt, devices, reuse
 from openlm.search.problems import MAX_FLIPS

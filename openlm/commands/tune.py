@@ -16,9 +16,9 @@ from openlm.core.errors import InputError
 from openlm.core.network import Network
 from openlm.core.problem import fields_of, with_fields
 from openlm.core.task import Task
-from openlm.evaluation.reading import open_input, records_of
 from openlm.experiment.solve import strategy_of
 from openlm.experiment.tune import Comparison, Tuned, tune
+from openlm.problems.reading import open_input, records_of
 from openlm.runs import ckpt, devices, outputs
 from openlm.runs.console import print_line, progress_bar
 

@@ -4,10 +4,10 @@ import json
 import sys
 from argparse import Namespace
 
-from openlm.evaluation.reading import check_format, read_records
 from openlm.evaluation.sets import StoredSet
 from openlm.files import formats
 from openlm.files.sources import Input
+from openlm.problems.reading import check_format, read_records
 from openlm.tasks.openxor.grading import grade, read_answers
 from openlm.tasks.openxor.replies import read_reply
 from openlm.tasks.openxor.task import OpenXOR

@@ -17,9 +17,9 @@ from openlm.core.problem import TASKS, Line
 from openlm.core.registry import is_built_in
 from openlm.core.task import Task
 from openlm.core.trees import map_tensors
-from openlm.evaluation.reading import read_records
 from openlm.evaluation.sets import GeneratedSet, InstanceSet, StoredSet
 from openlm.networks.mlp import MLP
+from openlm.problems.reading import read_records
 from openlm.rollout import explore, rollout
 from openlm.search import SearchTask
 

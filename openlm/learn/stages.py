@@ -7,10 +7,10 @@ from openlm.core.errors import InputError
 from openlm.core.objective import Objective
 from openlm.evaluation.sets import InstanceSet
 from openlm.learn.reinforce import Reinforce
+from openlm.problems.search_settings import search_options
 from openlm.rollout import explore
 from openlm.search import SearchTask
 from openlm.search.engine import MOST_CHOICES
-from openlm.search.settings import search_options
 
 _BATCHES_TRIED = 8  # of each stage, since instances differ
 

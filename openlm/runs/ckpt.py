@@ -16,9 +16,9 @@ from openlm.core.network import NETWORKS, Network, build_network
 from openlm.core.problem import TASKS
 from openlm.core.registry import is_built_in
 from openlm.core.task import Task
+from openlm.kernels.named_features import definitions_of
 from openlm.runs import folder, migrations
 from openlm.runs.migrations import FORMAT
-from openlm.search.named_features import definitions_of
 
 log = logging.getLogger(__name__)
 

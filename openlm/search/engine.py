@@ -15,10 +15,11 @@ from openlm.core.observation import Observation
 from openlm.core.trees import map_tensors
 from openlm.cuda import paths
 from openlm.cuda.launch import CudaKernel
-from openlm.search import expressions, layout, policy_table, self_check
-from openlm.search.layout import BEST, STEPS, VIOLATED, KernelPolicy, SearchStates, Tape
-from openlm.search.named_features import FeatureSet
-from openlm.search.problems import EngineAnswers, IndexedProblems, Problems, SearchOptions
+from openlm.kernels.named_features import FeatureSet
+from openlm.kernels.nogoods import layout
+from openlm.kernels.nogoods.layout import BEST, STEPS, VIOLATED, KernelPolicy, SearchStates, Tape
+from openlm.search import expressions, policy_table, self_check
+from openlm.search.problems import EngineAnswers, IndexedProblems, NogoodBatch, SearchOptions
 from openlm.search.rules import Kind, Rule
 from openlm.search.self_check import Policies
 from openlm.search.slices import Rows, in_slices
@@ -31,7 +32,7 @@ MOST_CHOICES = 2**24  # on a tape: several gigabytes, with the activations that 
 
 
 def search(
-    problems: Problems, plan: SearchOptions, policies: Policies, noise: Noise
+    problems: NogoodBatch, plan: SearchOptions, policies: Policies, noise: Noise
 ) -> EngineAnswers:
     """Run one local search for each row in a kernel, with the moves that `reference.py` makes.
 
@@ -41,7 +42,7 @@ def search(
 
 
 def search_and_record(
-    problems: Problems, plan: SearchOptions, network: Policy, noise: Noise
+    problems: NogoodBatch, plan: SearchOptions, network: Policy, noise: Noise
 ) -> tuple[EngineAnswers, Observation, Tensor]:
     """Also every decision's observation and choice, row after row.
 
@@ -76,7 +77,7 @@ def _named_features(plan: SearchOptions, policies: Policies) -> FeatureSet | Non
 
 
 def _search(
-    problems: Problems,
+    problems: NogoodBatch,
     plan: SearchOptions,
     policies: Policies,
     noise: Noise,
@@ -146,7 +147,7 @@ class _Wave:
         self.on_gpu, self.may_finish_on_cpu = on_gpu, may_finish_on_cpu
         self._limits = searches.limits.cpu().numpy()
 
-    def run(self, problems: Problems) -> None:
+    def run(self, problems: NogoodBatch) -> None:
         def advance(rows: Rows, until: int) -> tuple[Rows, bool]:
             rows, solved = self._advance(rows, until)
             if (
@@ -175,7 +176,7 @@ class _Wave:
         unsolved = counters[:, VIOLATED] > 0
         return rows[unsolved & (counters[:, STEPS] < self._limits[rows])], not unsolved.all()
 
-    def _finish_on_cpu(self, problems: Problems, rows: Tensor) -> None:
+    def _finish_on_cpu(self, problems: NogoodBatch, rows: Tensor) -> None:
         moved = SearchStates(*(x[rows].cpu() for x in self.searches))
         tape = Tape.blank(0, 1, 1, _CPU)
         _Wave(
@@ -255,7 +256,9 @@ def has_work_for_gpu(searches: int) -> bool:
     return searches >= _enough_for_gpu()
 
 
-def _suits_gpu(problems: Problems, policy: KernelPolicy[Tensor], named: FeatureSet | None) -> bool:
+def _suits_gpu(
+    problems: NogoodBatch, policy: KernelPolicy[Tensor], named: FeatureSet | None
+) -> bool:
     if not paths.cuda_paths_apply(problems.device):
         return False
     if policy.kind == Kind.PAWS or policy.hidden.shape[1]:
@@ -269,6 +272,6 @@ def _suits_gpu(problems: Problems, policy: KernelPolicy[Tensor], named: FeatureS
 
 
 def _search_on(
-    problems: Problems, plan: SearchOptions, policies: Policies, noise: Noise, on_gpu: bool
+    problems: NogoodBatch, plan: SearchOptions, policies: Policies, noise: Noise, on_gpu: bool
 ) -> EngineAnswers:
     return _search(problems, plan, policies, noise, on_gpu, None)[0]

@@ -8,8 +8,8 @@ from functools import cache
 import torch
 from torch import Tensor
 
-from openlm.search import feature_names as column
-from openlm.search.feature_names import NUM_BASE_FEATURES
+from openlm.kernels.nogoods import feature_names as column
+from openlm.kernels.nogoods.feature_names import NUM_BASE_FEATURES
 from openlm.search.reference import LONG, SWEEP, Moves, State, variables_of
 
 CAP = 255  # counts are cut off here, which lets a kernel look logarithms up

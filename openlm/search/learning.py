@@ -8,9 +8,9 @@ from torch import Tensor
 from openlm.core.network import Policy
 from openlm.core.noise import Noise
 from openlm.core.observation import Episodes, Examples
+from openlm.problems.search_settings import SearchSettings, allowed_steps, search_options
 from openlm.search import engine
-from openlm.search.problems import Problems
-from openlm.search.settings import SearchSettings, allowed_steps, search_options
+from openlm.search.problems import NogoodBatch
 
 _HORIZON = 25  # steps over which a reward fades by a factor of e
 _LEFTOVER = 0.05
@@ -37,7 +37,11 @@ def search_score(steps: Tensor, violated: Tensor) -> Tensor:
 
 
 def explore_in_kernel(
-    task: SearchSettings, network: Policy, problems: Problems, noise: Noise, steps_per_reward: int
+    task: SearchSettings,
+    network: Policy,
+    problems: NogoodBatch,
+    noise: Noise,
+    steps_per_reward: int,
 ) -> Episodes:
     options = search_options(task, problems)
     answers, observation, chosen = engine.search_and_record(problems, options, network, noise)
@@ -54,7 +58,7 @@ def explore_in_kernel(
 
 
 def score_in_kernel(
-    task: SearchSettings, networks: Sequence[Policy], problems: Problems, noise: Noise
+    task: SearchSettings, networks: Sequence[Policy], problems: NogoodBatch, noise: Noise
 ) -> Tensor:
     """float [networks, rows]: every network searches every problem, with the same noise."""
     rows = torch.arange(len(problems), device=problems.device).repeat(len(networks))

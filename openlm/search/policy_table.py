@@ -10,10 +10,10 @@ from torch import Tensor, nn
 from openlm.core.errors import InputError
 from openlm.core.network import Policy, run
 from openlm.cuda import paths
+from openlm.kernels.named_features import PROGRESS_STEPS, TIME_STEPS, FeatureSet
 from openlm.rollout.population import Population
 from openlm.search import expressions
-from openlm.search.named_features import PROGRESS_STEPS, TIME_STEPS, FeatureSet
-from openlm.search.problems import BITS, FIRST_LITERAL, VALUES, Problems
+from openlm.search.problems import BITS, FIRST_LITERAL, VALUES, NogoodBatch
 from openlm.search.reference import SWEEP, Moves, State, variables_of
 
 log = logging.getLogger(__name__)
@@ -35,7 +35,7 @@ def inputs_at(features: FeatureSet, entries: Tensor) -> Tensor:
     return torch.stack([*columns, entries == features.combinations], -1).float()
 
 
-def observed(features: FeatureSet, problems: Problems, moves: Moves, state: State) -> Tensor:
+def observed(features: FeatureSet, problems: NogoodBatch, moves: Moves, state: State) -> Tensor:
     """float32 [rows, choices, features + 1]: the tensor reference for what the kernels look up."""
     old = state.old.clamp(min=0)
     new = state.new.clamp(min=0)

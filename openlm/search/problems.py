@@ -12,8 +12,8 @@ from torch import Tensor
 
 from openlm.core.budget import Budget
 from openlm.core.noise import Noise
-from openlm.search.named_features import FeatureSet
-from openlm.search.nogoods import Index, Nogoods, index
+from openlm.kernels.named_features import FeatureSet
+from openlm.kernels.nogoods.indexing import Index, Nogoods, index
 
 MAX_FLIPS = 2**36 - 1  # a kernel packs a step's number into 36 bits
 FIRST_NOGOOD, NOGOODS, FIRST_LITERAL, VARIABLES, VALUES, BITS, PERIOD = range(7)
@@ -114,7 +114,7 @@ class IndexedProblems:
 
 
 @dataclass(frozen=True)
-class Problems:
+class NogoodBatch:
     """A batch of a search task. Several rows may search one problem."""
 
     problem: Tensor  # int64 [rows]: each row's place in `sources`
@@ -130,7 +130,7 @@ class Problems:
         instances: Sequence[InstanceT],
         encode: Callable[[InstanceT], Nogoods],
         device: torch.device,
-    ) -> "Problems":
+    ) -> "NogoodBatch":
         """A row for each instance."""
         indexed = IndexedProblems([index(encode(instance)) for instance in instances])
         return cls(torch.arange(len(instances), device=device), tuple(instances), indexed)
@@ -138,7 +138,7 @@ class Problems:
     def __len__(self) -> int:
         return len(self.problem)
 
-    def __getitem__(self, rows: Tensor | slice) -> "Problems":
+    def __getitem__(self, rows: Tensor | slice) -> "NogoodBatch":
         return replace(self, problem=self.problem[rows].view(-1))
 
     @property

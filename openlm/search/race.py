@@ -17,8 +17,8 @@ from openlm.core.result import Result
 from openlm.core.solver import Solver
 from openlm.core.task import TaskT
 from openlm.core.trees import map_tensors
-from openlm.search.problems import MAX_FLIPS, Problems
-from openlm.search.settings import SearchSettings
+from openlm.problems.search_settings import SearchSettings
+from openlm.search.problems import MAX_FLIPS, NogoodBatch
 from openlm.search.tries import best_tries
 
 # Run lengths vary widely, so a few searches side by side find a solution sooner than one long one.
@@ -32,9 +32,9 @@ def step_limit(budget: Budget) -> int:
     return MAX_FLIPS if budget.steps is None else budget.steps
 
 
-def problems_of(task: object, record: Record, budget: Budget, device: torch.device) -> Problems:
+def problems_of(task: object, record: Record, budget: Budget, device: torch.device) -> NogoodBatch:
     """A batch of the one instance, whose tries race until the budget is spent."""
-    return replace(cast(FileFormat[Problems], task).collate([record], device), budget=budget)
+    return replace(cast(FileFormat[NogoodBatch], task).collate([record], device), budget=budget)
 
 
 class Race(Anytime[TaskT]):
@@ -69,13 +69,13 @@ class Race(Anytime[TaskT]):
         task = with_fields(result.task, tries=1)
         return replace(result, task=task, batch=batch, answers=answers, verdicts=verdicts)
 
-    def records_in(self, batch: Batch[Problems]) -> Iterator[Record]:
+    def records_in(self, batch: Batch[NogoodBatch]) -> Iterator[Record]:
         for name, problem in zip(batch.ids, batch.instances.problem.tolist(), strict=True):
             yield Record(name, 1, batch.instances.sources[problem])
 
 
 def _longer_and_longer(
-    task: TaskT, problems: Problems, name: str | int, budget: Budget, runner: Runner
+    task: TaskT, problems: NogoodBatch, name: str | int, budget: Budget, runner: Runner
 ) -> Iterator[Result]:
     """Run ever longer searches, and fit the last to the time that is left.
 

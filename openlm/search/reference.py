@@ -19,7 +19,7 @@ from openlm.search.problems import (
     PERIOD,
     VALUES,
     EngineAnswers,
-    Problems,
+    NogoodBatch,
     SearchOptions,
 )
 
@@ -77,7 +77,7 @@ class Moves:
     last_move: Tensor
 
 
-def start(problems: Problems, plan: SearchOptions, noise: Noise) -> State:
+def start(problems: NogoodBatch, plan: SearchOptions, noise: Noise) -> State:
     indexed = problems.indexed
     value = problems.first_values(noise).long()
     table = indexed.on(problems.device).table[problems.problem]
@@ -125,7 +125,7 @@ def variables_of(state: State, literals: Tensor) -> Tensor:
     return literals.clamp(min=0) >> state.table[:, BITS, None]
 
 
-def examine(problems: Problems, picks: int, stay: bool, state: State) -> Moves:
+def examine(problems: NogoodBatch, picks: int, stay: bool, state: State) -> Moves:
     def tally(literals: Tensor, missing: int) -> tuple[Tensor, ...]:
         slot, nogood, real = _occurrences(
             problems, state, literals, picks * problems.indexed.most_visited
@@ -159,7 +159,7 @@ def examine(problems: Problems, picks: int, stay: bool, state: State) -> Moves:
     )
 
 
-def step(problems: Problems, picks: int, stay: bool, state: State, slot: Tensor) -> State:
+def step(problems: NogoodBatch, picks: int, stay: bool, state: State, slot: Tensor) -> State:
     """Make each running row's choice `slot`, in place, and pick its next nogoods."""
     goes_on = state.running
     steps = state.steps + goes_on
@@ -200,13 +200,13 @@ def step(problems: Problems, picks: int, stay: bool, state: State, slot: Tensor)
     return replace(state, best=torch.minimum(state.best, state.violated), best_value=best_value)
 
 
-def running(problems: Problems, state: State) -> Tensor:
+def running(problems: NogoodBatch, state: State) -> Tensor:
     """bool [rows]: the searches that go on. One solution ends a race."""
     going = state.running & (not problems.must_stop)
     return going & (state.violated > 0).all() if problems.is_race else going
 
 
-def answers(problems: Problems, state: State) -> EngineAnswers:
+def answers(problems: NogoodBatch, state: State) -> EngineAnswers:
     return EngineAnswers(
         problems.assignments(state.best_value),
         state.steps.cpu(),
@@ -215,7 +215,7 @@ def answers(problems: Problems, state: State) -> EngineAnswers:
     )
 
 
-def _pick(problems: Problems, picks: int, stay: bool, state: State) -> State:
+def _pick(problems: NogoodBatch, picks: int, stay: bool, state: State) -> State:
     arrays = problems.indexed.on(problems.device)
     table = state.table
     so_far = (state.missing == 0).cumsum(1, dtype=torch.int32)
@@ -243,7 +243,7 @@ def _pick(problems: Problems, picks: int, stay: bool, state: State) -> State:
 
 
 def _occurrences(
-    problems: Problems, state: State, literals: Tensor, width: int
+    problems: NogoodBatch, state: State, literals: Tensor, width: int
 ) -> tuple[Tensor, Tensor, Tensor]:
     """[rows, width]: a column of `literals`, a nogood that holds it, and False in the padding."""
     arrays = problems.indexed.on(problems.device)

@@ -11,16 +11,16 @@ import torch
 from openlm.core.network import Policy, build_network
 from openlm.core.noise import Noise
 from openlm.cuda import paths
+from openlm.kernels.named_features import FeatureSet
+from openlm.kernels.nogoods.feature_names import NUM_FEATURES
+from openlm.kernels.nogoods.indexing import Nogoods, index
 from openlm.networks.mlp import MLP
-from openlm.search.feature_names import NUM_FEATURES
-from openlm.search.named_features import FeatureSet
-from openlm.search.nogoods import Nogoods, index
-from openlm.search.problems import EngineAnswers, IndexedProblems, Problems, SearchOptions
+from openlm.search.problems import EngineAnswers, IndexedProblems, NogoodBatch, SearchOptions
 from openlm.search.rules import Kind, Rule
 
 Policies = Sequence[Policy] | Rule
 # The last argument says whether the CUDA kernel is to search, or the CPU's.
-Search = Callable[[Problems, SearchOptions, Policies, Noise, bool], EngineAnswers]
+Search = Callable[[NogoodBatch, SearchOptions, Policies, Noise, bool], EngineAnswers]
 
 
 def passes(search: Search, device: torch.device, named: FeatureSet | None) -> bool:
@@ -47,7 +47,7 @@ def _kernels_agree(search: Search, named: FeatureSet | None, device: torch.devic
     )
     long = Nogoods(60, 2, (draws[0] * 60).astype(int).reshape(-1, 4), draws[1].reshape(-1, 4) < 0.5)
     rows = torch.arange(8)
-    on_cpu = Problems(rows // 4, (), IndexedProblems([index(mixed), index(long)]))
+    on_cpu = NogoodBatch(rows // 4, (), IndexedProblems([index(mixed), index(long)]))
     on_device = replace(on_cpu, problem=on_cpu.problem.to(device))
     plan = SearchOptions(torch.full((8,), 70), 70 * (rows % 2), named or NUM_FEATURES, True, 2)
     noise = Noise.of(0, "check", rows)

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from openlm.core import clock
 from openlm.core.threads import in_parallel
-from openlm.search.problems import Answers, Problems
+from openlm.search.problems import Answers, NogoodBatch
 
 _SECONDS = 0.3  # that a slice is to take
 _FIRST_STEPS = 2**18  # of all rows together
@@ -22,7 +22,7 @@ Rows = NDArray[np.int64]
 
 
 def in_slices(
-    problems: Problems, advance: Callable[[Rows, int], tuple[Rows, bool]], made: int = 0
+    problems: NogoodBatch, advance: Callable[[Rows, int], tuple[Rows, bool]], made: int = 0
 ) -> None:
     """`advance(rows, until)` returns the rows that go on, and whether any is solved.
 
@@ -55,7 +55,9 @@ class OneSearch(Protocol):
     def advance(self, until: int) -> None: ...
 
 
-def run_each(problems: Problems, searches: Sequence[OneSearch], limits: Sequence[int]) -> Answers:
+def run_each(
+    problems: NogoodBatch, searches: Sequence[OneSearch], limits: Sequence[int]
+) -> Answers:
     searches[0].advance(0)  # it compiles, before threads share it
 
     def advance(rows: Rows, until: int) -> tuple[Rows, bool]:

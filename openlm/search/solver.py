@@ -14,13 +14,13 @@ from openlm.core.overrides import STEP_METHODS
 from openlm.core.solver import Solver
 from openlm.core.task import Task
 from openlm.cuda import paths
+from openlm.kernels.nogoods.feature_names import NUM_FEATURES
+from openlm.problems.search_settings import search_options
 from openlm.rollout.loop import choose_path, step_loop
 from openlm.search import engine, reference
-from openlm.search.feature_names import NUM_FEATURES
-from openlm.search.problems import EngineAnswers, Problems
+from openlm.search.problems import EngineAnswers, NogoodBatch
 from openlm.search.reference import Moves, State
 from openlm.search.rules import Kind, Rule
-from openlm.search.settings import search_options
 from openlm.search.task import SearchTask
 
 
@@ -30,7 +30,7 @@ class RuleSolver(Solver):
         return True
 
     @abstractmethod
-    def rule(self, problems: Problems, number: int) -> Rule:
+    def rule(self, problems: NogoodBatch, number: int) -> Rule:
         """For one of the batch's problems."""
 
     def check(self, task: Task) -> None:
@@ -40,7 +40,7 @@ class RuleSolver(Solver):
                 f"this solver is for search tasks, such as task=sat, and not task={task.name}"
             )
 
-    def solve(self, context: Context[SearchTask], batch: Batch[Problems]) -> EngineAnswers:
+    def solve(self, context: Context[SearchTask], batch: Batch[NogoodBatch]) -> EngineAnswers:
         problems = batch.instances
         rules = [self.rule(problems, number) for number in range(len(problems.sources))]
         parts = []
@@ -59,7 +59,7 @@ class RuleSolver(Solver):
         )
 
 
-def _run(context: Context[SearchTask], batch: Batch[Problems], rule: Rule) -> EngineAnswers:
+def _run(context: Context[SearchTask], batch: Batch[NogoodBatch], rule: Rule) -> EngineAnswers:
     # A rule sees no features, so those that the task names need not exist.
     task = replace(context.task, stay=rule.stays, picks=1, features=NUM_FEATURES)
     problems = batch.instances
@@ -87,7 +87,7 @@ class _ByRule:
     def __getattr__(self, name: str) -> object:
         return getattr(self.task, name)
 
-    def observe(self, problems: Problems, state: State) -> "_Choice":
+    def observe(self, problems: NogoodBatch, state: State) -> "_Choice":
         return _Choice(self.rule, reference.examine(problems, 1, self.rule.stays, state))
 
 

@@ -18,14 +18,19 @@ from openlm.core.observation import Episodes, Observation
 from openlm.core.overrides import defining_class
 from openlm.core.problem import Line
 from openlm.core.task import Task
+from openlm.kernels.nogoods.indexing import Nogoods
 from openlm.networks.mlp import is_plain_mlp
+from openlm.problems.search_settings import (
+    SearchSettings,
+    allowed_steps,
+    features_of,
+    search_options,
+)
 from openlm.search import engine, learning, policy_table, reference
 from openlm.search.features import features
-from openlm.search.nogoods import Nogoods
-from openlm.search.problems import Answers, EngineAnswers, Problems, Values
+from openlm.search.problems import Answers, EngineAnswers, NogoodBatch, Values
 from openlm.search.race import Race
 from openlm.search.reference import State
-from openlm.search.settings import SearchSettings, allowed_steps, features_of, search_options
 from openlm.search.tries import Verdicts, best_tries, count_violations
 
 if TYPE_CHECKING:
@@ -34,7 +39,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class SearchTask(
-    SearchSettings, Task[Problems, State], FastRollout[Problems], FileFormat[Problems]
+    SearchSettings, Task[NogoodBatch, State], FastRollout[NogoodBatch], FileFormat[NogoodBatch]
 ):
     """A problem of variables under constraints, which a learned local search solves.
 
@@ -81,15 +86,15 @@ class SearchTask(
     def size(self, length: int, density: float) -> int:
         return 1 + length + round(4 * length * density)
 
-    def generate(self, noise: Noise, length: int, density: float) -> Problems:
+    def generate(self, noise: Noise, length: int, density: float) -> NogoodBatch:
         generators = (np.random.default_rng(key % 2**64) for key in noise.keys.tolist())
         instances = [self.instance(rng, length, density) for rng in generators]
-        return Problems.of(instances, self.encode, noise.keys.device)
+        return NogoodBatch.of(instances, self.encode, noise.keys.device)
 
-    def collate(self, records: Sequence[Record], device: torch.device) -> Problems:
-        return Problems.of([record.data for record in records], self.encode, device)
+    def collate(self, records: Sequence[Record], device: torch.device) -> NogoodBatch:
+        return NogoodBatch.of([record.data for record in records], self.encode, device)
 
-    def select(self, instances: Problems, rows: Tensor) -> Problems:
+    def select(self, instances: NogoodBatch, rows: Tensor) -> NogoodBatch:
         return instances[rows]
 
     def for_training(self) -> Self:
@@ -102,42 +107,42 @@ class SearchTask(
 
     # The steps, as tensors. If you override one of these, they run in place of the kernels.
 
-    def start(self, instances: Problems, noise: Noise) -> State:
+    def start(self, instances: NogoodBatch, noise: Noise) -> State:
         return reference.start(instances, search_options(self, instances), noise)
 
-    def observe(self, instances: Problems, state: State) -> Observation:
+    def observe(self, instances: NogoodBatch, state: State) -> Observation:
         moves = reference.examine(instances, self.picks, self.stay, state)
         seen = features_of(self)
         if isinstance(seen, int):
             return Observation(features(moves, state, seen), moves.available)
         return Observation(policy_table.observed(seen, instances, moves, state), moves.available)
 
-    def apply(self, instances: Problems, state: State, operator: Tensor) -> State:
+    def apply(self, instances: NogoodBatch, state: State, operator: Tensor) -> State:
         return reference.step(instances, self.picks, self.stay, state, operator)
 
-    def running(self, instances: Problems, state: State) -> Tensor:
+    def running(self, instances: NogoodBatch, state: State) -> Tensor:
         return reference.running(instances, state)
 
-    def step_limit(self, instances: Problems) -> Tensor:
+    def step_limit(self, instances: NogoodBatch) -> Tensor:
         return search_options(self, instances).limits
 
-    def answers(self, instances: Problems, state: State) -> EngineAnswers:
+    def answers(self, instances: NogoodBatch, state: State) -> EngineAnswers:
         return reference.answers(instances, state)
 
-    def reward(self, instances: Problems, state: State) -> Tensor:
+    def reward(self, instances: NogoodBatch, state: State) -> Tensor:
         limits = allowed_steps(self, instances)
         return learning.discounted_returns(
             state.steps, state.violated, limits, self.steps_per_reward
         )
 
-    def rollout_score(self, instances: Problems, state: State) -> Tensor:
+    def rollout_score(self, instances: NogoodBatch, state: State) -> Tensor:
         if defining_class(type(self), "reward") is not SearchTask:
             return super().rollout_score(instances, state)  # the total of the user's own reward
         return learning.search_score(state.steps, state.best)
 
     # The kernels. They take a table over named features, or else a plain MLP.
 
-    def rollout_path(self, requested: str, instances: Problems, sample: bool) -> str:
+    def rollout_path(self, requested: str, instances: NogoodBatch, sample: bool) -> str:
         super().rollout_path(requested, instances, sample)
         return "fused kernel" if requested == "auto" and sample else "step"
 
@@ -148,21 +153,21 @@ class SearchTask(
         return not policy_table.scores_moves_alone(seen, policy)
 
     def fast_rollout(
-        self, policy: Policy, instances: Problems, noise: Noise, sample: bool
+        self, policy: Policy, instances: NogoodBatch, noise: Noise, sample: bool
     ) -> Answers:
         return engine.search(instances, search_options(self, instances), [policy], noise)
 
-    def explore(self, policy: Policy, instances: Problems, noise: Noise) -> Episodes:
+    def explore(self, policy: Policy, instances: NogoodBatch, noise: Noise) -> Episodes:
         return learning.explore_in_kernel(self, policy, instances, noise, self.steps_per_reward)
 
     def score_population(
-        self, policies: Sequence[Policy], instances: Problems, noise: Noise
+        self, policies: Sequence[Policy], instances: NogoodBatch, noise: Noise
     ) -> Tensor:
         return learning.score_in_kernel(self, policies, instances, noise)
 
     # Verdicts, metrics and predictions.
 
-    def verify(self, instances: Problems, answers: Answers) -> Verdicts:
+    def verify(self, instances: NogoodBatch, answers: Answers) -> Verdicts:
         violated = count_violations(self.violations, instances, answers)
         steps = answers.steps.to(instances.device)
         return Verdicts(violated == 0, violated, steps, allowed_steps(self, instances))
@@ -177,7 +182,7 @@ class SearchTask(
         }
 
     def predictions(
-        self, instances: Problems, answers: Answers, verdicts: Verdicts
+        self, instances: NogoodBatch, answers: Answers, verdicts: Verdicts
     ) -> Iterator[Line]:
         has_won = verdicts.solved
         if instances.is_race and has_won.any():

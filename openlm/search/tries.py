@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from openlm.core import verdicts
-from openlm.search.problems import MAX_FLIPS, Answers, InstanceT, Problems, Values
+from openlm.search.problems import MAX_FLIPS, Answers, InstanceT, NogoodBatch, Values
 
 _VERIFIED_AT_ONCE = 2**24  # tries x literals
 
@@ -27,12 +27,12 @@ class Verdicts(verdicts.Verdicts):
 
 
 class BestTry(NamedTuple):
-    problem: int  # its instance's place in `Problems.sources`
+    problem: int  # its instance's place in `NogoodBatch.sources`
     row: int
     values: Values
 
 
-def count_violations(violations: Verifier, problems: Problems, answers: Answers) -> Tensor:
+def count_violations(violations: Verifier, problems: NogoodBatch, answers: Answers) -> Tensor:
     """int64 [rows], from calls of the verifier that are small enough to fit in memory."""
     counts = np.zeros(len(problems), np.int64)
     assignments = answers.assignment.numpy()
@@ -47,7 +47,7 @@ def count_violations(violations: Verifier, problems: Problems, answers: Answers)
 
 
 def best_tries(
-    tries: int, problems: Problems, answers: Answers, verdicts: Verdicts
+    tries: int, problems: NogoodBatch, answers: Answers, verdicts: Verdicts
 ) -> Iterator[BestTry]:
     """For each instance, the first try that violates least. In a race, fewer steps break a tie."""
     violated = verdicts.violated.view(-1, tries)
@@ -63,7 +63,7 @@ def best_tries(
 
 
 def first_best_try(
-    violations: Verifier, tries: int, problems: Problems, answers: Answers
+    violations: Verifier, tries: int, problems: NogoodBatch, answers: Answers
 ) -> BestTry:
     """That of the first instance alone, for a picture."""
     problem = int(problems.problem[0])

@@ -13,8 +13,9 @@ import pytest
 
 import openlm as api
 from openlm.core import compiling, stop
+from openlm.kernels.nogoods import layout
 from openlm.runs import ckpt
-from openlm.search import engine, layout
+from openlm.search import engine
 from openlm.tasks.openxor.task import OpenXOR
 from openlm.tasks.sat.task import SAT
 from tests.commands.test_resume import TRAIN, signal_at

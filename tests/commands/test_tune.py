@@ -11,8 +11,8 @@ import openlm as api
 from benchmarks.results.program_peers import write_opb
 from openlm.core import stop
 from openlm.experiment import tune
+from openlm.problems.programs.families import FAMILIES
 from openlm.runs import ckpt
-from openlm.tasks.binary_program.families import FAMILIES
 from tests.helpers import read_json
 
 

@@ -13,9 +13,9 @@ import pytest
 
 from openlm import InputError
 from openlm.core.abilities import Reply
-from openlm.evaluation.reading import read_records
 from openlm.evaluation.sets import StoredSet
 from openlm.files.sources import Input
+from openlm.problems.reading import read_records
 from openlm.runs.folder import read_curves
 from openlm.tasks.binary_program.task import BinaryPrograms
 from openlm.tasks.coloring.task import Coloring

@@ -15,8 +15,8 @@ import scipy.sparse
 import torch
 
 import openlm as api
-from openlm.evaluation.reading import read_records
 from openlm.files import number_rows, sources
+from openlm.problems.reading import read_records
 from openlm.tasks.shortest_path.task import ShortestPath
 from tests.helpers import read_lines
 

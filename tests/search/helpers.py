@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from openlm.core.batch import Batch
 from openlm.evaluation.sets import CPU
 from openlm.search import Nogoods, SearchTask
-from openlm.search.problems import Problems
+from openlm.search.problems import NogoodBatch
 from openlm.search.rules import Rule
 from openlm.search.solver import RuleSolver
 from tests.helpers import noise_for
@@ -71,4 +71,4 @@ def odd_problems(draw):
 
 def batch_of(task, instances, device=CPU):
     noise = noise_for(len(instances), device=device)
-    return Batch(Problems.of(instances, task.encode, device), noise, list(range(len(instances))))
+    return Batch(NogoodBatch.of(instances, task.encode, device), noise, list(range(len(instances))))

@@ -13,8 +13,9 @@ from openlm import InputError
 from openlm.core.batch import Context
 from openlm.core.budget import Budget
 from openlm.cuda import paths
+from openlm.kernels import nogoods
 from openlm.rollout import PolicySolver, explore
-from openlm.search import Nogoods, engine, nogoods, reference, slices
+from openlm.search import Nogoods, engine, reference, slices
 from openlm.search.rules import Kind, Rule
 from tests.helpers import assert_same_loss_and_gradient, lively_network
 from tests.search.helpers import (

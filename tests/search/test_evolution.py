@@ -8,12 +8,12 @@ import openlm as api
 from openlm.core.batch import Context
 from openlm.core.network import build_network
 from openlm.cuda import paths
+from openlm.kernels.named_features import FeatureSet
 from openlm.networks.mlp import MLP
 from openlm.networks.terms import Terms
 from openlm.rollout.episodes import score_population
 from openlm.rollout.population import Population
 from openlm.search import engine, policy_table
-from openlm.search.named_features import FeatureSet
 from tests.search.helpers import Cooling, batch_of, random_problem
 from tests.search.test_tables import SHORT
 

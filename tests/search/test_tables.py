@@ -19,11 +19,12 @@ from openlm.core.batch import Context
 from openlm.core.network import build_network
 from openlm.cuda import paths
 from openlm.cuda.launch import compile_for
+from openlm.kernels import nogoods
+from openlm.kernels.named_features import COUNTERS, FEATURES, FeatureSet
 from openlm.networks.terms import Terms
 from openlm.rollout import PolicySolver, explore
 from openlm.runs import ckpt
-from openlm.search import Nogoods, engine, expressions, feature, nogoods, policy_table, slices
-from openlm.search.named_features import COUNTERS, FEATURES, FeatureSet
+from openlm.search import Nogoods, engine, expressions, feature, policy_table, slices
 from tests.helpers import assert_same_loss_and_gradient
 from tests.search.helpers import Cooling, batch_of, odd_problems, random_problem
 from tests.search.test_engine import LONG_SEARCHES

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import openlm as api
-from openlm.evaluation.reading import read_records
+from openlm.problems.reading import read_records
 from openlm.tasks import graphs
 from openlm.tasks.coloring.solvers import TabuCol
 from openlm.tasks.coloring.task import Coloring

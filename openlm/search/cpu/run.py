@@ -7,10 +7,10 @@ from torch import Tensor
 
 from openlm.core.threads import in_parallel
 from openlm.core.trees import map_tensors
-from openlm.search.cpu import loop, paws, table_loop
-from openlm.search.cpu.scratch import Scratch
-from openlm.search.layout import KernelPolicy, SearchStates, Tape
-from openlm.search.named_features import FeatureSet
+from openlm.kernels.named_features import FeatureSet
+from openlm.kernels.nogoods import loop, paws, table_loop
+from openlm.kernels.nogoods.layout import KernelPolicy, SearchStates, Tape
+from openlm.kernels.nogoods.scratch import Scratch
 from openlm.search.problems import Arrays, IndexedProblems
 from openlm.search.rules import Kind
 

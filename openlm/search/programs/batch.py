@@ -7,12 +7,12 @@ import torch
 from torch import Tensor
 
 from openlm.core.budget import Budget
-from openlm.search.programs.encoding import Encoding, encode
-from openlm.search.programs.program import Assignment, BinaryProgram, Cost
+from openlm.problems.programs.encoding import Encoding, encode
+from openlm.problems.programs.program import Assignment, BinaryProgram, Cost
 
 
 @dataclass(frozen=True)
-class Programs:
+class ProgramBatch:
     """Several rows may search one program."""
 
     program: Tensor  # int64 [rows]: each row's place in `sources`
@@ -22,14 +22,14 @@ class Programs:
     on_solution: Callable[[Cost], None] = lambda cost: None  # called when a row has improved
 
     @classmethod
-    def of(cls, programs: Sequence[BinaryProgram], device: torch.device) -> "Programs":
+    def of(cls, programs: Sequence[BinaryProgram], device: torch.device) -> "ProgramBatch":
         numbers = torch.arange(len(programs), device=device)
         return cls(numbers, tuple(programs), tuple(map(encode, programs)))
 
     def __len__(self) -> int:
         return len(self.program)
 
-    def __getitem__(self, rows: Tensor | slice) -> "Programs":
+    def __getitem__(self, rows: Tensor | slice) -> "ProgramBatch":
         return replace(self, program=self.program[rows].view(-1))
 
     @property

@@ -8,13 +8,13 @@ from openlm.core.network import Policy
 from openlm.core.noise import Noise
 from openlm.core.threads import in_parallel
 from openlm.cuda import paths
+from openlm.kernels.named_features import FeatureSet
+from openlm.kernels.programs.search import Limits, Search
 from openlm.search import policy_table
 from openlm.search.engine import has_work_for_gpu
-from openlm.search.named_features import FeatureSet
 from openlm.search.programs import gpu
-from openlm.search.programs.batch import Programs
+from openlm.search.programs.batch import ProgramBatch
 from openlm.search.programs.plain import controls_of
-from openlm.search.programs.search import Limits, Search
 
 _FIRST_SLICE, _LONGEST_SLICE = 10**6, 5 * 10**7  # of work
 _WARP_SLOWNESS = 16  # beside a core; an estimate
@@ -22,7 +22,7 @@ _WARP_SLOWNESS = 16  # beside a core; an estimate
 
 @torch.no_grad()
 def search(
-    programs: Programs,
+    programs: ProgramBatch,
     features: FeatureSet,
     policies: Sequence[Policy],
     noise: Noise,
@@ -46,7 +46,7 @@ def search(
     return searches
 
 
-def _suits_gpu(programs: Programs, features: FeatureSet) -> bool:
+def _suits_gpu(programs: ProgramBatch, features: FeatureSet) -> bool:
     if not paths.cuda_paths_apply(programs.device):
         return False
     if not has_work_for_gpu(len(programs)) or not gpu.passes(features, programs.device):
@@ -64,7 +64,7 @@ def _advance_on_cpu(searches: list[Search], until: int) -> None:
 
 
 def _run(
-    programs: Programs,
+    programs: ProgramBatch,
     searches: list[Search],
     advance: Callable[[list[Search], int], None],
     longest_slice: int,

@@ -12,13 +12,13 @@ from torch import Tensor
 from openlm.core import clock
 from openlm.cuda import paths
 from openlm.cuda.launch import CudaKernel
+from openlm.kernels.named_features import FeatureSet
+from openlm.kernels.programs.controls import NUM_CONTROLS, controls_from
+from openlm.kernels.programs.search import Search
+from openlm.kernels.programs.state import State
+from openlm.problems.programs.encoding import encode
+from openlm.problems.programs.program import BinaryProgram
 from openlm.search import expressions
-from openlm.search.named_features import FeatureSet
-from openlm.search.programs.controls import NUM_CONTROLS, controls_from
-from openlm.search.programs.encoding import encode
-from openlm.search.programs.program import BinaryProgram
-from openlm.search.programs.search import Search
-from openlm.search.programs.state import State
 
 
 @cache

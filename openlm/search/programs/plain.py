@@ -14,10 +14,8 @@ from torch import Tensor
 from openlm.core.network import Policy, run
 from openlm.core.noise import Noise
 from openlm.core.observation import choose
-from openlm.search import expressions
-from openlm.search.named_features import FeatureSet
-from openlm.search.policy_table import inputs_at
-from openlm.search.programs.controls import (
+from openlm.kernels.named_features import FeatureSet
+from openlm.kernels.programs.controls import (
     DRAWS_PER_STEP,
     FIRST_REPAIR,
     FIRST_WEIGHT,
@@ -36,8 +34,10 @@ from openlm.search.programs.controls import (
     Controls,
     controls_from,
 )
-from openlm.search.programs.encoding import CLAUSE, Encoding
-from openlm.search.programs.program import Assignment
+from openlm.problems.programs.encoding import CLAUSE, Encoding
+from openlm.problems.programs.program import Assignment
+from openlm.search import expressions
+from openlm.search.policy_table import inputs_at
 
 _NO_SOLUTION = -50  # below the score of any solution
 

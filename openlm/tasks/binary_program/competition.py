@@ -12,11 +12,11 @@ from openlm.core.problem import with_fields
 from openlm.core.result import Result
 from openlm.core.solver import Solver
 from openlm.core.task import Task
+from openlm.problems.programs.covering import is_covering
+from openlm.problems.programs.opb import PseudoBoolean
+from openlm.problems.programs.program import Cost
 from openlm.search import BinaryProgram
-from openlm.search.programs.batch import Programs
-from openlm.search.programs.program import Cost
-from openlm.tasks.binary_program.covering import is_covering
-from openlm.tasks.binary_program.opb import PseudoBoolean
+from openlm.search.programs.batch import ProgramBatch
 from openlm.tasks.binary_program.verdicts import best_rows, judge, status_of
 
 # The status line and the exit code, as the rules of the MaxSAT Evaluation 2024 give them.
@@ -54,7 +54,7 @@ class BestCostInTime(Anytime[Task]):
         is_one_enough = budget.seconds is None or not runner.solver.takes_search_steps
         if vars(task)["tries"] is None and is_one_enough:
             task = with_fields(task, tries=1)
-        programs = cast(FileFormat[Programs], task).collate([record], runner.device)
+        programs = cast(FileFormat[ProgramBatch], task).collate([record], runner.device)
         result = runner.attempt(
             task, replace(programs, budget=budget, on_solution=on_solution), record.id
         )
@@ -88,7 +88,7 @@ class BestCostInTime(Anytime[Task]):
             verdicts=judge(programs[row], result.answers[row]),
         )
 
-    def records_in(self, batch: Batch[Programs]) -> Iterator[Record]:
+    def records_in(self, batch: Batch[ProgramBatch]) -> Iterator[Record]:
         for name, program in zip(batch.ids, batch.instances.sources_by_row(), strict=True):
             yield Record(name, program.size, program)
 

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from openlm.search.programs.encoding import Encoding
-from openlm.search.programs.program import MOST_COST
+from openlm.problems.programs.encoding import Encoding
+from openlm.problems.programs.program import MOST_COST
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array

@@ -18,16 +18,16 @@ from openlm.core.budget import Budget
 from openlm.core.errors import InputError, import_extra
 from openlm.core.settings import Setting, check_settings
 from openlm.core.solver import Solver
+from openlm.kernels.programs.controls import NUM_CONTROLS
+from openlm.problems.programs.encoding import Encoding
 from openlm.problems.programs.highs import Highs
 from openlm.problems.programs.linear import LinearProgram
+from openlm.problems.programs.program import Assignment, Cost
+from openlm.problems.programs.settings import USUAL_FEATURES
 from openlm.problems.programs.tolerance import TOLERANCE, by_row
 from openlm.search import BinaryProgram
-from openlm.search.programs.batch import ProgramAnswer, Programs
-from openlm.search.programs.controls import NUM_CONTROLS
-from openlm.search.programs.encoding import Encoding
-from openlm.search.programs.program import Assignment, Cost
+from openlm.search.programs.batch import ProgramAnswer, ProgramBatch
 from openlm.tasks.binary_program.linear import LinearModel, linear_model
-from openlm.tasks.binary_program.settings import USUAL_FEATURES
 from openlm.tasks.binary_program.task import BinaryPrograms, search_in_kernel
 
 _POLL = 0.02  # seconds
@@ -47,7 +47,7 @@ class Weighting(Solver):
     task_name = "binary_program"
 
     def solve(
-        self, context: Context[BinaryPrograms], batch: Batch[Programs]
+        self, context: Context[BinaryPrograms], batch: Batch[ProgramBatch]
     ) -> list[ProgramAnswer]:
         task = replace(context.task, features=USUAL_FEATURES)
         searches = search_in_kernel(task, [hand_made_rule], batch.instances, batch.noise)
@@ -92,7 +92,7 @@ class _Complete(Solver):
         """By how much a solution that it has proved optimal may cost more than the best."""
         return 0.0
 
-    def solve(self, context: Context, batch: Batch[Programs]) -> list[ProgramAnswer]:
+    def solve(self, context: Context, batch: Batch[ProgramBatch]) -> list[ProgramAnswer]:
         programs = batch.instances
         answers: dict[int, ProgramAnswer] = {}
         for number, key in zip(programs.program.tolist(), batch.noise.keys.tolist(), strict=True):
@@ -103,7 +103,7 @@ class _Complete(Solver):
         return [answers[number] for number in programs.program.tolist()]
 
     def _answer(
-        self, programs: Programs, program: BinaryProgram, encoding: Encoding, seed: int
+        self, programs: ProgramBatch, program: BinaryProgram, encoding: Encoding, seed: int
     ) -> ProgramAnswer:
         if encoding.is_refuted or not len(encoding.rows.kinds):
             return ProgramAnswer(None if encoding.is_refuted else encoding.first_values, 0, True)

@@ -18,28 +18,31 @@ from openlm.core.problem import Line
 from openlm.core.task import Task
 from openlm.files import formats
 from openlm.files.sources import Source
+from openlm.kernels.named_features import FeatureSet
+from openlm.kernels.programs.controls import NUM_CONTROLS
+from openlm.problems.programs import adopting, mps, opb
+from openlm.problems.programs.families import FAMILIES, GROUPS
+from openlm.problems.programs.settings import ProgramSettings, features_of, limits_of
 from openlm.search import BinaryProgram, policy_table
-from openlm.search.named_features import FeatureSet
-from openlm.search.programs.batch import ProgramAnswer, Programs
-from openlm.search.programs.controls import NUM_CONTROLS
+from openlm.search.programs.batch import ProgramAnswer, ProgramBatch
 from openlm.search.programs.plain import PlainSearch, score_of
-from openlm.tasks.binary_program import adopting, mps, opb
 from openlm.tasks.binary_program.competition import BestCostInTime
-from openlm.tasks.binary_program.families import FAMILIES, GROUPS
-from openlm.tasks.binary_program.settings import ProgramSettings, features_of, limits_of
 from openlm.tasks.binary_program.verdicts import Verdicts, best_rows, judge, status_of
 
 if TYPE_CHECKING:
     from torchmetrics import Metric
 
-    from openlm.search.programs.search import Search
+    from openlm.kernels.programs.search import Search
 
 Searches = list[PlainSearch]
 
 
 @dataclass(frozen=True)
 class BinaryPrograms(
-    ProgramSettings, Task[Programs, Searches], FastRollout[Programs], FileFormat[Programs]
+    ProgramSettings,
+    Task[ProgramBatch, Searches],
+    FastRollout[ProgramBatch],
+    FileFormat[ProgramBatch],
 ):
     """A generated program has about `length` variables."""
 
@@ -76,9 +79,11 @@ class BinaryPrograms(
         family = rng.choice(GROUPS[self.family]) if self.family in GROUPS else self.family
         return FAMILIES[family](rng, length)
 
-    def generate(self, noise: Noise, length: int, density: float) -> Programs:
+    def generate(self, noise: Noise, length: int, density: float) -> ProgramBatch:
         generators = (np.random.default_rng(key % 2**64) for key in noise.keys.tolist())
-        return Programs.of([self.instance(rng, length) for rng in generators], noise.keys.device)
+        return ProgramBatch.of(
+            [self.instance(rng, length) for rng in generators], noise.keys.device
+        )
 
     def parse(self, source: Source) -> Iterator[Record]:
         linear = mps.read_linear(source)
@@ -88,10 +93,10 @@ class BinaryPrograms(
     def adopt(self, value: object) -> BinaryProgram:
         return adopting.adopt(value)
 
-    def collate(self, records: Sequence[Record], device: torch.device) -> Programs:
-        return Programs.of([record.data for record in records], device)
+    def collate(self, records: Sequence[Record], device: torch.device) -> ProgramBatch:
+        return ProgramBatch.of([record.data for record in records], device)
 
-    def select(self, instances: Programs, rows: Tensor) -> Programs:
+    def select(self, instances: ProgramBatch, rows: Tensor) -> ProgramBatch:
         return instances[rows]
 
     def for_training(self) -> Self:
@@ -102,41 +107,41 @@ class BinaryPrograms(
 
     # The steps of the plain twin. If you override one of these, they run in place of the kernel.
 
-    def start(self, instances: Programs, noise: Noise) -> Searches:
+    def start(self, instances: ProgramBatch, noise: Noise) -> Searches:
         keys = noise.keys.cpu()[:, None]
         encodings = instances.encodings_by_row()
         return [PlainSearch(one, Noise(key)) for one, key in zip(encodings, keys, strict=True)]
 
-    def observe(self, instances: Programs, state: Searches) -> "_Decision":  # type: ignore[override]
+    def observe(self, instances: ProgramBatch, state: Searches) -> "_Decision":  # type: ignore[override]
         return _Decision(features_of(self), state, instances.device)
 
-    def apply(self, instances: Programs, state: Searches, operator: Tensor) -> Searches:
+    def apply(self, instances: ProgramBatch, state: Searches, operator: Tensor) -> Searches:
         for search, variable in zip(state, operator.tolist(), strict=True):
             if not search.is_done:
                 search.flip(variable)
         return state
 
-    def running(self, instances: Programs, state: Searches) -> Tensor:
+    def running(self, instances: ProgramBatch, state: Searches) -> Tensor:
         is_spent = instances.budget is not None and instances.budget.is_spent
         return torch.tensor([not (is_spent or one.is_done) for one in state])
 
-    def step_limit(self, instances: Programs) -> int:
+    def step_limit(self, instances: ProgramBatch) -> int:
         steps = limits_of(self, instances)[0]
         if steps is None and instances.budget is None:
             raise InputError("the step loop counts no work, so it needs task.max_flips")
         return 2**62 if steps is None else steps
 
-    def answers(self, instances: Programs, state: Searches) -> list[ProgramAnswer]:
+    def answers(self, instances: ProgramBatch, state: Searches) -> list[ProgramAnswer]:
         return [ProgramAnswer(one.best_values, one.steps, one.is_done) for one in state]
 
-    def rollout_score(self, instances: Programs, state: Searches) -> Tensor:
+    def rollout_score(self, instances: ProgramBatch, state: Searches) -> Tensor:
         penalties = (None if one.best_values is None else one.best_penalty for one in state)
         scores = list(map(score_of, penalties, (len(one.violated_hard) for one in state)))
         return torch.tensor(scores, dtype=torch.float64, device=instances.device)
 
     # The kernel.
 
-    def rollout_path(self, requested: str, instances: Programs, sample: bool) -> str:
+    def rollout_path(self, requested: str, instances: ProgramBatch, sample: bool) -> str:
         super().rollout_path(requested, instances, sample)
         return "fused kernel" if requested == "auto" and sample else "step"
 
@@ -144,12 +149,12 @@ class BinaryPrograms(
         return not policy_table.scores_moves_alone(features_of(self), policy)
 
     def fast_rollout(
-        self, policy: Policy, instances: Programs, noise: Noise, sample: bool
+        self, policy: Policy, instances: ProgramBatch, noise: Noise, sample: bool
     ) -> list[ProgramAnswer]:
         return [one.answer() for one in search_in_kernel(self, [policy], instances, noise)]
 
     def score_population(
-        self, policies: Sequence[Policy], instances: Programs, noise: Noise
+        self, policies: Sequence[Policy], instances: ProgramBatch, noise: Noise
     ) -> Tensor:
         rows = torch.arange(len(instances), device=instances.device).repeat(len(policies))
         searches = search_in_kernel(self, policies, instances[rows], noise.select(rows))
@@ -158,7 +163,7 @@ class BinaryPrograms(
 
     # Verdicts, metrics and predictions.
 
-    def verify(self, instances: Programs, answers: Sequence[ProgramAnswer]) -> Verdicts:
+    def verify(self, instances: ProgramBatch, answers: Sequence[ProgramAnswer]) -> Verdicts:
         return judge(instances, answers)
 
     def metrics(self) -> dict[str, "Metric"]:
@@ -167,7 +172,7 @@ class BinaryPrograms(
         return all_metrics()
 
     def predictions(
-        self, instances: Programs, answers: Sequence[ProgramAnswer], verdicts: Verdicts
+        self, instances: ProgramBatch, answers: Sequence[ProgramAnswer], verdicts: Verdicts
     ) -> Iterator[Line]:
         programs = instances.sources_by_row()
         for row in best_rows(self.attempts(), instances, answers, verdicts):
@@ -185,7 +190,7 @@ class BinaryPrograms(
 
 
 def search_in_kernel(
-    task: ProgramSettings, policies: Sequence[Policy], programs: Programs, noise: Noise
+    task: ProgramSettings, policies: Sequence[Policy], programs: ProgramBatch, noise: Noise
 ) -> list["Search"]:
     with clock.untimed():  # Numba is slow to import
         from openlm.search.programs.engine import search

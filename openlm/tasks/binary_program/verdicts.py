@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 
 from openlm.core import verdicts
-from openlm.search.programs.batch import ProgramAnswer, Programs
-from openlm.search.programs.program import Cost
+from openlm.problems.programs.program import Cost
+from openlm.search.programs.batch import ProgramAnswer, ProgramBatch
 
 TIMES = (0.01, 0.1, 1.0, 10.0)  # the seconds after which a try's cost is reported
 
@@ -24,7 +24,7 @@ class Verdicts(verdicts.Verdicts):
     steps: Tensor
 
 
-def judge(programs: Programs, answers: Sequence[ProgramAnswer]) -> Verdicts:
+def judge(programs: ProgramBatch, answers: Sequence[ProgramAnswer]) -> Verdicts:
     exact_costs = []
     costs = []
     for program, answer in zip(programs.sources_by_row(), answers, strict=True):
@@ -46,7 +46,7 @@ def status_of(answer: ProgramAnswer, cost: Cost | None) -> str:
 
 
 def best_rows(
-    tries: int, programs: Programs, answers: Sequence[ProgramAnswer], found: Verdicts
+    tries: int, programs: ProgramBatch, answers: Sequence[ProgramAnswer], found: Verdicts
 ) -> list[int]:
     """For each instance: its cheapest try, and among equals the first with a proof."""
     signs = [program.sign for program in programs.sources_by_row()]

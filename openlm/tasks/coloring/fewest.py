@@ -21,7 +21,7 @@ from openlm.core.result import Result
 from openlm.core.solver import Solver
 from openlm.core.task import Task
 from openlm.files.edges import EdgeList
-from openlm.search.problems import Answers, Problems
+from openlm.search.problems import Answers, NogoodBatch
 from openlm.search.race import Race, problems_of, step_limit
 from openlm.search.tries import best_tries
 from openlm.tasks.coloring.bounds import clique_size_from
@@ -153,7 +153,7 @@ class _Descent:
         instance = Instance(self.graph, colors, _needs_nogoods(self.runner.solver))
         return self.runner.attempt(task, self._problems(task, instance), self.name)
 
-    def _problems(self, task: Task, instance: Instance) -> Problems:
+    def _problems(self, task: Task, instance: Instance) -> NogoodBatch:
         return problems_of(task, Record(self.name, 1, instance), self.budget, self.runner.device)
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from openlm.core import memory
 from openlm.files.edges import EdgeList
-from openlm.search.nogoods import MOST_LITERALS
+from openlm.kernels.nogoods.indexing import MOST_LITERALS
 
 FEW_NOGOODS = 2**21  # they take about a second to index, and a few hundred megabytes
 _BYTES_PER_NOGOOD = 120  # at the peak of indexing

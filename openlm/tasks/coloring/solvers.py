@@ -10,10 +10,10 @@ from openlm.core import clock
 from openlm.core.batch import Batch, Context
 from openlm.core.settings import Setting, check_settings
 from openlm.core.solver import Solver
+from openlm.problems.search_settings import allowed_steps
 from openlm.search import SearchTask
-from openlm.search.problems import Answers, Problems
+from openlm.search.problems import Answers, NogoodBatch
 from openlm.search.rules import Kind, Rule
-from openlm.search.settings import allowed_steps
 from openlm.search.slices import run_each
 from openlm.search.solver import RuleSolver
 from openlm.tasks.graphs import adjacency
@@ -40,7 +40,7 @@ class FMS(RuleSolver):
     def __post_init__(self) -> None:
         check_settings(self, "solver")
 
-    def rule(self, problems: Problems, number: int) -> Rule:
+    def rule(self, problems: NogoodBatch, number: int) -> Rule:
         tuned = tuned_eta(problems.indexed.indexes[number].values)
         return Rule(Kind.METROPOLIS, eta=tuned if self.eta is None else self.eta)
 
@@ -72,7 +72,7 @@ class TabuCol(Solver):
     def __post_init__(self) -> None:
         check_settings(self, "solver")
 
-    def solve(self, context: Context[SearchTask], batch: Batch[Problems]) -> Answers:
+    def solve(self, context: Context[SearchTask], batch: Batch[NogoodBatch]) -> Answers:
         with clock.untimed():  # Numba is slow to import
             from openlm.tasks.coloring.kernels import TabuSearch
 
@@ -94,7 +94,7 @@ class DSATUR(Solver):
     task_name = "coloring"
     takes_search_steps = False
 
-    def solve(self, context: Context[SearchTask], batch: Batch[Problems]) -> Answers:
+    def solve(self, context: Context[SearchTask], batch: Batch[NogoodBatch]) -> Answers:
         with clock.untimed():  # Numba is slow to import
             from openlm.tasks.coloring.kernels import Saturation
 

@@ -19,10 +19,10 @@ from openlm.files.edges import EdgeList
 from openlm.files.graph_settings import GraphSettings
 from openlm.files.graphs import GraphReader, graph_formats
 from openlm.files.sources import Source
+from openlm.kernels.nogoods.indexing import MOST_VALUES
+from openlm.problems.search_settings import PartlyEncoded
 from openlm.search import Nogoods, SearchTask
-from openlm.search.nogoods import MOST_VALUES
-from openlm.search.problems import Answers, Problems, Values
-from openlm.search.settings import PartlyEncoded
+from openlm.search.problems import Answers, NogoodBatch, Values
 from openlm.search.tries import first_best_try
 from openlm.tasks import graphs
 from openlm.tasks.coloring.bounds import clique_size
@@ -35,7 +35,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Coloring(SearchTask, Picture[Problems], GraphSettings, PartlyEncoded):
+class Coloring(SearchTask, Picture[NogoodBatch], GraphSettings, PartlyEncoded):
     """A generated graph has `length` vertices, of mean degree `density`."""
 
     tries: int = 4
@@ -141,8 +141,8 @@ class Coloring(SearchTask, Picture[Problems], GraphSettings, PartlyEncoded):
     def adopt(self, value: object) -> EdgeList:
         return graphs.simple_graph(GraphReader(self).adopt(value), "the graph")
 
-    def collate(self, records: Sequence[Record], device: torch.device) -> Problems:
-        return Problems.of([self._as_instance(one.data) for one in records], self.encode, device)
+    def collate(self, records: Sequence[Record], device: torch.device) -> NogoodBatch:
+        return NogoodBatch.of([self._as_instance(one.data) for one in records], self.encode, device)
 
     def _as_instance(self, data: EdgeList | Instance) -> Instance:
         if isinstance(data, Instance):  # a generated one has its own number of colours
@@ -162,7 +162,7 @@ class Coloring(SearchTask, Picture[Problems], GraphSettings, PartlyEncoded):
             )
         return self.colors
 
-    def draw(self, instances: Problems, answers: Answers) -> "Figure | None":
+    def draw(self, instances: NogoodBatch, answers: Answers) -> "Figure | None":
         problem, _, values = first_best_try(self.violations, self.tries, instances, answers)
         instance = instances.sources[problem]
         conflicts = _conflicts(instance.graph, values)

@@ -11,9 +11,9 @@ from openlm.core.batch import Batch, Context
 from openlm.core.compiling import Floats, Indices, Int32s, Ints, Kernel, random_uniform
 from openlm.core.settings import Setting, check_settings
 from openlm.core.solver import Solver
+from openlm.problems.search_settings import allowed_steps
 from openlm.search import SearchTask
-from openlm.search.problems import Answers, Problems
-from openlm.search.settings import allowed_steps
+from openlm.search.problems import Answers, NogoodBatch
 from openlm.search.slices import run_each
 from openlm.tasks.graphs import adjacency
 
@@ -41,7 +41,7 @@ class Annealing(Solver):
     def __post_init__(self) -> None:
         check_settings(self, "solver")
 
-    def solve(self, context: Context[SearchTask], batch: Batch[Problems]) -> Answers:
+    def solve(self, context: Context[SearchTask], batch: Batch[NogoodBatch]) -> Answers:
         task = context.task
         problems = batch.instances
         limits = allowed_steps(task, batch.instances).tolist()

@@ -21,12 +21,12 @@ from openlm.files.edges import EdgeList
 from openlm.files.graph_settings import GraphSettings
 from openlm.files.graphs import GraphReader, graph_formats
 from openlm.files.sources import Source
+from openlm.kernels.programs.controls import NUM_CONTROLS
+from openlm.problems.programs.program import exact_sum
+from openlm.problems.search_settings import PartlyEncoded, allowed_steps
 from openlm.search import Nogoods, SearchTask
 from openlm.search.policy_table import scores_moves_alone
-from openlm.search.problems import Answers, Problems, Values
-from openlm.search.programs.controls import NUM_CONTROLS
-from openlm.search.programs.program import exact_sum
-from openlm.search.settings import PartlyEncoded, allowed_steps
+from openlm.search.problems import Answers, NogoodBatch, Values
 from openlm.search.tries import best_tries, first_best_try
 from openlm.tasks import graphs
 from openlm.tasks.graphs import FAMILIES
@@ -49,7 +49,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class MaxCut(SearchTask, PartlyEncoded, Picture[Problems], GraphSettings):
+class MaxCut(SearchTask, PartlyEncoded, Picture[NogoodBatch], GraphSettings):
     """A generated graph has `length` vertices, of mean degree `density`."""
 
     tries: int = 20
@@ -142,7 +142,7 @@ class MaxCut(SearchTask, PartlyEncoded, Picture[Problems], GraphSettings):
         is_lost = _is_cut(instance, assignments) != (instance.weights > 0)
         return is_lost @ abs(whole_weights(instance)) if is_weighted(instance) else is_lost.sum(-1)
 
-    def verify(self, instances: Problems, answers: Answers) -> Verdicts:
+    def verify(self, instances: NogoodBatch, answers: Answers) -> Verdicts:
         verdicts = super().verify(instances, answers)
         if not any(map(is_weighted, instances.sources)):
             most = instances.by_row([int((graph.weights > 0).sum()) for graph in instances.sources])
@@ -177,7 +177,7 @@ class MaxCut(SearchTask, PartlyEncoded, Picture[Problems], GraphSettings):
         return not scores_moves_alone(program_features(self.features), policy)
 
     def fast_rollout(
-        self, policy: Policy, instances: Problems, noise: Noise, sample: bool
+        self, policy: Policy, instances: NogoodBatch, noise: Noise, sample: bool
     ) -> Answers:
         if not see_weights(self.features):
             return super().fast_rollout(policy, instances, noise, sample)
@@ -185,7 +185,7 @@ class MaxCut(SearchTask, PartlyEncoded, Picture[Problems], GraphSettings):
         return as_answers(instances, search_as_programs(self, [policy], instances, noise, limits))
 
     def score_population(
-        self, policies: Sequence[Policy], instances: Problems, noise: Noise
+        self, policies: Sequence[Policy], instances: NogoodBatch, noise: Noise
     ) -> Tensor:
         if not see_weights(self.features):
             return super().score_population(policies, instances, noise)
@@ -202,7 +202,7 @@ class MaxCut(SearchTask, PartlyEncoded, Picture[Problems], GraphSettings):
 
     def predictions(
         self,
-        instances: Problems,
+        instances: NogoodBatch,
         answers: Answers,
         verdicts: Verdicts,  # type: ignore[override]
     ) -> Iterator[Line]:
@@ -227,7 +227,7 @@ class MaxCut(SearchTask, PartlyEncoded, Picture[Problems], GraphSettings):
         listed = GraphReader(self, check_weight).adopt(value)
         return graph_to_cut(listed, "the graph", self.repeats, self.ignore_loops)
 
-    def draw(self, instances: Problems, answers: Answers) -> "Figure | None":
+    def draw(self, instances: NogoodBatch, answers: Answers) -> "Figure | None":
         problem, _, sides = first_best_try(self.violations, self.tries, instances, answers)
         graph = instances.sources[problem]
         cut = _is_cut(graph, sides)

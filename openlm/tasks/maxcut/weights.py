@@ -14,15 +14,15 @@ from openlm.core import clock
 from openlm.core.network import Policy
 from openlm.core.noise import Noise
 from openlm.files.edges import EdgeList
+from openlm.kernels.named_features import FEATURES, NOGOOD_COUNTERS, PROGRAM_COUNTERS, FeatureSet
+from openlm.problems.programs.program import MOST_DECIMALS, decimal_places
+from openlm.problems.search_settings import SearchSettings, allowed_steps
 from openlm.search import Answers, BinaryProgram
-from openlm.search.named_features import FEATURES, NOGOOD_COUNTERS, PROGRAM_COUNTERS, FeatureSet
-from openlm.search.problems import Problems
-from openlm.search.programs.batch import Programs
-from openlm.search.programs.program import MOST_DECIMALS, decimal_places
-from openlm.search.settings import SearchSettings, allowed_steps
+from openlm.search.problems import NogoodBatch
+from openlm.search.programs.batch import ProgramBatch
 
 if TYPE_CHECKING:
-    from openlm.search.programs.search import Search
+    from openlm.kernels.programs.search import Search
 
 LARGEST_WEIGHT = 10**15
 _MOST_TOTAL = 2**52
@@ -68,7 +68,7 @@ def as_program(graph: EdgeList) -> BinaryProgram:
 def search_as_programs(
     task: SearchSettings,
     policies: Sequence[Policy],
-    problems: Problems,
+    problems: NogoodBatch,
     noise: Noise,
     limits: Sequence[tuple[int | None, int | None]],
 ) -> list["Search"]:
@@ -76,13 +76,13 @@ def search_as_programs(
     with clock.untimed():  # Numba is slow to import
         from openlm.search.programs.engine import search
 
-    programs = Programs.of(list(map(as_program, problems.sources)), problems.device)
+    programs = ProgramBatch.of(list(map(as_program, problems.sources)), problems.device)
     programs = replace(programs, program=problems.problem, budget=problems.budget)
     return search(programs, program_features(task.features), policies, noise, limits)
 
 
 def score_as_programs(
-    task: SearchSettings, policies: Sequence[Policy], problems: Problems, noise: Noise
+    task: SearchSettings, policies: Sequence[Policy], problems: NogoodBatch, noise: Noise
 ) -> Tensor:
     """[policies, rows]. The limit is on work, as a policy chooses how long its steps take."""
     rows = torch.arange(len(problems), device=problems.device).repeat(len(policies))
@@ -92,7 +92,7 @@ def score_as_programs(
     return scores.view(len(policies), -1)
 
 
-def as_answers(problems: Problems, searches: Sequence["Search"]) -> Answers:
+def as_answers(problems: NogoodBatch, searches: Sequence["Search"]) -> Answers:
     assignment = problems.blank_assignments()
     for row, search in zip(assignment, searches, strict=True):
         if (values := search.best_values()) is not None:

@@ -9,12 +9,12 @@ from openlm.core.result import Result
 from openlm.core.solver import Solver
 from openlm.files import formats
 from openlm.files.sources import Source
+from openlm.problems.programs.program import Cost
+from openlm.problems.programs.wcnf import read_wcnf
 from openlm.search import BinaryProgram
-from openlm.search.programs.program import Cost
 from openlm.tasks.binary_program.competition import BestCostInTime, as_text, competition_printout
 from openlm.tasks.binary_program.task import BinaryPrograms
 from openlm.tasks.binary_program.verdicts import status_of
-from openlm.tasks.maxsat.wcnf import read_wcnf
 
 
 class Evaluation(BestCostInTime):

@@ -11,9 +11,9 @@ from openlm.core.errors import InputError, check_number
 from openlm.core.overrides import REWARD_METHODS, STEP_METHODS, defining_class
 from openlm.core.problem import TASKS, Line
 from openlm.core.settings import Setting
+from openlm.problems.search_settings import Mixture
 from openlm.search import Nogoods, SearchTask
 from openlm.search.problems import Values
-from openlm.search.settings import Mixture
 
 
 @dataclass(frozen=True)

@@ -19,9 +19,9 @@ from openlm.core.budget import Budget
 from openlm.core.errors import InputError, import_extra
 from openlm.core.settings import Setting, check_settings
 from openlm.core.solver import Solver
+from openlm.problems.sat.formulas import Formula
 from openlm.search import SearchTask
-from openlm.search.problems import Answers, Problems
-from openlm.tasks.sat.formulas import Formula
+from openlm.search.problems import Answers, NogoodBatch
 
 # PySAT cannot interrupt CaDiCaL, so it runs in a process of its own. That gets the clauses, each
 # closed by a 0, and answers with the seconds and the verdict, and then the model.
@@ -57,7 +57,7 @@ class CaDiCaL(Solver):
         check_settings(self, "solver")
         import_extra("pysat.solvers", "sat", "solver=cadical")
 
-    def solve(self, context: Context[SearchTask], batch: Batch[Problems]) -> Answers:
+    def solve(self, context: Context[SearchTask], batch: Batch[NogoodBatch]) -> Answers:
         task = context.task
         problems = batch.instances
         assignment = batch.instances.blank_assignments()
@@ -80,7 +80,7 @@ class CaDiCaL(Solver):
             proved_unsolvable=torch.from_numpy(refuted),
         )
 
-    def _run(self, problems: Problems, numbers: bytes) -> "array[float] | None":
+    def _run(self, problems: NogoodBatch, numbers: bytes) -> "array[float] | None":
         budget = problems.budget or Budget(self.time_limit)
         alarm = math.ceil(min(max(0, budget.seconds_left), 10**6)) + 5
         command = [sys.executable, "-P", "-c", _PROGRAM, str(alarm)]

@@ -11,7 +11,7 @@ import torch
 
 from openlm.core.errors import InputError, import_extra
 from openlm.core.noise import Noise
-from openlm.tasks.sat.formulas import Formula
+from openlm.problems.sat.formulas import Formula
 
 MOST_VARIABLES = 1_000_000
 LONGEST_CLAUSE = 10

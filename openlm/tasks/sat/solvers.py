@@ -6,10 +6,10 @@ from typing import Annotated
 from openlm.core.errors import InputError
 from openlm.core.settings import Setting, check_settings
 from openlm.core.usage import is_null
-from openlm.search.problems import Problems
+from openlm.problems.sat.formulas import Formula
+from openlm.search.problems import NogoodBatch
 from openlm.search.rules import Kind, Rule
 from openlm.search.solver import RuleSolver
-from openlm.tasks.sat.formulas import Formula
 
 _BASES = {4: 2.85, 5: 3.7, 6: 5.1, 7: 5.4}  # Balint and Schöning's, by the longest clause
 
@@ -24,7 +24,7 @@ class WalkSAT(RuleSolver):
     def __post_init__(self) -> None:
         check_settings(self, "solver")
 
-    def rule(self, problems: Problems, number: int) -> Rule:
+    def rule(self, problems: NogoodBatch, number: int) -> Rule:
         return Rule(Kind.WALKSAT, noise=self.noise)
 
 
@@ -61,7 +61,7 @@ class ProbSAT(RuleSolver):
     def __post_init__(self) -> None:
         check_settings(self, "solver")
 
-    def rule(self, problems: Problems, number: int) -> Rule:
+    def rule(self, problems: NogoodBatch, number: int) -> Rule:
         instance = problems.sources[number]
         # A formula's clauses count as they were read, before any simplification.
         clauses = instance if isinstance(instance, Formula) else problems.indexed.indexes[number]
@@ -85,7 +85,7 @@ class Novelty(RuleSolver):
     def __post_init__(self) -> None:
         check_settings(self, "solver")
 
-    def rule(self, problems: Problems, number: int) -> Rule:
+    def rule(self, problems: NogoodBatch, number: int) -> Rule:
         return Rule(Kind.NOVELTY, noise=self.noise, walk=self.walk)
 
 
@@ -101,7 +101,7 @@ class PAWS(RuleSolver):
     def __post_init__(self) -> None:
         check_settings(self, "solver")
 
-    def rule(self, problems: Problems, number: int) -> Rule:
+    def rule(self, problems: NogoodBatch, number: int) -> Rule:
         if (values := problems.indexed.indexes[number].values) > 2:
             raise InputError(f"PAWS flips variables of two values, but these have {values}")
         return Rule(Kind.PAWS, max_inc=self.max_inc, flat=self.flat)

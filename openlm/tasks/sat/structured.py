@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
+from openlm.problems.sat.formulas import Formula
 from openlm.tasks import graphs
-from openlm.tasks.sat.formulas import Formula
 
 
 def coloring_formula(rng: np.random.Generator, variables: int) -> Formula:

@@ -18,14 +18,15 @@ from openlm.core.usage import GENERATING, equals
 from openlm.files import formats
 from openlm.files.dimacs import MOST_LINKS
 from openlm.files.sources import Source
+from openlm.kernels.nogoods.feature_names import NUM_BASE_FEATURES
+from openlm.kernels.nogoods.indexing import MOST_LITERALS
+from openlm.problems.sat import dimacs
+from openlm.problems.sat.formulas import Formula, as_literals
 from openlm.search import Nogoods, SearchTask
-from openlm.search.feature_names import NUM_BASE_FEATURES
-from openlm.search.nogoods import MOST_LITERALS
-from openlm.search.problems import Answers, Problems, Values
+from openlm.search.problems import Answers, NogoodBatch, Values
 from openlm.search.tries import Verdicts
-from openlm.tasks.sat import dimacs, generator, structured
+from openlm.tasks.sat import generator, structured
 from openlm.tasks.sat.competition import Competition
-from openlm.tasks.sat.formulas import Formula, as_literals
 
 
 @dataclass(frozen=True)
@@ -79,11 +80,11 @@ class SAT(SearchTask):
             return 100 * length
         return 1 + length + (self.clause_size + 1) * round(length * density)
 
-    def generate(self, noise: Noise, length: int, density: float) -> Problems:
+    def generate(self, noise: Noise, length: int, density: float) -> NogoodBatch:
         if defining_class(type(self), "instance") is not SAT:
             return super().generate(noise, length, density)
         formulas = [self._formula(key, length, density) for key in noise.keys.tolist()]
-        return Problems.of(formulas, self.encode, noise.keys.device)
+        return NogoodBatch.of(formulas, self.encode, noise.keys.device)
 
     def instance(self, rng: np.random.Generator, length: int, density: float) -> Formula:
         return self._formula(int(rng.integers(2**63)), length, density)
@@ -97,7 +98,7 @@ class SAT(SearchTask):
         if not self.simplify:
             return instance.nogoods()
         with clock.untimed():  # Numba is slow to import
-            from openlm.tasks.sat.simplify import simplified
+            from openlm.problems.sat.simplify import simplified
 
         return simplified(instance.nogoods())
 
@@ -110,7 +111,7 @@ class SAT(SearchTask):
         return {"assignment": None, "best_assignment": as_literals(values), "unsatisfied": violated}
 
     def predictions(
-        self, instances: Problems, answers: Answers, verdicts: Verdicts
+        self, instances: NogoodBatch, answers: Answers, verdicts: Verdicts
     ) -> Iterator[Line]:
         if defining_class(type(self), "encode") is SAT:  # an empty nogood is then a refutation
             proofs, refuted = answers.proved_unsolvable, instances.refuted.cpu()

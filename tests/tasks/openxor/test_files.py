@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from openlm.evaluation.reading import read_records
 from openlm.evaluation.sets import StoredSet
+from openlm.problems.reading import read_records
 from openlm.tasks.openxor.files import instance_lines
 from openlm.tasks.openxor.task import OpenXOR
 from tests.helpers import FIGURE_1, FIGURE_1_OPS, read_lines, write_lines

@@ -13,7 +13,7 @@ from openlm.core.network import build_network
 from openlm.core.noise import Noise
 from openlm.networks.additive import Additive
 from openlm.search import BinaryProgram
-from openlm.search.programs.batch import Programs
+from openlm.search.programs.batch import ProgramBatch
 from openlm.tasks.binary_program.task import BinaryPrograms
 
 # One problem in each format. Its optimum is 4, with only the second variable at 1.
@@ -95,7 +95,7 @@ def optimum(program):
 def batch_of(programs, seed=0):
     numbers = torch.arange(len(programs))
     ids = list(map(str, numbers.tolist()))
-    return Batch(Programs.of(programs, numbers.device), Noise.of(seed, "test", numbers), ids)
+    return Batch(ProgramBatch.of(programs, numbers.device), Noise.of(seed, "test", numbers), ids)
 
 
 def soft_network(controls=0.0):

@@ -10,11 +10,10 @@ from pysat.formula import WCNF as PySATFormula
 
 import openlm as api
 from benchmarks.results.program_peers import write_opb
-from openlm.evaluation.reading import read_records
 from openlm.files.sources import Input
-from openlm.problems.programs import lp
+from openlm.problems.programs import lp, wcnf
+from openlm.problems.reading import read_records
 from openlm.tasks.binary_program.task import BinaryPrograms
-from openlm.tasks.maxsat import wcnf
 from openlm.tasks.maxsat.task import MaxSAT
 from tests.helpers import DATA, needs_data
 from tests.tasks.programs.helpers import (

@@ -14,16 +14,17 @@ from openlm.core.compiling import Kernel
 from openlm.core.noise import Noise
 from openlm.cuda import paths
 from openlm.cuda.launch import compile_for
+from openlm.kernels.named_features import FEATURES
+from openlm.kernels.programs import controls, state
+from openlm.problems.programs.covering import is_covering
+from openlm.problems.programs.encoding import ON_DEMAND, encode
+from openlm.problems.programs.families import FAMILIES, GROUPS
+from openlm.problems.programs.settings import USUAL_FEATURES, features_of
 from openlm.rollout import rollout
 from openlm.rollout.loop import step_loop
 from openlm.search import BinaryProgram, expressions, feature
-from openlm.search.named_features import FEATURES
-from openlm.search.programs import controls, engine, gpu, state
-from openlm.search.programs.encoding import ON_DEMAND, encode
+from openlm.search.programs import engine, gpu
 from openlm.search.programs.plain import PlainSearch
-from openlm.tasks.binary_program.covering import is_covering
-from openlm.tasks.binary_program.families import FAMILIES, GROUPS
-from openlm.tasks.binary_program.settings import USUAL_FEATURES, features_of
 from openlm.tasks.binary_program.solvers import hand_made_rule
 from openlm.tasks.binary_program.task import BinaryPrograms, search_in_kernel
 from tests.tasks.programs.helpers import batch_of, odd_program, optimum, plain_cost, soft_network

@@ -10,7 +10,7 @@ import pytest
 
 from benchmarks.results.program_peers import write_opb
 from openlm.problems.programs import highs
-from openlm.tasks.binary_program.families import FAMILIES
+from openlm.problems.programs.families import FAMILIES
 from tests.helpers import finish, read_json, read_lines, spawn, wait_for
 from tests.tasks.programs.helpers import LP, OPB, SAMPLES, WCNF
 

@@ -10,7 +10,7 @@ import torch
 from pysat.solvers import Cadical153
 
 from openlm import InputError
-from openlm.evaluation.reading import read_records
+from openlm.problems.reading import read_records
 from openlm.tasks.sat.task import SAT
 from tests.helpers import DATA, needs_data
 
@@ -117,7 +117,7 @@ def test_what_propagation_refutes_is_unsatisfiable(openlm, text, limit):
 def test_a_wrong_model_is_never_printed(openlm, monkeypatch):
     Path("f.cnf").write_text(CLEAN)
     all_true = lambda problems, values: torch.ones(len(values), 5, dtype=torch.int16)  # noqa: E731
-    monkeypatch.setattr("openlm.search.problems.Problems.assignments", all_true)
+    monkeypatch.setattr("openlm.search.problems.NogoodBatch.assignments", all_true)
     assert openlm("solve", "f.cnf").out == "s UNKNOWN\n"
 
 

@@ -14,11 +14,11 @@ import openlm as api
 from openlm.core.batch import Batch, Context
 from openlm.core.noise import Noise
 from openlm.evaluation.sets import CPU, GeneratedSet
+from openlm.problems.sat.formulas import Formula
 from openlm.search.metrics import MedianFlips
-from openlm.search.problems import Problems
+from openlm.search.problems import NogoodBatch
 from openlm.search.rules import Kind, Rule
 from openlm.search.tries import Verdicts
-from openlm.tasks.sat.formulas import Formula
 from openlm.tasks.sat.generator import uniform_formula
 from openlm.tasks.sat.solvers import PAWS, ProbSAT
 from openlm.tasks.sat.task import SAT
@@ -44,7 +44,7 @@ def false_clauses(clauses, values):
 @given(clause_lists | st.just([[1], []]), st.booleans())
 def test_a_search_solves_just_the_satisfiable_formulas(solver, clauses, simplify):
     task = SAT(max_flips=3000, simplify=simplify)
-    batch = Batch(Problems.of([formula_of(clauses)], task.encode, CPU), noise_for(1))
+    batch = Batch(NogoodBatch.of([formula_of(clauses)], task.encode, CPU), noise_for(1))
     answers = solver.solve(Context(task), batch)
     least = min(false_clauses(clauses, values) for values in itertools.product((0, 1), repeat=6))
     left = false_clauses(clauses, answers.assignment[0].tolist())
@@ -55,7 +55,7 @@ def test_a_search_solves_just_the_satisfiable_formulas(solver, clauses, simplify
 
 def test_simplifying_propagates_units_and_sets_pure_literals():
     clauses = [[1], [-1, 2], [-2, 3, 4], [-3, -4], [5, 3], [5, -3], [-1, 6, -6]]
-    (index,) = Problems.of([formula_of(clauses)], SAT(simplify=True).encode, CPU).indexed.indexes
+    (index,) = NogoodBatch.of([formula_of(clauses)], SAT(simplify=True).encode, CPU).indexed.indexes
     assert (index.original_ids.tolist(), index.sizes.tolist()) == ([2, 3], [2, 2])
     assert index.background[[0, 1, 4]].tolist() == [1, 1, 1]
 
@@ -63,7 +63,7 @@ def test_simplifying_propagates_units_and_sets_pure_literals():
 @pytest.mark.parametrize(("size", "base"), [(4, 2.85), (5, 3.7), (6, 5.1), (7, 5.4), (9, 5.4)])
 def test_probsat_takes_its_authors_rule_for_the_clause_length(size, base):
     formulas = [uniform_formula(noise_for(1), 20, 5, k) for k in (3, size)]
-    problems = Problems.of(formulas, SAT().encode, CPU)
+    problems = NogoodBatch.of(formulas, SAT().encode, CPU)
     assert ProbSAT().rule(problems, 0) == Rule(Kind.POLYNOMIAL, epsilon=0.9, exponent=2.06)
     assert ProbSAT().rule(problems, 1) == Rule(Kind.EXPONENTIAL, base=base)
 

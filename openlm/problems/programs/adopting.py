@@ -8,8 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from openlm.core.errors import InputError
-from openlm.search import BinaryProgram
-from openlm.search.programs.program import as_numbers, exact_sum
+from openlm.problems.programs.program import BinaryProgram, as_numbers, exact_sum
 
 
 @runtime_checkable

@@ -11,7 +11,7 @@ from numba.core.typing import Signature
 from numba.extending import intrinsic
 
 from openlm.core.compiling import Intrinsic, pointer_into
-from openlm.search.layout import BLOCK, FAN
+from openlm.kernels.nogoods.layout import BLOCK, FAN
 
 _INT, _FLOAT = ir.IntType(32), ir.FloatType()
 _NODE, _UNITS = ir.VectorType(_INT, FAN), ir.VectorType(_FLOAT, BLOCK)

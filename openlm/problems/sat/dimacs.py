@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from openlm.files.dimacs import DimacsReader
 from openlm.files.sources import Source
-from openlm.search.nogoods import MOST_LITERALS
-from openlm.tasks.sat.formulas import Formula
+from openlm.kernels.nogoods.indexing import MOST_LITERALS
+from openlm.problems.sat.formulas import Formula
 
 _LITERAL = re.compile(r"[+-]?[0-9]{1,30}")
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from openlm.search import BinaryProgram
+from openlm.problems.programs.program import BinaryProgram
 
 
 def is_covering(program: BinaryProgram) -> bool:

@@ -22,12 +22,12 @@ from torch.nn.functional import pad
 
 from openlm.core.network import Policy
 from openlm.core.noise import Noise
+from openlm.kernels.named_features import FeatureSet
 from openlm.networks.mlp import MLP
 from openlm.rollout.population import Population
 from openlm.search import policy_table
 from openlm.search.features import LOGS
-from openlm.search.named_features import FeatureSet
-from openlm.search.problems import ArrayT, IndexedProblems, Problems, SearchOptions
+from openlm.search.problems import ArrayT, IndexedProblems, NogoodBatch, SearchOptions
 from openlm.search.rules import Kind, Rule
 
 FAN = 32  # the counts in a node of the tree
@@ -121,7 +121,7 @@ def bytes_per_search(indexed: IndexedProblems) -> int:
 
 
 def begin(
-    problems: Problems,
+    problems: NogoodBatch,
     plan: SearchOptions,
     noise: Noise,
     network: Tensor,
@@ -163,7 +163,7 @@ def begin(
 
 @torch.no_grad()
 def kernel_policy(
-    policies: Sequence[Policy] | Rule, plan: SearchOptions, problems: Problems
+    policies: Sequence[Policy] | Rule, plan: SearchOptions, problems: NogoodBatch
 ) -> KernelPolicy[Tensor]:
     """On the CPU. Unless the features are named ones, each of `policies` is a plain MLP."""
     indexed = problems.indexed

@@ -12,8 +12,7 @@ import numpy as np
 from openlm.core.errors import InputError
 from openlm.files.dimacs import MOST_NODES
 from openlm.files.sources import Source
-from openlm.search import BinaryProgram
-from openlm.search.programs.program import MOST_COST, MOST_IN_ROW
+from openlm.problems.programs.program import MOST_COST, MOST_IN_ROW, BinaryProgram
 
 Number = int | Decimal
 

@@ -16,21 +16,8 @@ from openlm.core.compiling import (
     u32,
     u64,
 )
-from openlm.search.cpu.policy import NEW, OLD
-from openlm.search.cpu.scalar_range import scalar_range
-from openlm.search.cpu.scratch import Scratch
-from openlm.search.cpu.specializing import floor_divide, specialized
-from openlm.search.cpu.state import (
-    COUNT,
-    begin_if_new,
-    halve_repairs,
-    move,
-    nth_violated,
-    search_of,
-    span_of,
-)
-from openlm.search.cpu.vectors import prefetch
-from openlm.search.layout import (
+from openlm.kernels.named_features import NOGOOD_COUNTERS, PROGRESS_STEPS, TIME_STEPS, FeatureSet
+from openlm.kernels.nogoods.layout import (
     BEST,
     BEST_STEP,
     KEPT,
@@ -45,7 +32,20 @@ from openlm.search.layout import (
     SearchStates,
     Tape,
 )
-from openlm.search.named_features import NOGOOD_COUNTERS, PROGRESS_STEPS, TIME_STEPS, FeatureSet
+from openlm.kernels.nogoods.policy import NEW, OLD
+from openlm.kernels.nogoods.scratch import Scratch
+from openlm.kernels.nogoods.state import (
+    COUNT,
+    begin_if_new,
+    halve_repairs,
+    move,
+    nth_violated,
+    search_of,
+    span_of,
+)
+from openlm.kernels.nogoods.vectors import prefetch
+from openlm.kernels.scalar_range import scalar_range
+from openlm.kernels.specializing import floor_divide, specialized
 from openlm.search.problems import FIRST_LITERAL, PERIOD, Arrays
 from openlm.search.reference import SWEEP
 

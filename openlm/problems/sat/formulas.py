@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from openlm.search import Nogoods
+from openlm.kernels.nogoods.indexing import Nogoods
 
 
 @dataclass(frozen=True)

@@ -10,9 +10,9 @@ from torch import Tensor
 from openlm.core.errors import InputError
 from openlm.core.settings import Setting, check_settings
 from openlm.core.usage import EXPLORING, NETWORK_RUNS, SEARCHING, is_null
-from openlm.search.feature_names import NUM_BASE_FEATURES, NUM_FEATURES
-from openlm.search.named_features import FeatureSet
-from openlm.search.problems import MAX_FLIPS, Problems, SearchOptions
+from openlm.kernels.named_features import FeatureSet
+from openlm.kernels.nogoods.feature_names import NUM_BASE_FEATURES, NUM_FEATURES
+from openlm.search.problems import MAX_FLIPS, NogoodBatch, SearchOptions
 
 _IF_REFUTED = 100  # steps for each variable: no solution exists, but a good assignment is wanted
 
@@ -132,7 +132,7 @@ def _settings_for(task: SearchSettings, instance: object) -> SearchSettings:
     return task.part_for(instance) if isinstance(task, Mixture) else task
 
 
-def allowed_steps(task: SearchSettings, problems: Problems) -> Tensor:
+def allowed_steps(task: SearchSettings, problems: NogoodBatch) -> Tensor:
     """int64 [rows]: the steps that the settings allow each search."""
     limits = []
     for instance, index in zip(problems.sources, problems.indexed.indexes, strict=True):
@@ -142,7 +142,7 @@ def allowed_steps(task: SearchSettings, problems: Problems) -> Tensor:
     return problems.by_row(limits)
 
 
-def search_options(task: SearchSettings, problems: Problems) -> SearchOptions:
+def search_options(task: SearchSettings, problems: NogoodBatch) -> SearchOptions:
     """How the engine is to search this batch."""
     if isinstance(task, PartlyEncoded):
         for instance in problems.sources:

@@ -6,9 +6,9 @@ from openlm.core.abilities import FileFormat, Variants
 from openlm.core.errors import InputError
 from openlm.core.problem import TASKS, fields_of
 from openlm.core.task import Task
-from openlm.evaluation.reading import has_suffix
 from openlm.files import formats
 from openlm.files.sources import Input, Source
+from openlm.problems.reading import has_suffix
 
 
 def built_in_tasks() -> list[type[Task]]:

@@ -16,29 +16,8 @@ from openlm.core.compiling import (
     u32,
     u64,
 )
-from openlm.search.cpu.policy import (
-    IS_LONG,
-    NEW,
-    OLD,
-    base_features,
-    features_of_staying,
-    further_features,
-    move_probabilities,
-)
-from openlm.search.cpu.scalar_range import scalar_range
-from openlm.search.cpu.scratch import Scratch
-from openlm.search.cpu.state import (
-    COUNT,
-    Search,
-    begin_if_new,
-    halve_counts,
-    move,
-    nth_violated,
-    search_of,
-    span_of,
-)
-from openlm.search.feature_names import NUM_FEATURES
-from openlm.search.layout import (
+from openlm.kernels.nogoods.feature_names import NUM_FEATURES
+from openlm.kernels.nogoods.layout import (
     BEST,
     BEST_STEP,
     HELD,
@@ -53,6 +32,27 @@ from openlm.search.layout import (
     SearchStates,
     Tape,
 )
+from openlm.kernels.nogoods.policy import (
+    IS_LONG,
+    NEW,
+    OLD,
+    base_features,
+    features_of_staying,
+    further_features,
+    move_probabilities,
+)
+from openlm.kernels.nogoods.scratch import Scratch
+from openlm.kernels.nogoods.state import (
+    COUNT,
+    Search,
+    begin_if_new,
+    halve_counts,
+    move,
+    nth_violated,
+    search_of,
+    span_of,
+)
+from openlm.kernels.scalar_range import scalar_range
 from openlm.search.problems import PERIOD, Arrays
 from openlm.search.reference import LONG, SWEEP
 from openlm.search.rules import Kind

@@ -11,8 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from openlm.core.compiling import Bytes, Indices, Ints, i64, inlined, u32
-from openlm.search.cpu.scalar_range import scalar_range
-from openlm.search.programs.controls import (
+from openlm.kernels.programs.controls import (
     FIRST_WEIGHT,
     MOST_PICKS,
     MOST_SAMPLE,
@@ -20,7 +19,8 @@ from openlm.search.programs.controls import (
     SCALE_DOWN_BITS,
     UNIT,
 )
-from openlm.search.programs.encoding import CLAUSE, COUNTING, Encoding, Rows
+from openlm.kernels.scalar_range import scalar_range
+from openlm.problems.programs.encoding import CLAUSE, COUNTING, Encoding, Rows
 
 HARD, SOFT = range(2)
 # The columns of `by_row`. HOLDING is the XOR of the variables whose literals hold, which names the

@@ -10,9 +10,8 @@ import numpy as np
 from openlm.core.errors import InputError
 from openlm.files.dimacs import MOST_NODES
 from openlm.files.sources import Source
-from openlm.search import BinaryProgram
-from openlm.search.programs.program import MOST_COST
-from openlm.tasks.binary_program.adopting import from_clauses
+from openlm.problems.programs.adopting import from_clauses
+from openlm.problems.programs.program import MOST_COST, BinaryProgram
 
 _HEADER = re.compile(
     r"p\s+(w?)cnf\s+([0-9]{1,30})\s+([0-9]{1,30})(?:\s+([0-9]{1,400}(?:\.[0-9]+)?))?", re.IGNORECASE

@@ -18,9 +18,7 @@ from openlm.core.compiling import (
     u32,
     u64,
 )
-from openlm.search.cpu.scalar_range import scalar_range
-from openlm.search.cpu.vectors import add_after, count_at_most, prefetch
-from openlm.search.layout import (
+from openlm.kernels.nogoods.layout import (
     BEST,
     FAN,
     KEPT,
@@ -32,6 +30,8 @@ from openlm.search.layout import (
     VIOLATED,
     SearchStates,
 )
+from openlm.kernels.nogoods.vectors import add_after, count_at_most, prefetch
+from openlm.kernels.scalar_range import scalar_range
 from openlm.search.problems import (
     BITS,
     COMMON_SIZE,

@@ -14,18 +14,7 @@ from openlm.core.compiling import (
     random_uniform,
     u32,
 )
-from openlm.search.cpu.scratch import Scratch
-from openlm.search.cpu.state import (
-    COUNT,
-    Search,
-    add_repairs,
-    begin_if_new,
-    move,
-    nth_violated,
-    repairs_of,
-    search_of,
-)
-from openlm.search.layout import (
+from openlm.kernels.nogoods.layout import (
     BEST,
     BEST_STEP,
     RAISES,
@@ -37,6 +26,17 @@ from openlm.search.layout import (
     KernelPolicy,
     SearchStates,
     Tape,
+)
+from openlm.kernels.nogoods.scratch import Scratch
+from openlm.kernels.nogoods.state import (
+    COUNT,
+    Search,
+    add_repairs,
+    begin_if_new,
+    move,
+    nth_violated,
+    repairs_of,
+    search_of,
 )
 from openlm.search.problems import Arrays
 from openlm.search.reference import MOST_REPAIRS

@@ -7,10 +7,10 @@ from typing import Annotated
 from openlm.core.errors import InputError
 from openlm.core.settings import Setting, check_settings
 from openlm.core.usage import EXPLORING, GENERATING, NETWORK_RUNS, SEARCHING
-from openlm.search.named_features import PROGRAM_COUNTERS, FeatureSet
+from openlm.kernels.named_features import PROGRAM_COUNTERS, FeatureSet
+from openlm.problems.programs.families import FAMILIES, GROUPS
 from openlm.search.problems import MAX_FLIPS
-from openlm.search.programs.batch import Programs
-from openlm.tasks.binary_program.families import FAMILIES, GROUPS
+from openlm.search.programs.batch import ProgramBatch
 
 USUAL_FEATURES = ("gain_per_cost", "net_gain", "idleness", "lowers_cost")
 _MOST_WORK = 10**9
@@ -83,7 +83,7 @@ def features_of(task: ProgramSettings) -> FeatureSet:
     return FeatureSet.named(task.features, PROGRAM_COUNTERS)
 
 
-def limits_of(task: ProgramSettings, programs: Programs) -> tuple[int | None, int | None]:
+def limits_of(task: ProgramSettings, programs: ProgramBatch) -> tuple[int | None, int | None]:
     """The most steps and the most work of a search, the latter in the kernel's own unit."""
     if programs.budget is not None:
         return programs.budget.steps, None

@@ -4,14 +4,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from openlm.core import clock
-from openlm.search.named_features import FeatureSet
-from openlm.search.programs.batch import ProgramAnswer
-from openlm.search.programs.controls import Controls
-from openlm.search.programs.encoding import Encoding
-from openlm.search.programs.kernel import kernel_for
-from openlm.search.programs.plain import score_of
-from openlm.search.programs.program import Assignment, Cost
-from openlm.search.programs.state import (
+from openlm.kernels.named_features import FeatureSet
+from openlm.kernels.programs.controls import Controls
+from openlm.kernels.programs.kernel import kernel_for
+from openlm.kernels.programs.state import (
     BEST_PENALTY,
     BEST_STEP,
     BEST_WORK,
@@ -23,6 +19,10 @@ from openlm.search.programs.state import (
     WORK,
     State,
 )
+from openlm.problems.programs.encoding import Encoding
+from openlm.problems.programs.program import Assignment, Cost
+from openlm.search.programs.batch import ProgramAnswer
+from openlm.search.programs.plain import score_of
 
 Limits = tuple[int | None, int | None]  # the most steps and the most work
 

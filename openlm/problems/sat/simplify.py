@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from openlm.core.compiling import Kernel
-from openlm.search.nogoods import Nogoods, index
+from openlm.kernels.nogoods.indexing import Nogoods, index
 
 
 def simplified(problem: Nogoods) -> Nogoods:

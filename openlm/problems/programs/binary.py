@@ -10,8 +10,8 @@ from openlm.files.sources import Source
 from openlm.problems.programs.linear import LinearProgram
 from openlm.problems.programs.lp import read_lp
 from openlm.problems.programs.mps import read_mps
+from openlm.problems.programs.program import BinaryProgram
 from openlm.problems.programs.tolerance import TOLERANCE
-from openlm.search import BinaryProgram
 
 _BY_SUFFIX = {".mps": formats.MPS, ".lp": formats.LP}
 

@@ -20,10 +20,8 @@ from openlm.core.compiling import (
     u32,
     u64,
 )
-from openlm.search.cpu.scalar_range import scalar_range
-from openlm.search.cpu.specializing import specialized
-from openlm.search.named_features import PROGRAM_COUNTERS, FeatureSet
-from openlm.search.programs.controls import (
+from openlm.kernels.named_features import PROGRAM_COUNTERS, FeatureSet
+from openlm.kernels.programs.controls import (
     DRAWS_PER_STEP,
     FIRST_REPAIR,
     FIRST_WEIGHT,
@@ -39,8 +37,7 @@ from openlm.search.programs.controls import (
     UNIT,
     Controls,
 )
-from openlm.search.programs.encoding import CLAUSE, Rows
-from openlm.search.programs.state import (
+from openlm.kernels.programs.state import (
     BEST_PENALTY,
     BEST_STEP,
     BEST_WORK,
@@ -63,6 +60,9 @@ from openlm.search.programs.state import (
     raise_weight,
     scale_weights_down,
 )
+from openlm.kernels.scalar_range import scalar_range
+from openlm.kernels.specializing import specialized
+from openlm.problems.programs.encoding import CLAUSE, Rows
 
 table_index: Callable[..., int]  # `specialized` gives each copy of `_advance` its own
 _UNSOLVED = 1.5  # in `PENALTY_AREA`, the work before the first solution counts this many times

@@ -5,14 +5,22 @@ import math
 import numpy as np
 
 from openlm.core.compiling import Floats, Indices, f32, i64, inlined, u32, u64
-from openlm.search import feature_names as column
-from openlm.search.cpu.scalar_range import scalar_range
-from openlm.search.cpu.scratch import Scratch
-from openlm.search.cpu.state import COUNT, Search
-from openlm.search.cpu.vectors import block_logit
-from openlm.search.feature_names import NUM_BASE_FEATURES, NUM_FEATURES
+from openlm.kernels.nogoods import feature_names as column
+from openlm.kernels.nogoods.feature_names import NUM_BASE_FEATURES, NUM_FEATURES
+from openlm.kernels.nogoods.layout import (
+    BLOCK,
+    HELD,
+    LAST_MOVE,
+    LEFT_AT,
+    MOVE_COUNT,
+    MOVED_AT,
+    REPAIR_SHIFT,
+)
+from openlm.kernels.nogoods.scratch import Scratch
+from openlm.kernels.nogoods.state import COUNT, Search
+from openlm.kernels.nogoods.vectors import block_logit
+from openlm.kernels.scalar_range import scalar_range
 from openlm.search.features import CAP
-from openlm.search.layout import BLOCK, HELD, LAST_MOVE, LEFT_AT, MOVE_COUNT, MOVED_AT, REPAIR_SHIFT
 from openlm.search.reference import SWEEP
 
 OLD, NEW, IS_LONG = range(3)  # the columns of a step's moves

@@ -14,8 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from openlm.core.errors import InputError
-from openlm.problems.programs.tolerance import TOLERANCE, by_row
-from openlm.search.programs.program import (
+from openlm.problems.programs.program import (
     MOST_COST,
     MOST_DECIMALS,
     Assignment,
@@ -23,6 +22,7 @@ from openlm.search.programs.program import (
     Cost,
     decimal_places,
 )
+from openlm.problems.programs.tolerance import TOLERANCE, by_row
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import ArrayLike, NDArray
 
-from openlm.search import BinaryProgram
+from openlm.problems.programs.program import BinaryProgram
 
 
 class _Rows:

@@ -1,0 +1,1 @@
+"""The compiled local searches, on NumPy arrays. Nothing here needs torch."""

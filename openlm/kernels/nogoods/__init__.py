@@ -1,0 +1,1 @@
+"""The local search over nogoods. `search/reference.py` is its plain twin."""
