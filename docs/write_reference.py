@@ -4,14 +4,16 @@ import dataclasses
 import importlib
 import inspect
 import re
+import runpy
 from collections.abc import Iterator
 from pathlib import Path
 
 import openlm
-from openlm.configuration import reference
 from openlm.core import abilities, defaults
+from openlm.core.anytime import Anytime
 from openlm.core.problem import Problem
 from openlm.kernels import named_features
+from openlm.problems.nogoods import NogoodProblem
 from openlm.search import SearchTask
 
 _MODULES = ("openlm", "openlm.tasks", "openlm.search", "openlm.rollout", "openlm.operators")
@@ -28,6 +30,8 @@ _PARTS_OF_A_TASK = (
     abilities.Proof,
     abilities.BeamHints,
     SearchTask,
+    NogoodProblem,
+    Anytime,
 )
 _INTRODUCTION = """# Reference
 
@@ -40,7 +44,10 @@ and a test fails while either is out of date."""
 
 def pages() -> dict[str, str]:
     parts = [_INTRODUCTION, *_public_api(), *_members_of_a_task(), *_features()]
-    return {"reference.md": "\n\n".join(parts) + "\n", "settings.md": reference.page()}
+    return {
+        "reference.md": "\n\n".join(parts) + "\n",
+        "settings.md": runpy.run_path(str(Path(__file__).with_name("settings_page.py")))["page"](),
+    }
 
 
 def _public_api() -> Iterator[str]:
@@ -69,7 +76,7 @@ def _members_of_a_task() -> Iterator[str]:
     yield "## The members of a task"
     yield (
         "[Adding a task](tasks.md) is the guide. The first five classes make up `openlm.Task`, "
-        "and a task may inherit the others."
+        "a task may inherit the next six, and the last three make up `SearchTask`."
     )
     for kind in _PARTS_OF_A_TASK:
         yield f"### {kind.__name__}"
@@ -81,7 +88,7 @@ def _features() -> Iterator[str]:
     yield "## The features of a search"
     yield (
         "`task.features` lists them by name, and "
-        "[you can add your own](tables.md#a-feature-of-your-own)."
+        "[you can add your own](extending.md#a-feature-of-a-search)."
     )
     rows = []
     for one in named_features.FEATURES.values():
@@ -95,7 +102,7 @@ def _features() -> Iterator[str]:
 
 
 def _members(kind: type) -> Iterator[str]:
-    """A table of those that the class itself defines and explains."""
+    """A list of those that the class itself defines and explains."""
     rows = []
     for name, member in vars(kind).items():
         function = getattr(member, "fget", None) or getattr(member, "__func__", member)
@@ -108,11 +115,9 @@ def _members(kind: type) -> Iterator[str]:
     constants = r"((?:^    #.*\n)*)^    (\w+): ClassVar\[.*?\](?: = (.+?))?(?:  # (.*))?$"
     for above, name, value, beside in re.findall(constants, inspect.getsource(kind), re.MULTILINE):
         if comment := beside or above.replace("#", ""):
-            rows.append(
-                [f"`{name}`, by default `{value}`" if value else f"`{name}` (required)", comment]
-            )
+            rows.append([f"`{name}` (`{value}`)" if value else f"`{name}` (required)", comment])
     if rows:
-        yield _table(["member", "meaning"], rows)
+        yield "\n".join(f"- {name}: {' '.join(text.split())}" for name, text in rows)
 
 
 def _docstring(thing: object) -> str:

@@ -1,6 +1,8 @@
 """The `openlm` command. A subcommand's code is imported only when it runs, so help is instant."""
 
 import argparse
+import atexit
+import gc
 import importlib
 import os
 import sys
@@ -43,9 +45,9 @@ def _parser() -> argparse.ArgumentParser:
 
     solve = add(
         "solve",
-        "solve the instances in a file, with a trained policy or another solver",
-        "Exits 0 when all is solved and 1 when not. For a CNF formula: 10 with a model, 20 when "
-        "it is refuted, and else 0. For .wcnf, .opb and .wbo files: 10 with a "
+        "solve the instances in a file or a folder, with a trained policy or another solver",
+        "Exits 0 when all is solved and 1 when not. For one CNF file: 10 with a model, 20 when "
+        "it is refuted, and else 0. For one .wcnf, .opb or .wbo file: 10 with a "
         "solution, 30 if it is optimal, 20 if there is none, and else 0. Bad input exits 2.",
     )
     solve.add_argument("file", type=Path, metavar="FILE", help="- is standard input")
@@ -95,14 +97,6 @@ def _parser() -> argparse.ArgumentParser:
     )
     tune.add_argument("--seed", type=int, help="(0)")
     tune.add_argument("--colors", type=int, metavar="K", help="by default, the fewest soon found")
-    # It shares the code that reads the flags of solve.
-    tune.set_defaults(
-        solver="policy",
-        device="cpu",
-        **dict.fromkeys(
-            ["config_dir", "max_flips", "picture", "source", "width", "puzzle", "goal"]
-        ),
-    )
 
     for command in (solve, tune):
         graphs = command.add_argument_group("how to read a graph, where its file does not say")
@@ -184,6 +178,9 @@ def _dispatch(argv: list[str]) -> int:
         at = argv.index("--columns")
         argv[at : at + 2] = [f"--columns={argv[at + 1]}"]
     args = _parser().parse_args(argv)
+    if args.command == "solve":  # collecting among the libraries' objects is a sixth of a small job
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
     from openlm.runs.console import showing_notices
 
     with showing_notices():

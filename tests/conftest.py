@@ -1,12 +1,17 @@
+import atexit
 import logging
 import os
+import shutil
 import signal
+import tempfile
 import threading
 from types import SimpleNamespace
 
 # Before torch and wandb are imported. One thread, since tests run side by side.
 os.environ |= {"WANDB_MODE": "offline", "WANDB_ERROR_REPORTING": "false", "OMP_NUM_THREADS": "1"}
 os.environ |= {"NO_PROXY": "127.0.0.1", "no_proxy": "127.0.0.1"}
+os.environ["XDG_CACHE_HOME"] = tempfile.mkdtemp()  # for the tables of policies
+atexit.register(shutil.rmtree, os.environ["XDG_CACHE_HOME"], ignore_errors=True)
 for name in ("WANDB_API_KEY", "WANDB_PROJECT", "FORCE_COLOR"):
     os.environ.pop(name, None)
 
@@ -16,7 +21,7 @@ from hypothesis import settings  # noqa: E402
 
 from openlm import cli  # noqa: E402
 from openlm.core import clock, stop  # noqa: E402
-from openlm.core.problem import TASKS  # noqa: E402
+from openlm.core.task import TASKS  # noqa: E402
 from openlm.tasks.openxor import cpu  # noqa: E402
 from tests.helpers import Result  # noqa: E402
 from tests.pretend_cuda import pretending  # noqa: E402

@@ -45,7 +45,7 @@ def test_a_method_without_its_ability_is_refused_with_the_class_to_inherit():
 def test_every_member_of_a_task_is_in_the_docs(kind):
     pages = "".join((ROOT / "docs" / name).read_text() for name in ("reference.md", "settings.md"))
     members = [name for name in dir(kind) if not name.startswith("_")]
-    assert [name for name in members if not re.search(rf"`(task\.)?{name}[`(]", pages)] == []
+    assert [name for name in members if not re.search(rf"`(task\.)?{name}[`(=]", pages)] == []
 
 
 @pytest.mark.parametrize("solver", ["walksat", "probsat", "novelty", "fms", "paws"])

@@ -13,8 +13,7 @@ from sudoku import Sudoku
 import openlm as api
 from openlm import operators, rollout, search, tasks
 from openlm.core.budget import Budget
-from openlm.search.race import problems_of
-from openlm.tasks.coloring import fewest as fewest_colors
+from openlm.experiment.setup import Setup
 from openlm.tasks.coloring.task import Coloring
 from openlm.tasks.sat.task import SAT
 from tests.helpers import ROOT, python
@@ -72,21 +71,20 @@ def test_the_fewest_colours_and_a_cut_within_a_time(ticking_clock):
 
 
 def test_a_colouring_that_is_cut_short_does_not_replace_a_better_one(monkeypatch):
-    def spent_after_two_colours(task, record, budget, device):
-        return problems_of(task, record, budget if task.colors == 2 else Budget(0), device)
-
-    monkeypatch.setattr(fewest_colors, "problems_of", spent_after_two_colours)
-    task, cycle = Coloring(colors=None), networkx.cycle_graph(41)
+    prepare, answers_within = Setup.prepare, Coloring.answers_within
     results = []
-    improve = Coloring.anytime_strategy.improve
+
+    def spent_after_two_colours(setup, task, record, budget):
+        return prepare(setup, task, record, budget if task.colors == 2 else Budget(0))
 
     def watched(*arguments):
-        for result in improve(*arguments):
-            results.append(int(result.verdicts.violated.min()))
-            yield result
+        for answer in answers_within(*arguments):
+            results.append(answer.cost)
+            yield answer
 
-    monkeypatch.setattr(Coloring.anytime_strategy, "improve", watched)
-    api.predict(task, cycle, max_flips=2000)
+    monkeypatch.setattr(Setup, "prepare", spent_after_two_colours)
+    monkeypatch.setattr(Coloring, "answers_within", watched)
+    api.predict(Coloring(colors=None), networkx.cycle_graph(41), max_flips=2000)
     assert set(results) == {0}  # the failed search with two colours is never an answer
 
 
@@ -105,7 +103,9 @@ def test_evaluate_counts_an_instance_as_solved_if_any_racing_search_solves_it():
 
 
 def test_a_time_limit_ends_a_hopeless_search(ticking_clock):
-    (line,) = api.predict("coloring", networkx.complete_graph(5), time_limit=1)
+    (line,) = api.predict(
+        "coloring", networkx.complete_graph(5), time_limit=1, settings={"task.colors": 3}
+    )
     assert (line["status"], line["conflicts"]) == ("gave_up", 2)
 
 

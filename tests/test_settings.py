@@ -24,7 +24,7 @@ CHOICES = [{group: name} for group in OPTION_GROUPS for name in options(group)]
 COMBINED = [
     {"task": "sat", "model": "mlp_256", "objective": "ppo"},
     {"experiment": "paper", "model": "mlp_8", "task.window": 3},
-    {"experiment": "sat_2", "task": "coloring", "seed": 5},
+    {"experiment": "sat_table", "task": "coloring", "seed": 5},
 ]
 
 
@@ -72,7 +72,10 @@ def test_a_file_repeats_the_declared_defaults(choice):
     ((group, name),) = choice.items()
     if name in ("deepseek_r1", "gpt_oss_20b"):  # these two choose values for solver=llm
         name = "llm"
-    values = compose("evaluate", {group: name})[group]
+    choice = {group: name.removesuffix("_wide")}
+    if f"{name}_mlp" in options("experiment"):  # the class has what old ckpt files lack
+        choice = {"experiment": f"{name}_mlp"}
+    values = compose("evaluate", choice)[group]
     parameters = inspect.signature(locate(values.pop("_target_"))).parameters
     for key in values.keys() - {"parts", "extra_body"}:
         value = tuple(values[key]) if isinstance(values[key], list) else values[key]

@@ -99,7 +99,7 @@ def test_a_users_file_wins_over_a_built_in_one_of_the_same_name(openlm, name):
     ("choice", "depth"),
     [
         (["task=openxor"], 5),
-        (["task=sat"], 1),
+        (["experiment=sat_mlp"], 1),
         (["experiment=word_xor"], 3),
         (["experiment=paper"], 6),
         (["task=sat", "model.depth=4"], 4),
@@ -144,3 +144,45 @@ def test_a_users_puzzle_and_a_tuned_policy_give_the_answers_that_they_gave():
     lines = api.predict(puzzle, later / "starts.txt", solver="beam")
     lines += api.predict(tuned, later / "program.opb", max_flips=99)
     assert lines == read_lines(later / "answers.jsonl")
+
+
+PRESETS = ROOT / "tests/stored/format_2/presets"
+
+
+@pytest.mark.parametrize(
+    "line", (PRESETS / "commands.txt").read_text().splitlines(), ids=lambda x: x.split()[0]
+)
+def test_a_run_of_an_earlier_preset_resumes_under_its_own_command_line(openlm, line):
+    name, *typed = line.split()
+    shutil.copytree(PRESETS / name, "run")
+    before = ckpt.read(Path("run/checkpoints/last.ckpt"))[ckpt.KEY]
+    again = "train", *typed, "ckpt_path=auto", "hydra.run.dir=run"
+    assert "Skipping" in openlm(*again, "trainer.max_steps=2").ok().err
+    assert "from step 2" in openlm(*again, "trainer.max_steps=3").ok().err
+    after = ckpt.read(Path("run/checkpoints/last.ckpt"))[ckpt.KEY]
+    assert after["model"] == before["model"]
+    assert before["task_arguments"].items() <= after["task_arguments"].items()
+    for group in ("objective", "optimizer", "data"):
+        assert after["recipe"][group] == before["recipe"][group]
+
+
+def test_what_is_typed_must_agree_with_the_run_and_the_rest_comes_from_it(openlm):
+    shutil.copytree(PRESETS / "coloring", "run")
+    again = "train", "ckpt_path=auto", "hydra.run.dir=run", "logger=csv", "trainer.max_steps=3"
+    openlm(*again, "task=coloring", "model=mlp_16").refused("hidden_dim was 8 and is now 16")
+    openlm(*again, "task=maxcut").refused("other settings")
+    openlm(*again, "optimizer.lr=0.5").refused("optimizer.lr was 0.02")
+    assert "from step 2" in openlm(*again).ok().err
+
+
+def test_a_stored_run_cannot_name_code_to_import(openlm, monkeypatch):
+    shutil.copytree(PRESETS / "coloring", "run")
+    Path("planted.py").write_text("open('imported', 'w')")
+    monkeypatch.syspath_prepend(".")
+    contents = ckpt.read(path := Path("run/checkpoints/last.ckpt"))
+    contents[ckpt.KEY]["recipe"]["objective"]["_target_"] = "planted.Objective"
+    ckpt.write(path, contents)
+    openlm("train", "task=coloring", "ckpt_path=auto", "hydra.run.dir=run").refused(
+        "other settings"
+    )
+    assert not Path("imported").exists()

@@ -5,9 +5,8 @@ task:
   see_position: true
   teacher: backtracking
 decoding: sample
-mlp_depth: 6 # about 100,000 parameters at width 128
 model:
-  depth: ${mlp_depth}
+  depth: 6 # about 100,000 parameters at width 128
 data:
   train_size: 1000
   batch_size: 1

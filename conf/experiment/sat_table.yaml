@@ -3,7 +3,7 @@
 # clauses. Both start as probSAT, and evolution improves on that. CMA-ES did worse on 3-SAT.
 defaults:
   - override /task: mix
-  - override /objective: es
+  - override /objective: es_wide
   - override /model: terms_probsat
 
 task:
@@ -14,9 +14,6 @@ task:
     sat5: {task: sat, clause_size: 5, share: 1, scale: 0.12, density: 19.3, train_flips_per_variable: 400}
     coloring: {share: 0}
     maxcut: {share: 0}
-objective:
-  pairs: 6
-  sigma: 0.15
 optimizer:
   lr: 0.06
   weight_decay: 0.0

@@ -7,9 +7,8 @@ task:
   word_bits: 3
   window: 12
   mask_window: true
-mlp_depth: 3
 model:
-  depth: ${mlp_depth}
+  depth: 3
 optimizer:
   lr: 5e-3
   schedule: one_cycle

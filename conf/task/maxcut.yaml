@@ -1,7 +1,9 @@
 # @package _global_
+# The bundled policy. Its weights vary with a vertex's degree and with the search's progress. It
+# starts as a Metropolis rule that cools, and CMA-ES improves on that.
 defaults:
-  - override /objective: es
-  - override /model: mlp_8
+  - override /objective: cmaes_wide
+  - override /model: terms_cooling
 
 task:
   _target_: openlm.tasks.maxcut.task.MaxCut
@@ -13,8 +15,8 @@ task:
   max_flips: null
   train_flips: null
   flips_per_variable: 200
-  train_flips_per_variable: 100
-  features: 24
+  train_flips_per_variable: 300
+  features: [net_breaks, net_makes, age, log_degree, progress]
   stay: true
   picks: 1
   format: null
@@ -28,15 +30,14 @@ optimizer:
   weight_decay: 0.1
   schedule: one_cycle
 data:
-  length: 100 # vertices
+  length: 600 # vertices
   density: 6 # the mean degree
-  curriculum: [100, 300, 500]
-  batch_size: 1
+  batch_size: 2
   val_size: 8
   test_length: 1000
   test_density: 10
   test_size: 4
   curve_lengths: []
 trainer:
-  max_steps: 900
-  val_check_interval: 300
+  max_steps: 400
+  val_check_interval: 400

@@ -1,39 +1,38 @@
 # @package _global_
+# A table that starts as probSAT, and that evolution improves. experiment=sat_table, which is the
+# bundled policy, adds 5-SAT to this.
 defaults:
-  - override /objective: reinforce
-  - override /model: mlp_32
+  - override /objective: es_wide
+  - override /model: terms_probsat
 
 task:
   _target_: openlm.tasks.sat.task.SAT
   tries: 25
   max_flips: 100000
-  train_flips: 400
+  train_flips: null
   flips_per_variable: 200
-  train_flips_per_variable: 50
+  train_flips_per_variable: 300
   formulas: uniform
   clause_size: 3
   simplify: false
-  features: 12
+  features: [breaks, makes, weighted_breaks, weighted_makes, age, nogood_size]
   stay: false
   picks: 1
 
 decoding: sample
-mlp_depth: 1 # a network that has no depth goes without
-model:
-  depth: ${mlp_depth}
 optimizer:
-  lr: 5e-3
+  lr: 0.06
+  weight_decay: 0.0
   schedule: one_cycle
 data:
-  length: 100 # variables
-  density: 4.26 # clauses per variable, where random 3-SAT is hardest
-  batch_size: 16
-  train_size: 1500
-  val_size: 16
+  length: 3000 # variables
+  density: 4.14 # clauses per variable
+  batch_size: 1
+  val_size: 2
   test_length: 100
-  test_density: 4.26
+  test_density: 4.26 # where random 3-SAT is hardest
   test_size: 100
   curve_lengths: []
 trainer:
-  max_steps: 150
-  val_check_interval: 50
+  max_steps: 560
+  val_check_interval: 560

@@ -1,42 +1,30 @@
 """Answering and scoring the instances of any task from Python."""
 
-import copy
-import dataclasses
-import inspect
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, cast
 
-import torch
-
-from openlm.api.arguments import Keys, make_job, overrides_from, preset_of
-from openlm.configuration.evaluating import build_setup, build_test_set
-from openlm.configuration.job import Job
-from openlm.core.abilities import FileFormat, Record, beams_by_default
-from openlm.core.anytime import line_of
-from openlm.core.budget import Budget
+from openlm.configuration.answering import answering_job, build_runner, opened
+from openlm.configuration.arguments import Keys, overrides_from
+from openlm.configuration.job import Job, preset_of
+from openlm.core.anytime import Answer, Anytime, Runner
+from openlm.core.budget import MAX_FLIPS, Budget
 from openlm.core.errors import InputError, check_int, check_number
-from openlm.core.overrides import defining_class, is_overridden
-from openlm.core.problem import TASKS, fields_of, with_fields
-from openlm.core.registry import is_built_in
-from openlm.core.solver import Solver
-from openlm.core.task import Task
-from openlm.evaluation.sets import GivenSet, InstanceSet, StoredSet
-from openlm.experiment import score
-from openlm.experiment.setup import Setup
-from openlm.experiment.solve import (
-    Answer,
-    records_in,
-    score_answers,
-    solve,
-    strategy_of,
-    with_policy_for,
-)
-from openlm.runs.ckpt import TrainedPolicy
-from openlm.search.problems import MAX_FLIPS
+from openlm.core.problem import Problem
+from openlm.experiment.by_table import TableRunner
+from openlm.experiment.solve import solve
+from openlm.files.sources import Input
+from openlm.problems.reading import adopted, records_of
 
-T = TypeVar("T")
+if TYPE_CHECKING:  # `predict` loads no torch for a formula or a program within a limit
+    import torch
+
+    from openlm.core.solver import Solver
+    from openlm.core.task import Task
+    from openlm.runs.ckpt import TrainedPolicy
 
 
 def predict(
@@ -66,9 +54,10 @@ def predict(
         instances: A file or a folder, a batch, or one or a list of the objects that the task
             takes, such as NetworkX graphs. Without them, instances are generated.
         task: The task to solve, if it is not the one that the policy was trained on.
-        solver: A solver, or the name of one, such as "probsat". By default the policy runs alone.
-        time_limit: The seconds for each instance of a search task, or for a beam, which is then
-            the default for a puzzle. Reading and compiling are not counted.
+        solver: A solver, or the name of one, such as "probsat". By default it is the policy, and
+            for a puzzle's own starts its beam.
+        time_limit: The seconds for each instance of a search task, or for a beam. Reading,
+            setting up and compiling are not counted.
         max_flips: The most steps of each search. Alone, it makes the result follow from the seed.
         length: The size of the instances to generate.
         density: Their density, in the task's own unit.
@@ -76,14 +65,26 @@ def predict(
         seed: Of the generated instances, and of the solver's randomness.
         device: "cpu", "cuda" or "cuda:N". By default, batches go to a GPU if there is one, and the
             few searches of a race to the CPU.
-        settings: Any other keys of docs/settings.md, as `{"task.tries": 4}`. With a limit,
-            `{"task.colors": None}` asks for as few colours as can be found.
+        settings: Any other keys of docs/settings.md, as `{"task.tries": 4}`. With a limit, a
+            graph gets as few colours as are found, unless `task.colors` is set.
 
     Returns:
         A dictionary for each instance, which is its line of predictions.jsonl.
     """
-    request = _Request(**locals())
-    return request.carry_out(in_batches=score.predict, within_budget=_lines_of)
+    sizes = {"data.test_length": length, "data.test_density": density, "data.test_size": count}
+    budget = _budget(time_limit, max_flips)
+    job = _job(
+        policy, task, instances, sizes, overrides_from({"solver": solver}, settings), seed, device
+    )
+    job.has_budget = budget is not None
+    with job.running(), opened(job) as given:
+        if budget is not None:
+            return [one.line for one in _answers(job, build_runner(job, given), given, budget)]
+        from openlm.configuration.evaluating import build_setup, build_test_set
+        from openlm.experiment import score
+
+        setup = build_setup(job, given)
+        return score.predict(setup, build_test_set(job, setup, given))
 
 
 def evaluate(
@@ -101,174 +102,90 @@ def evaluate(
     device: str | torch.device = "auto",
     settings: Keys | None = None,
 ) -> dict[str, Any]:
-    """Score a policy or another solver. It answers the instances just as `predict` does.
+    """Score a policy or another solver, and return the figures of metrics.json.
 
-    Args:
-        policy: A trained policy, or a task or its name for that task's bundled one.
-        instances: A file or a folder, a batch, or objects such as graphs. None generates them.
-        task: The task to solve, if it is not the one that the policy was trained on.
-        solver: A solver, or the name of one. By default the policy runs alone.
-        time_limit: The seconds for each instance of a search task, or for a beam. With this or
-            `max_flips`, the metrics are over each instance's best answer, not all its tries.
-        max_flips: The most steps of each search.
-        length: The size of the instances to generate.
-        density: Their density, in the task's own unit.
-        count: Their number.
-        seed: Of the generated instances, and of the solver's randomness.
-        device: "cpu", "cuda" or "cuda:N".
-        settings: Any other keys of docs/settings.md.
-
-    Returns:
-        The figures of metrics.json, such as "test/solved_rate".
+    It answers the instances just as `predict` does, whose arguments `policy`, `instances`, `task`,
+    `solver`, `length`, `density`, `count`, `seed`, `device` and `settings` it has. With
+    `time_limit` or `max_flips`, the metrics are over each instance's best answer alone.
     """
-    request = _Request(**locals())
-    return request.carry_out(in_batches=score.score, within_budget=score_answers)
+    from openlm.configuration.evaluating import build_setup, build_test_set
+    from openlm.experiment import score
+
+    sizes = {"data.test_length": length, "data.test_density": density, "data.test_size": count}
+    budget = _budget(time_limit, max_flips)
+    job = _job(
+        policy, task, instances, sizes, overrides_from({"solver": solver}, settings), seed, device
+    )
+    job.has_budget = budget is not None
+    with job.running(), opened(job) as given:
+        setup = build_setup(job, given)
+        if budget is not None:
+            return score.score_answers(setup, _answers(job, setup, given, budget))
+        return score.score(setup, build_test_set(job, setup, given))
 
 
-@dataclass(frozen=True)
-class _Request:
-    """The arguments that `predict` and `evaluate` share."""
-
-    policy: TrainedPolicy | Task | str
-    instances: object
-    task: Task | str | None
-    solver: Solver | str | None
-    time_limit: float | None
-    max_flips: int | None
-    length: int | None
-    density: float | None
-    count: int | None
-    seed: int
-    device: str | torch.device
-    settings: Keys | None
-
-    def carry_out(
-        self,
-        in_batches: Callable[[Setup, InstanceSet], T],
-        within_budget: Callable[[Setup, Iterator[Answer]], T],
-    ) -> T:
-        def work(job: Job) -> T:
-            setup = build_setup(job)
-            if not self._has_budget:
-                instances = self._instance_set(job, setup.task, setup)
-                return in_batches(with_policy_for(setup, instances), instances)
-            strategy = strategy_of(setup.task, setup.solver)
-            chosen = self._chosen_fields(job)
-            defaults = {k: x for k, x in strategy.task_defaults.items() if k not in chosen}
-            setup = replace(setup, task=with_fields(setup.task, **defaults))
-            records = records_in(
-                self._instance_set(job, strategy.for_generating(setup.task), setup), strategy
-            )
-            steps = self.max_flips
-            if steps is None and "max_flips" in chosen:
-                steps = vars(setup.task)["max_flips"]
-            budget = Budget(self.time_limit, steps)
-            return within_budget(setup, solve(setup, records, budget, job.settings["seed"]))
-
-        self._check()
-        return self._job().carry_out(work)
-
-    @property
-    def _has_budget(self) -> bool:
-        return self.time_limit is not None or self.max_flips is not None
-
-    @property
-    def _is_path(self) -> bool:
-        return isinstance(self.instances, str | Path)
-
-    @property
-    def _named_task(self) -> Task | str | None:
-        """The task that the caller gave, and did not leave to a trained policy."""
-        return self.task or (None if isinstance(self.policy, TrainedPolicy) else self.policy)
-
-    def _check(self) -> None:
-        if not isinstance(self.policy, TrainedPolicy | Task | str):
-            kind = type(self.policy).__name__
-            raise InputError(f"the policy must come from train or load_policy, not be a {kind}")
-        sizes = self.length, self.density, self.count
-        if self.instances is not None and not self._is_path and sizes != (None, None, None):
-            raise InputError(
-                "length, density and count are for generated instances, not for given ones"
-            )
-        if self.time_limit is not None:
-            check_number("time_limit", self.time_limit, 0)
-        if self.max_flips is not None:
-            check_int("max_flips", self.max_flips, 0, MAX_FLIPS)
-
-    def _job(self) -> Job:
-        trained = self.policy if isinstance(self.policy, TrainedPolicy) else None
-        task = self._named_task or (trained.task if trained else "")
-        defaults: dict[str, object] = {"ckpt_path": "bundled", "data.curve_lengths": []}
-        if preset_of(task) is None:
-            if self.instances is None and self.length is None:
-                raise InputError("give the instances, or the length of those to generate")
-            defaults["data.length"] = "${data.test_length}"
-            defaults["data.density"] = "${data.test_density}"
-        if self._has_budget and self._beams_by_default(task):
-            defaults["solver"] = "beam"
-        elif self._has_budget and self.solver != "beam":
-            defaults["trainer.accelerator"] = "cpu"  # a few searches would give a GPU no work
-        arguments = {
-            "solver": self.solver,
-            "data.test_length": self.length,
-            "data.test_density": self.density,
-            "data.test_size": self.count,
-            "data.test_path": self.instances if self._is_path else None,
-        }
-        overrides = overrides_from(arguments, self.settings)
-        job = make_job("evaluate", task, defaults, overrides, self.seed, self.device)
-        if trained is not None:  # a copy, since it moves to the device
-            job.given["policy"] = TrainedPolicy(trained.task, copy.deepcopy(trained.network).eval())
-        if self.instances is not None and not self._is_path:
-            # No file is opened. With a path, a setting for generating gets its warning as unused.
-            job.settings["data"]["test_path"] = "given"
-        return job
-
-    @staticmethod
-    def _beams_by_default(task: Task | str) -> bool:
-        if isinstance(task, Task):
-            return beams_by_default(type(task))
-        return task in TASKS.built_in_names() and beams_by_default(TASKS.find(task, built_in=True))
-
-    def _chosen_fields(self, job: Job) -> set[str]:
-        """The task's fields that the caller has set, which a strategy's defaults leave alone."""
-        chosen = {
-            key.removeprefix("task.") for key in job.overridden_keys if key.startswith("task.")
-        }
-        if isinstance(task := self._named_task, Task):
-            chosen |= {name for name, x in fields_of(task).items() if getattr(task, name) != x}
-        return chosen
-
-    def _instance_set(self, job: Job, task: Task, setup: Setup) -> InstanceSet:
-        if self.instances is None or self._is_path:
-            return build_test_set(job, task, setup.solver.uses_policy)
-        found = _set_of_objects(task, self.instances, self.seed)
-        if not len(found):
-            raise InputError("there are no instances")
-        return found
+def _budget(time_limit: float | None, max_flips: int | None) -> Budget | None:
+    if time_limit is not None:
+        check_number("time_limit", time_limit, 0)
+    if max_flips is not None:
+        check_int("max_flips", max_flips, 0, MAX_FLIPS)
+    return None if time_limit is None and max_flips is None else Budget(time_limit, max_flips)
 
 
-def _set_of_objects(task: Task, instances: object, seed: int) -> InstanceSet:
-    """A batch as the task makes them, or the objects of another library that the task adopts."""
-    if _is_batch(task, instances):
-        return GivenSet(task, instances, seed)
-    if not isinstance(task, FileFormat) or not is_overridden(type(task), FileFormat, "adopt"):
-        kind = type(instances).__name__
-        raise InputError(f"task={task.name} takes a path or a batch, not a {kind}")
-    adopted = map(task.adopt, instances if isinstance(instances, list | tuple) else [instances])
-    records = (Record(str(n), getattr(one, "size", 1), one) for n, one in enumerate(adopted))
-    return StoredSet(task, records, seed)
-
-
-def _is_batch(task: Task, instances: object) -> bool:
-    """A built-in task says what its batches are. A user's are tensors, or dataclasses of them."""
-    owner = defining_class(type(task), "generate")
-    if owner is not None and is_built_in(owner):
-        return isinstance(
-            instances, inspect.get_annotations(task.generate, eval_str=True)["return"]
+def _job(
+    policy: TrainedPolicy | Task | str,
+    task: Task | str | None,
+    instances: object,
+    sizes: Keys,
+    overrides: Keys,
+    seed: int,
+    device: object,
+) -> Job:
+    is_path = isinstance(instances, str | Path)
+    if instances is not None and not is_path and any(x is not None for x in sizes.values()):
+        raise InputError(
+            "length, density and count are for generated instances, not for given ones"
         )
-    return isinstance(instances, torch.Tensor) or dataclasses.is_dataclass(instances)
+    overrides = overrides_from(
+        {**sizes, "data.test_path": instances if is_path else None}, overrides
+    )
+    named: Task | type[Task] | str
+    if isinstance(policy, Problem | str):
+        named = task or policy
+    else:
+        from openlm.runs.ckpt import TrainedPolicy
+
+        if not isinstance(policy, TrainedPolicy):
+            kind = type(policy).__name__
+            raise InputError(f"the policy must come from train or load_policy, not be a {kind}")
+        named, overrides = task or type(policy.task), {**overrides, "ckpt_path": policy}
+    if preset_of(named) is None and instances is None and "data.test_length" not in overrides:
+        raise InputError("give the instances, or the length of those to generate")
+    job = answering_job(named, overrides, seed, device)
+    job.takes_task_of_policy = isinstance(named, type)
+    if instances is not None and not is_path:
+        job.given["instances"] = instances
+        job.settings["data"]["test_path"] = "given"  # a setting for generating is then unused
+    return job
 
 
-def _lines_of(setup: Setup, answers: Iterator[Answer]) -> list[dict[str, Any]]:
-    return [line_of(answer.name, answer.result) for answer in answers]
+def _answers(job: Job, runner: Runner, given: Input | None, budget: Budget) -> Iterator[Answer]:
+    """All instances are read first, so that no time limit counts it."""
+    task = runner.task
+    if budget.steps is not None and not isinstance(task, Anytime):
+        raise InputError(f"task={task.name} makes no flips, so it takes no limit on them")
+    if budget.steps is None and isinstance(task, Anytime):
+        chosen = job.chosen_fields(type(task)).get("max_flips")
+        budget = replace(budget, steps=cast(int | None, chosen))
+    if isinstance(runner, TableRunner):
+        records = (
+            adopted(task, job.given["instances"])
+            if given is None
+            else records_of(task, given, True)
+        )
+    else:
+        from openlm.configuration.evaluating import build_test_set
+        from openlm.experiment.setup import Setup, records_in
+
+        records = records_in(build_test_set(job, cast(Setup, runner), given))
+    return solve(runner, list(records), budget)

@@ -11,7 +11,7 @@ from openlm.core.noise import Noise
 from openlm.evaluation.sets import GeneratedSet
 from openlm.problems.reading import read_records
 from openlm.rollout.loop import rollout
-from openlm.runs import ckpt
+from openlm.runs import ckpt, finding
 from openlm.runs.ckpt import TrainedPolicy
 from openlm.runs.devices import parse_device
 from openlm.tasks.openxor.instances import Instances
@@ -57,7 +57,7 @@ def load_policy(path: str | Path = "bundled", task: str = OpenXOR.name) -> Train
     In place of a path, "bundled" is the policy that ships for the task named `task`, and "latest"
     and "best" are those of its runs.
     """
-    return ckpt.load(ckpt.locate(path, task))
+    return ckpt.load(finding.locate(path, task))
 
 
 def solve(instances: Instances, policy: TrainedPolicy | None = None) -> Tensor:

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import torch
 
-from openlm.api.arguments import Keys, make_job, overrides_from, preset_of
-from openlm.configuration.job import Job
+from openlm.configuration.arguments import Keys, make_job, overrides_from
+from openlm.configuration.job import Job, preset_of
 from openlm.core.abilities import Teacher
 from openlm.core.errors import InputError
 from openlm.core.network import Network, takes
@@ -77,8 +77,8 @@ def train(
     job = make_job("train", task, defaults, overrides, seed, device)
     if folder is not None:
         job.run.folder = RunFolder(Path(folder).expanduser())
-    with signals.borrowed(), torch.random.fork_rng(devices=[]):
-        return job.carry_out(_train)
+    with signals.borrowed(), torch.random.fork_rng(devices=[]), job.running():
+        return _train(job)
 
 
 def _in_place_of_a_preset(task: object, network: object) -> Keys:

@@ -9,7 +9,8 @@ from torch.nn.functional import pad
 
 from openlm.core.batch import Batch
 from openlm.core.errors import InputError
-from openlm.core.noise import GAMMA, mix
+from openlm.core.keys import GAMMA
+from openlm.core.noise import mix
 from openlm.core.observation import Observation
 from openlm.core.task import Task
 from openlm.core.trees import leaves, map_tensors, tensors

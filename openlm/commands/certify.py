@@ -10,7 +10,7 @@ from openlm.core.network import takes
 from openlm.core.overrides import STEP_METHODS, overridden_after
 from openlm.evaluation.sets import CPU
 from openlm.rollout.loop import to_logits
-from openlm.runs import ckpt, outputs
+from openlm.runs import ckpt, finding, outputs
 from openlm.tasks.openxor.prover import prove
 from openlm.tasks.openxor.task import OpenXOR
 
@@ -18,7 +18,7 @@ from openlm.tasks.openxor.task import OpenXOR
 def main(args: Namespace) -> int:
     for module in args.imports:
         locate(module)
-    path = ckpt.locate(args.ckpt, OpenXOR.name)
+    path = finding.locate(args.ckpt, OpenXOR.name)
     trained = ckpt.load(path)
     if not isinstance(trained.task, OpenXOR):
         raise InputError(f"a policy for task={trained.task.name} cannot be decided: only OpenXOR's")

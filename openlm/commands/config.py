@@ -7,10 +7,13 @@ from typing import Any, cast
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig, OmegaConf
 
+from openlm.commands.search_path import is_users, users_folders
+from openlm.configuration.composer import OPTION_GROUPS
 from openlm.configuration.keys import GROUPS, TOP_LEVEL
 from openlm.core.building import Settings
 from openlm.core.errors import InputError
 from openlm.core.settings import declarations
+from openlm.runs import migrations
 
 log = logging.getLogger(__name__)
 
@@ -83,3 +86,27 @@ def override_key(override: str) -> str:
 def overridden_keys() -> list[str]:
     """The keys and groups that the command line set for this job."""
     return [override_key(override) for override in HydraConfig.get().overrides.task]
+
+
+def choices() -> dict[str, str]:
+    """The built-in options of the task and the experiment, and of other groups that were typed."""
+    picked = HydraConfig.get().runtime.choices
+    groups = {"task", "experiment", *overridden_keys()} & set(OPTION_GROUPS)
+    return {
+        group: str(picked[group])
+        for group in groups
+        if picked.get(group) and not is_users(group, picked[group])
+    }
+
+
+def for_hydra(arguments: list[str]) -> list[str]:
+    """Training may end up with another network or objective than Hydra's, as when it resumes.
+
+    So their keys may be new to Hydra. The class that is built refuses any that it does not have.
+    """
+    if any(override_key(x) == "ckpt_path" and not x.endswith("=null") for x in arguments):
+        files = (
+            path for folder in users_folders(arguments) for path in folder.glob("experiment/*")
+        )
+        arguments = migrations.of_command_line(arguments, [path.stem for path in files])
+    return [f"++{x}" if re.match(r"(model|objective)\.\w+=", x) else x for x in arguments]

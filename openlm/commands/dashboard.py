@@ -4,7 +4,7 @@ from argparse import Namespace
 from typing import Any
 
 from openlm.core.errors import InputError, import_extra
-from openlm.runs.loggers import STEP, wandb_mode
+from openlm.runs.wandb_runs import STEP, wandb_mode
 
 _CURVES = ("train/loss", "val/exact_accuracy", "train/instances_per_second", "train/lr")
 _RESULTS = ("test/exact_accuracy", "test/checkpoint_accuracy", "test/target_accuracy")

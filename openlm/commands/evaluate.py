@@ -1,22 +1,23 @@
 """`openlm evaluate`: run a solver over a test set, and write its answers and figures."""
 
+from openlm.configuration.answering import opened
 from openlm.configuration.evaluating import build_setup, build_test_set, check_folder
 from openlm.configuration.job import Job
 from openlm.evaluation.driver import score_to_optimise
 from openlm.experiment.score import score_into_folder
-from openlm.experiment.solve import with_policy_for
 from openlm.runs.tracking import Tracking
 
 
 def run(job: Job) -> float | None:
     """Evaluate, and return the task's headline figure, which a sweeper optimises."""
     job.run.tracking = job.build(Tracking, "logger")
-    setup = build_setup(job)
-    instances = build_test_set(job, setup.task, setup.solver.uses_policy)
+    with opened(job) as given:
+        setup = build_setup(job, given)
+        instances = build_test_set(job, setup, given)
     if job.run.folder is not None:
         check_folder(job, job.run.folder, setup)
     figures = score_into_folder(
-        with_policy_for(setup, instances),
+        setup,
         instances,
         job.run,
         keep_predictions=job.settings["predictions"],

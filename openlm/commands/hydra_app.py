@@ -126,18 +126,18 @@ class _Application:
         settings = config.resolve(cfg)
         run = Run(self.command, folder, config.for_the_record(cfg))
         run.first_rank = self._is_first_rank(cfg)
-        return Job(run, settings, config.overridden_keys())
+        return Job(run, settings, config.overridden_keys(), choices=config.choices())
 
     def _run(self, job: "Job") -> float | None:
-        from openlm.runs.devices import keep_freed_memory
+        from openlm.core.memory import keep_freed_memory
 
         keep_freed_memory()
         sys.argv = self.full_argv  # Lightning starts the other ranks from it
         if not job.run.first_rank:
             logging.getLogger("openlm").setLevel(logging.WARNING)
         run = importlib.import_module(f"openlm.commands.{self.command}").run
-        with signals.saving_before_requeue():
-            score: float | None = job.carry_out(run)
+        with signals.saving_before_requeue(), job.running():
+            score: float | None = run(job)
         return score
 
 
@@ -161,7 +161,7 @@ def main(command: str, arguments: list[str]) -> int:
             mistakes.append(error)  # raised below: Hydra would print a line of its own first
         return None
 
-    sys.argv = [sys.argv[0], *arguments]
+    sys.argv = [sys.argv[0], *(config.for_hydra(arguments) if command == "train" else arguments)]
     outcomes = []
     try:
         hydra.main(str(conf_folder()), command, version_base="1.3")(task)()

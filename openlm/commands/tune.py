@@ -8,42 +8,47 @@ from typing import cast
 import torch
 
 from openlm.commands import solve_flags as flags
+from openlm.configuration.evaluating import build_setup
 from openlm.core import clock, stop
-from openlm.core.anytime import anytime_of
+from openlm.core.anytime import Anytime
 from openlm.core.budget import Budget
-from openlm.core.building import locate
 from openlm.core.errors import InputError
+from openlm.core.memory import keep_freed_memory
 from openlm.core.network import Network
-from openlm.core.problem import fields_of, with_fields
+from openlm.core.problem import with_default_fields
 from openlm.core.task import Task
-from openlm.experiment.solve import strategy_of
+from openlm.experiment.setup import Setup
 from openlm.experiment.tune import Comparison, Tuned, tune
-from openlm.problems.reading import open_input, records_of
-from openlm.runs import ckpt, devices, outputs
+from openlm.problems.reading import Records, open_input, records_of
+from openlm.runs import ckpt, outputs
 from openlm.runs.console import print_line, progress_bar
 
 log = logging.getLogger(__name__)
 
 
 def main(args: Namespace) -> int:
-    budget = Budget(args.time_limit)  # it includes reading the files
-    devices.keep_freed_memory()
-    flags.check_flags(args)
-    output: Path = args.output.expanduser()
-    for module in args.imports:
-        locate(module)
-    kind = None if args.task is None else flags.named_task(args.task)
-    with open_input(kind, args.file) as given:
-        kind = flags.task_of(given, kind, args)
-        if anytime_of(kind) is None:
+    keep_freed_memory()
+    flags.check_shared_flags(args)
+    task = flags.named_task(args)
+    with open_input(task if isinstance(task, type) else None, args.file) as given:
+        task = task or flags.task_told_by(given, args, searches_only=True)
+        if not issubclass(kind := flags.class_of(task), Anytime):
             raise InputError(f"task={kind.name} is no search, so train it with openlm train")
-        setup = flags.setup_for(kind, flags.solver_of(kind, args), args, has_budget=True)
-        unread = records_of(setup.task, given, for_policy=True)
-        outputs.check_named(output, flags.inputs_of(args, unread))
-        records = list(unread)
+        job = flags.job_of(task, args)
+        job.has_budget = True
+        with job.running():
+            setup = build_setup(job, given)
+            return _tune(setup, records_of(setup.task, given, for_policy=True), args)
+
+
+def _tune(setup: Setup, unread: Records, args: Namespace) -> int:
+    budget = Budget(args.time_limit)  # it includes reading the files
+    output: Path = args.output.expanduser()
+    outputs.check_named(output, flags.inputs_of(args, unread))
+    records = list(unread)
     threads = torch.get_num_threads()
     cores = "one thread" if threads == 1 else f"{threads} threads"
-    log.info("Tuning for task=%s on %d instances, with %s", kind.name, len(records), cores)
+    log.info("Tuning for task=%s on %d instances, with %s", setup.task.name, len(records), cores)
 
     with progress_bar() as bar, stop.deferring():
         row = bar.add_task("Tuning", total=round(args.time_limit), note="")
@@ -51,7 +56,7 @@ def main(args: Namespace) -> int:
         def show(note: str) -> None:
             bar.update(row, completed=min(args.time_limit, clock.now() - budget.started), note=note)
 
-        tuned = tune(setup, records, budget, flags.seed_of(args), show)
+        tuned = tune(setup, records, budget, show)
         bar.update(row, completed=round(args.time_limit), note="seconds")
     unchecked = outputs.unused(output.with_suffix(".unchecked.ckpt"))
     if (comparison := tuned.comparison) is None:
@@ -92,13 +97,12 @@ def _in_words(comparison: Comparison) -> str:
 
 
 def _save(path: Path, tuned: Tuned, network: Network, args: Namespace) -> None:
-    recipe = {"tuned_from": args.ckpt or "bundled", "seed": flags.seed_of(args)}
+    recipe = {"tuned_from": args.ckpt or "bundled", "seed": args.seed or 0}
     ckpt.save(path, ckpt.TrainedPolicy(_without_racing(tuned.start.task), network), recipe)
 
 
 def _without_racing(task: Task) -> Task:
     """The fields that solving within a budget has set go back to their defaults."""
-    defaults = fields_of(task)
-    left_open = [name for name in defaults if getattr(task, name) is None]
-    names = *strategy_of(task).task_defaults, *left_open
-    return with_fields(task, **{name: defaults[name] for name in names})
+    search = cast(Anytime, task)
+    unset = [name for name in search.open_fields if getattr(task, name) is None]
+    return with_default_fields(task, [*search.usual_fields(has_budget=True), *unset])

@@ -61,13 +61,6 @@ class CommonKeys:
         bool,
         Setting("Puts a replayed step loop through torch.compile.", used_only_when=(NETWORK_RUNS,)),
     ] = False
-    mlp_depth: Annotated[
-        int | None,
-        Setting(
-            "The model.depth that a task or an experiment asks of any network that has one.",
-            used_only_when=(_NOT_FROM_CKPT,),
-        ),
-    ] = None
 
 
 @dataclass(frozen=True)

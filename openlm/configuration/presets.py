@@ -1,45 +1,169 @@
-"""Fitting a task's preset to what the user has set. A key that the user typed is never changed."""
+"""Fitting a task's preset to what the user has set, and to a run that is resumed.
 
+Only settings that the user has left to the preset are ever changed.
+"""
+
+import copy
+import inspect
 import logging
+from collections.abc import Collection
 from pathlib import Path
+from typing import cast
 
+from openlm.configuration.composer import compose, keys_of_file, options
 from openlm.configuration.job import Job
-from openlm.core.building import Settings
+from openlm.configuration.recipe import RESUMED_TRAINER_KEYS
+from openlm.core.building import Settings, target_of
+from openlm.core.network import Network
 from openlm.core.objective import Objective
 from openlm.core.problem import with_fields
 from openlm.core.registry import is_built_in
 from openlm.core.task import Task
+from openlm.learn.cmaes import CMAES
+from openlm.learn.es import Evolution
 from openlm.learn.ppo import PPO
 from openlm.learn.reinforce import PolicyGradient
-from openlm.runs import ckpt
+from openlm.networks.mlp import MLP
+from openlm.runs import ckpt, finding
+from openlm.runs.folder import RunFolder, flatten
 from openlm.search import SearchTask
 
 log = logging.getLogger(__name__)
 
+_GROUPS = ("task", "model", "objective", "optimizer", "data")
 # A policy gradient keeps every step, and PPO also makes them in the slow step loop.
 _FLIPS_FOR_REINFORCE, _FLIPS_FOR_PPO, _LENGTH_FOR_GRADIENTS = 400, 200, 50
 
 
-def fit_preset(job: Job, task: Task, objective: Objective, resume_from: Path | None) -> Task:
-    """The task to train on. `job` gets any changes to its data.
+def settle_recipe(job: Job, resume_from: Path | None) -> None:
+    """Before anything is built from the job's settings."""
+    picked = {group: x for group, x in job.choices.items() if x in options(group)}
+    experiment = picked.pop("experiment", None)
+    usual = compose("train", picked)
+    for_network = f"{picked.get('task')}_mlp"
+    if (
+        for_network in options("experiment")
+        and experiment in (None, "optuna")
+        and _is_no_table(job, picked["task"], resume_from)
+    ):
+        log.info(
+            "task=%s trains a table, so for your policy the rest is experiment=%s",
+            picked["task"],
+            for_network,
+        )
+        experiment = for_network
+        source = compose("train", {**picked, "experiment": experiment})
+        typed = [key for key in job.overridden_keys if key not in picked]
+        _take(job, usual, source, [*typed, *job.given])
+        if "model.depth" in keys_of_file("experiment", experiment) - {*typed}:
+            job.settings["model"]["depth"] = job.run.config["model"]["depth"] = source["model"][
+                "depth"
+            ]
+        usual = source
+    if experiment is not None and "model.depth" in keys_of_file("experiment", experiment):
+        _drop_depth(job)
+    if resume_from is not None:
+        typed = [key for key in job.overridden_keys if key != "task"]
+        before = flatten(job.settings)
+        _take(job, usual, _settings_of_run(job, resume_from), [*typed, *job.given])
+        if taken := [key for key, x in flatten(job.settings).items() if before.get(key) != x]:
+            log.info("These settings are the run's: %s", ", ".join(taken))
 
-    A run that is resumed keeps what it began with, which an earlier release may have chosen.
-    """
+
+def _is_no_table(job: Job, task: str, resume_from: Path | None) -> bool:
+    """Whether the user's network, features or objective do not suit a table's recipe."""
+    settings, preset = job.settings, compose("train", {"task": task})
+    objective, base = job.given.get("objective"), cast(type, Objective)
+    kind = type(objective) if objective else target_of(base, settings, "objective")[0]
+    source = cast(ckpt.TrainedPolicy | None, job.given.get("init_from"))
+    if source is None and settings["init_from"] is not None:
+        source = ckpt.load(resume_from or finding.locate(str(settings["init_from"]), task))
+    return (
+        settings["task"].get("features") != preset["task"]["features"]
+        or "model" in job.given
+        or not isinstance(settings["model"], dict)
+        or settings["model"].keys() != preset["model"].keys()
+        or settings["model"]["_target_"] != preset["model"]["_target_"]
+        or not issubclass(kind, Evolution | CMAES)
+        or not settings["objective"].keys() <= {"_target_", *inspect.signature(kind).parameters}
+        or (source is not None and source.network.name != "terms")
+    )
+
+
+def _drop_depth(job: Job) -> None:
+    """An experiment sets the depth of any network. One that has none goes without."""
+    given = job.given.get("model")
+    kind: type[object] = target_of(Network, job.settings, "model", MLP)[0]
+    kind = given if isinstance(given, type) else kind
+    if (
+        "depth" not in inspect.signature(kind.__init__).parameters
+        and "model.depth" not in job.overridden_keys
+    ):
+        for settings in (job.settings, job.run.config):
+            settings["model"].pop("depth", None)
+
+
+def _settings_of_run(job: Job, path: Path) -> Settings:
+    """Nothing stored may name code to import, so a class must be a preset's or the job's."""
+    folder, recipe = RunFolder(path.parent.parent), ckpt.read(path)[ckpt.KEY]["recipe"]
+    stored = folder.config() if folder.ckpt.parent == path.parent else {}
+    for key, value in recipe.items():
+        is_partial = key in ("data", "trainer")
+        stored[key] = stored.get(key, job.settings[key]) | value if is_partial else value
+    for group in ("task", "model", "objective", "data"):
+        known = [job.settings, *(compose("train", {group: x}) for x in options(group))]
+        target = stored.get(group, {}).get("_target_")
+        if target not in [one[group].get("_target_") for one in known]:
+            return {}
+    is_same_task = stored.get("task", {}).get("_target_") == job.settings["task"].get("_target_")
+    return stored if is_same_task or "task" not in job.overridden_keys else {}
+
+
+def _take(job: Job, usual: Settings, source: Settings, typed: Collection[str]) -> None:
+    """Give each setting that is neither `typed` nor other than `usual` the value in `source`."""
+
+    def rebased(now: Settings, usual: Settings, source: Settings, prefix: str) -> Settings:
+        result = dict(source)
+        for key, value in now.items():
+            trio = value, usual.get(key, ()), source.get(key, ())
+            if prefix + key not in typed and all(isinstance(one, dict) for one in trio):
+                is_users_class = value.get("_target_") not in (
+                    trio[1].get("_target_"),
+                    trio[2].get("_target_"),
+                )
+                result[key] = value if is_users_class else rebased(*trio, f"{prefix}{key}.")
+            elif prefix + key in typed or key not in usual or usual[key] != value:
+                result[key] = value
+        return result
+
+    if not source:
+        return
+    for settings in (job.settings, job.run.config):
+        taken = {
+            key: source[key] for key in (*_GROUPS, "seed", "decoding", "init_from") if key in source
+        }
+        loop = {key: x for key, x in source["trainer"].items() if key in RESUMED_TRAINER_KEYS}
+        taken["trainer"] = settings["trainer"] | loop
+        settings.update(copy.deepcopy(rebased(settings, usual, taken, "")))
+
+
+def fit_limits(job: Job, task: Task, objective: Objective) -> Task:
+    """The task for a new run to train on. `job` gets any changes to its data."""
     typed = set(job.overridden_keys)
-    changes: Settings = {}
-    if "data.length" in typed:
-        changes["data.curriculum"] = None
-    if _has_limits_for_evolution(task, typed) and isinstance(objective, PolicyGradient):
-        flips = _FLIPS_FOR_PPO if isinstance(objective, PPO) else _FLIPS_FOR_REINFORCE
+    changes: Settings = {"data.curriculum": None} if "data.length" in typed else {}
+    # The presets of the graph tasks let a search grow with its instance, which suits evolution.
+    is_preset = is_built_in(type(task)) and "task.train_flips_per_variable" not in typed
+    grows = is_preset and isinstance(task, SearchTask) and task.train_flips is None
+    if grows and isinstance(objective, PolicyGradient):
         changes |= {
-            "task.train_flips": flips,
+            "task.train_flips": _FLIPS_FOR_PPO
+            if isinstance(objective, PPO)
+            else _FLIPS_FOR_REINFORCE,
             "data.curriculum": None,
             "data.length": _LENGTH_FOR_GRADIENTS,
         }
-    recipe = {} if resume_from is None else ckpt.read(resume_from)[ckpt.KEY]["recipe"]
     for key in sorted(changes.keys() - typed):
-        group, name = key.split(".")
-        value = recipe.get(group, {}).get(name, changes[key])
+        (group, name), value = key.split("."), changes[key]
         if job.settings[group].get(name, value) != value:
             log.info(
                 "To suit your other settings, %s is %s", key, "null" if value is None else value
@@ -47,9 +171,3 @@ def fit_preset(job: Job, task: Task, objective: Objective, resume_from: Path | N
             job.settings[group][name] = job.run.config[group][name] = value
             task = with_fields(task, **{name: value}) if group == "task" else task
     return task
-
-
-def _has_limits_for_evolution(task: Task, typed: set[str]) -> bool:
-    """The presets of the graph tasks let a search grow with its instance."""
-    is_preset = is_built_in(type(task)) and "task.train_flips_per_variable" not in typed
-    return is_preset and isinstance(task, SearchTask) and task.train_flips is None

@@ -10,6 +10,7 @@ from openlm.runs.folder import flatten
 
 _TRAINING_DATA = ("length", "density", "batch_size", "train_size", "train_path", "curriculum")
 _TRAINING_LOOP = ("accumulate_grad_batches", "gradient_clip_val", "precision")
+RESUMED_TRAINER_KEYS = (*_TRAINING_LOOP, "max_steps", "val_check_interval")
 
 
 def recipe_of(recorded: Settings) -> Settings:

@@ -1,6 +1,5 @@
 """Where a training run starts: afresh, from another run's weights, or where it had stopped."""
 
-import inspect
 import logging
 import os
 from pathlib import Path
@@ -14,12 +13,12 @@ from openlm.core.network import Network, build_network, check_storable
 from openlm.core.task import Task
 from openlm.learn.module import OpenLM
 from openlm.networks.mlp import MLP
-from openlm.runs import ckpt, reuse
+from openlm.runs import ckpt, finding, reuse
 
 log = logging.getLogger(__name__)
 
 
-def resume_point(job: Job, task: Task) -> Path | None:
+def resume_point(job: Job, task_name: str) -> Path | None:
     choice = job.settings["ckpt_path"]
     own = (
         job.run.folder.ckpt if job.run.folder is not None and job.run.folder.ckpt.exists() else None
@@ -28,7 +27,7 @@ def resume_point(job: Job, task: Task) -> Path | None:
     if own is not None and (choice == "auto" or int(os.environ.get("SLURM_RESTART_COUNT", 0)) > 0):
         path = own
     elif choice not in (None, "auto"):
-        path = ckpt.locate(str(choice), task)
+        path = finding.locate(str(choice), task_name)
         if own is not None and path.exists() and path.samefile(own):
             path = own
     if path is not None and "optimizer_states" not in ckpt.read(path):
@@ -61,7 +60,9 @@ def check_same_recipe(path: Path, module: OpenLM) -> None:
         raise InputError(f"cannot resume {path} with other settings: {'; '.join(changed)}")
 
 
-def task_and_network(job: Job, task: Task, resume_from: Path | None) -> tuple[Task, Network]:
+def task_and_network(
+    job: Job, task: Task, chosen: Settings, resume_from: Path | None
+) -> tuple[Task, Network]:
     """With `init_from`, the network and what it sees are the ckpt's, unless the user set them."""
     kind, arguments = target_of(Network, job.settings, "model", MLP)  # this imports a user's class
     given = job.given.get("model")
@@ -69,14 +70,12 @@ def task_and_network(job: Job, task: Task, resume_from: Path | None) -> tuple[Ta
         kind = given
     network = given if isinstance(given, Network) else None
     source = cast(ckpt.TrainedPolicy | None, job.given.get("init_from"))
-    if network is None and kind is not MLP:
-        _fit_depth(job, kind, arguments)
     if source is None and job.settings["init_from"] is not None:
-        source = ckpt.load(resume_from or ckpt.locate(str(job.settings["init_from"]), task))
+        source = ckpt.load(resume_from or finding.locate(str(job.settings["init_from"]), task))
     if source is not None:
-        task = reuse.for_fine_tuning(task, source.task, job.overridden_keys)
+        task = reuse.for_fine_tuning(task, source.task, chosen)
         job.run.config["task"] |= {field: getattr(task, field) for field in task.policy_fields}
-        if not any(key.partition(".")[0] in ("model", "mlp_depth") for key in job.overridden_keys):
+        if not any(key.partition(".")[0] == "model" for key in job.overridden_keys):
             kind = type(source.network)
             arguments = source.network.settings
             job.run.config["model"] = model_settings(source.network)
@@ -91,16 +90,3 @@ def task_and_network(job: Job, task: Task, resume_from: Path | None) -> tuple[Ta
             source.network, network, task.network_shape[0] - source.task.network_shape[0]
         )
     return task, network
-
-
-def _fit_depth(job: Job, kind: type[Network], arguments: Settings) -> None:
-    """A task or experiment that has `mlp_depth` sets `model.depth` to it, whatever the network."""
-    depth = job.settings.get("mlp_depth")
-    if depth is None or arguments.get("depth") != depth or "model.depth" in job.overridden_keys:
-        return
-    if "depth" in inspect.signature(kind.__init__).parameters:
-        log.warning(
-            "the task or experiment sets model.depth to %s: set it yourself to change that", depth
-        )
-    else:
-        del arguments["depth"], job.run.config["model"]["depth"]

@@ -1,14 +1,12 @@
 """From a training job's settings to the objects that `experiment.fit` takes."""
 
 import logging
-from typing import cast
-
-from lightning import LightningDataModule
 
 from data_modules import InstanceDataModule
 from openlm.configuration import start
+from openlm.configuration.evaluating import task_class
 from openlm.configuration.job import Job
-from openlm.configuration.presets import fit_preset
+from openlm.configuration.presets import fit_limits, settle_recipe
 from openlm.configuration.recipe import differences, recipe_of
 from openlm.configuration.unread import warn_of_unused_settings
 from openlm.core.building import Settings
@@ -31,12 +29,15 @@ log = logging.getLogger(__name__)
 def build_training(job: Job) -> Training:
     """Build everything, and refuse any mistake, before the folder is touched."""
     settings = job.settings
+    kind = task_class(job)
+    resume_from, chosen = start.resume_point(job, kind.name), job.chosen_fields(kind)
+    settle_recipe(job, resume_from)
     task: Task = job.build(Task, "task")
-    resume_from = start.resume_point(job, task)
-    task, network = start.task_and_network(job, task, resume_from)
+    task, network = start.task_and_network(job, task, chosen, resume_from)
     objective = job.build(Objective, "objective")
-    task = fit_preset(job, task, objective, resume_from)
-    data = job.build(LightningDataModule, "data", task=task, seed=settings["seed"])
+    if resume_from is None:
+        task = fit_limits(job, task, objective)
+    data = job.build(InstanceDataModule, "data", task=task, seed=settings["seed"])
     job.run.tracking = job.build(Tracking, "logger")
     module = OpenLM(
         task,
@@ -61,7 +62,7 @@ def build_training(job: Job) -> Training:
         resumed_step=start.step_of(resume_from),
         is_fine_tuning=settings["init_from"] is not None or "init_from" in job.given,
     )
-    training = Training(module, cast(InstanceDataModule, data), options, job.run)
+    training = Training(module, data, options, job.run)
     module.recipe["trainer"]["ranks"] = training.trainer.world_size  # the stream depends on it
     _check_start(job, training)
     warn_of_unused_settings(job.overridden_keys, settings, task, objective, type(data))

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Generic
 
 from openlm.core.errors import InputError
-from openlm.core.problem import InstancesT, Line
+from openlm.core.problem import InstancesT, Line, Record
 
 if TYPE_CHECKING:
     import torch
@@ -19,23 +19,6 @@ if TYPE_CHECKING:
     from openlm.core.noise import Noise
     from openlm.core.observation import Episodes, LossTerm
     from openlm.files.sources import Source
-
-
-@dataclass(frozen=True)
-class Record:
-    """One instance that was read from a file.
-
-    Attributes:
-        id: What predictions and messages call the instance.
-        size: Its share of memory, in the unit of `Task.size`.
-        data: Any object that can be pickled. The task's `collate` turns these into a batch.
-        kind: Records of different kinds never share a batch.
-    """
-
-    id: str | int
-    size: int
-    data: Any
-    kind: int = 0
 
 
 class Teacher(Generic[InstancesT]):

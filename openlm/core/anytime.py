@@ -1,135 +1,132 @@
-"""The ability to take one instance and a budget, and give better and better answers.
-
-A task has it if its class holds an `Anytime` object as `anytime_strategy`. That is what
-`openlm solve` and the `time_limit` of `openlm.predict` run.
-"""
+"""The ability to take one instance and a budget, and give better and better answers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from typing import ClassVar, Generic, Protocol
+from typing import TYPE_CHECKING, ClassVar, Protocol, Self
 
-import torch
+from openlm.core.budget import Budget, Cost
+from openlm.core.problem import Line, Problem, ProblemT, Record, with_fields
 
-from openlm.core.abilities import Record
-from openlm.core.batch import Batch
-from openlm.core.budget import Budget
-from openlm.core.errors import InputError
-from openlm.core.problem import Line
-from openlm.core.result import Result
-from openlm.core.solver import Solver
-from openlm.core.task import Task, TaskT
+if TYPE_CHECKING:
+    from openlm.core.result import Result
+    from openlm.core.solver import Solver
+
+
+@dataclass(frozen=True)
+class Answer:
+    """The best try of one attempt at an instance, as the verifier has judged it."""
+
+    line: Line  # of predictions.jsonl
+    solved: bool
+    record: Record | None = None  # None if the time ran out before any search began
+    cost: Cost | None = None  # a program's own, or the number of violated constraints
+    steps: Sequence[int] = ()  # of all the tries; none if the solver makes no steps
+    seconds: float = 0.0
+    solver: str = "policy"
+    result: "Result | None" = None  # the same as tensors, for metrics and pictures
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """An instance in the form that a runner searches, as often as it is asked to."""
+
+    record: Record
+    budget: Budget
+    encoded: object
 
 
 class Runner(Protocol):
-    """What a strategy searches with. It holds the solver, any policy, and the seed."""
+    """What makes the attempts. It holds the task, the solver, any policy, and the seed."""
 
     @property
-    def device(self) -> torch.device: ...
+    def task(self) -> Problem: ...
 
     @property
-    def solver(self) -> Solver: ...
+    def solver(self) -> "Solver | None":
+        """None for the policy's table in the kernel."""
 
-    def attempt(
-        self,
-        task: Task,
-        instances: object,
-        name: str | int,
-        number: int = 0,
-        budget: Budget | None = None,
-    ) -> Result:
-        """Solve and verify a batch of one instance. Each `number` gets noise of its own.
+    @property
+    def makes_steps(self) -> bool:
+        """Whether its solver is a local search."""
 
-        Any `budget` goes to the solver in its context.
-        """
-        ...
+    def for_instance(self, record: Record) -> Self:
+        """With the bundled policy that suits the instance, unless the user has chosen a policy."""
 
-    def announce(self, printout: "Printout") -> None:
-        """Tell of progress while the search goes on. The exit code is not read."""
-        ...
+    def prepare(self, task: Problem, record: Record, budget: Budget) -> Prepared: ...
+
+    def attempt(self, task: Problem, prepared: Prepared, number: int = 0) -> Answer:
+        """Solve and verify. Each `number` gets random numbers of its own."""
+
+
+class Anytime(Problem, ABC):
+    """How a search spends the time limit of `openlm solve` or `openlm.predict` on one instance."""
+
+    default_seconds: ClassVar[float | None] = None  # of `openlm solve`; None makes `tries` tries
+    # With a limit, these fields are None for a user's instances, unless the user sets them.
+    open_fields: ClassVar[tuple[str, ...]] = ()
+
+    def usual_fields(self, has_budget: bool) -> dict[str, object]:
+        """The fields for a user's instances, or with `has_budget` for any, unless they are set."""
+        return {}
+
+    @abstractmethod
+    def answers_within(self, record: Record, budget: Budget, runner: Runner) -> Iterator[Answer]:
+        """Ever better answers to the `record` by the `runner`, until the `budget` is spent."""
+
+    def best_answer(self, record: Record, result: "Result") -> Answer:
+        """The best of the tries at the `record` in this `result`."""
+        raise NotImplementedError
+
+    @abstractmethod
+    def with_training_effort(self, seconds: float) -> Self:
+        """The task whose training searches get steps or work for very roughly these `seconds`."""
+
+    def record_to_tune_on(self, record: Record, budget: Budget, runner: Runner) -> Record:
+        """The `record`, with any open field settled by the `runner` within the `budget`."""
+        return record
+
+    def figures_of_lines(self, lines: Sequence[Line]) -> dict[str, float | None]:
+        """What is reported of the `lines` of predictions, besides the task's metrics."""
+        return {}
+
+    def remark_on(self, answer: Answer) -> str:
+        """What `openlm solve` says of the `answer` on standard error."""
+        return str(answer.line["status"])
 
 
 @dataclass(frozen=True)
 class Printout:
-    """What `openlm solve` says of one instance."""
-
-    answer: Line | str  # for standard output: a JSON line, or text
-    remarks: str  # for standard error
-    exit_code: int
-    outranks_signal: bool = False  # whether the code stands even if a signal ended the search
+    text: str  # for standard output
+    exit_code: int  # any but 0 stands even if a signal has ended the search
+    remarks: str = ""  # for standard error
 
 
-class Anytime(ABC, Generic[TaskT]):
-    """How one task spends a budget."""
-
-    # The time that `openlm solve` gives each instance if it is given no limit. With None it makes
-    # the task's own tries instead, as evaluation does.
-    default_seconds: ClassVar[float | None] = None
-    task_defaults: ClassVar[Mapping[str, object]] = {}  # for the fields that the user has not set
-    # If the printout has room for one instance only, the advice to someone who gives several.
-    only_one_instance: ClassVar[str | None] = None
+class Competition(ABC):
+    """A problem whose field has its own way to print the answer to a single file."""
 
     @abstractmethod
-    def improve(
-        self, task: TaskT, record: Record, budget: Budget, runner: Runner
-    ) -> Iterator[Result]:
-        """Results for the instance, each better than the one before, until the budget is spent."""
+    def printout(self, answer: Answer) -> Printout | None:
+        """None if the file's format has no such way, so that a line of JSON is printed."""
 
-    @abstractmethod
-    def best_try(self, result: Result) -> Result:
-        """The one try that the result's line shows, for metrics, as if no other had been made."""
-
-    @abstractmethod
-    def records_in(self, batch: Batch) -> Iterator[Record]:
-        """The instances of a batch that the task has generated, as if they had been read."""
-
-    def for_generating(self, task: TaskT) -> TaskT:
-        """The task that generates instances, where a setting of this one is left open."""
-        return task
-
-    def with_training_effort(self, task: TaskT, seconds: float) -> TaskT:
-        """The task whose searches in training are limited to very roughly this time.
-
-        The limit is one of steps or of work, so that all members of a population get the same.
-        """
-        raise InputError(f"task={task.name} cannot be tuned")
-
-    def for_tuning(self, task: TaskT, record: Record, budget: Budget, runner: Runner) -> Record:
-        """The instance with anything settled that the task leaves open, within the `budget`."""
-        return record
-
-    def needed_bundled_policy(self, record: Record) -> str | None:
-        """The name of a bundled ckpt for an instance that the task's own cannot take at all."""
+    def cost_line(self, record: Record, cost: Cost) -> str | None:
+        """What is printed of a better cost as soon as it is found."""
         return None
 
-    def bundled_policy(self, record: Record) -> str | None:
-        """The name of a bundled ckpt that suits the instance better than the task's own."""
-        return self.needed_bundled_policy(record)
 
-    def bundled_policy_for_all(self, records: Sequence[Record]) -> str | None:
-        """The name of a bundled ckpt for an evaluation, in which one policy runs them all."""
-        return next(filter(None, map(self.needed_bundled_policy, records)), None)
-
-    def figures(self, lines: Sequence[Line]) -> dict[str, float | None]:
-        """What evaluation reports besides the task's metrics, from the lines of predictions."""
-        return {}
-
-    def printout(self, name: str | int, result: Result | None, solver: Solver) -> Printout:
-        """`result` is None if the time ran out before any search began."""
-        return plain_printout(name, result)
+def cost_as_text(cost: Cost) -> str:
+    """All its digits, without an exponent or trailing zeros."""
+    text = str(cost) if isinstance(cost, int) else f"{cost:f}"
+    return text.rstrip("0").rstrip(".") if "." in text else text
 
 
-def line_of(name: str | int | None, result: Result | None) -> Line:
-    """The instance's line of predictions."""
-    return {"id": name, "status": "gave_up"} if result is None else next(result.lines())
-
-
-def plain_printout(name: str | int, result: Result | None) -> Printout:
-    line = line_of(name, result)
-    solved = result is not None and bool(result.verdicts.solved.any())
-    return Printout(line, f"{name}: {line.get('status', 'answered')}", 0 if solved else 1)
-
-
-def anytime_of(task: Task | type[Task]) -> Anytime | None:
-    strategy = getattr(task, "anytime_strategy", None)
-    return strategy if isinstance(strategy, Anytime) else None
+def with_usual_fields(
+    task: ProblemT, chosen: Collection[str], is_generated: bool, has_budget: bool
+) -> ProblemT:
+    """The defaults that every way to solve shares. Generated batches keep the task as it is."""
+    if not isinstance(task, Anytime) or (is_generated and not has_budget):
+        return task
+    usual = task.usual_fields(has_budget)
+    if has_budget and not is_generated:
+        usual |= dict.fromkeys(task.open_fields)
+    return with_fields(task, **{name: x for name, x in usual.items() if name not in chosen})

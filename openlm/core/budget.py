@@ -1,11 +1,15 @@
 """How long work may go on: seconds, steps, and whether a stop has been requested."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from decimal import Decimal
 
 from openlm.core import clock, stop
+
+Cost = int | Decimal
+MAX_FLIPS = 2**36 - 1  # a kernel packs a step's number into 36 bits
 
 
 @dataclass(frozen=True)
@@ -15,6 +19,8 @@ class Budget:
     seconds: float | None = None
     steps: int | None = None  # of each search
     started: float = field(default_factory=clock.now)
+    # A search that lowers a cost calls this with each better one, as soon as it has it.
+    on_cost: Callable[[Cost], None] = field(default=lambda cost: None, compare=False)
 
     @property
     def seconds_left(self) -> float:

@@ -3,6 +3,7 @@
 import importlib
 import inspect
 from collections.abc import Callable, Collection, Mapping
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -50,6 +51,11 @@ def target_of(
     return target, arguments
 
 
+@cache
+def _parameters_of(constructor: Callable[..., None]) -> list[inspect.Parameter]:
+    return list(inspect.signature(constructor).parameters.values())[1:]
+
+
 def check_keys(
     kind: type[object],
     arguments: Mapping[str, object],
@@ -57,7 +63,7 @@ def check_keys(
     given: Collection[str] | int = (),
 ) -> None:
     """`given` are the constructor's arguments that are no settings: their names, or a count."""
-    parameters = list(inspect.signature(kind.__init__).parameters.values())[1:]
+    parameters = _parameters_of(kind.__init__)
     if kind.__init__ is object.__init__:
         parameters = []
     if isinstance(given, int):

@@ -1,9 +1,6 @@
 """Numba's compiler, with a cache that is safe to use and never required."""
 
-import hashlib
 from collections.abc import Callable
-from functools import cache
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,6 +12,7 @@ from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from openlm.core import clock
+from openlm.core.fingerprint import fingerprint
 
 # Kernels allocate nothing, so reference counting, which would double their time, is turned off.
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "fastmath": {"contract", "nsz", "nnan"}}
@@ -35,22 +33,13 @@ f32: Any = np.float32
 inlined: Any = njit(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)
 
 
-@cache
-def _fingerprint() -> str:
-    """A hash of the whole package, for the key of Numba's cache.
-
-    Numba notices a change in a kernel's own file only, but compiles in the constants and the
-    inlined functions of any other.
-    """
-    sources = sorted(Path(__file__).parents[1].rglob("*.py"))
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:8]
-
-
 class Kernel:
     """A function that is compiled on first use, outside any timing, and that releases the GIL."""
 
     def __init__(self, function: Callable[..., object]) -> None:
-        suffix = f"_{_fingerprint()}"
+        # Numba's cache notices a change in a kernel's own file only, but the constants and the
+        # inlined functions of others are compiled in.
+        suffix = f"_{fingerprint(function.__module__)}"
         function.__qualname__ = function.__qualname__.removesuffix(suffix) + suffix
         try:
             self._compiled = njit(nogil=True, cache=True, **_OPTIONS)(function)

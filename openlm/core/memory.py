@@ -1,5 +1,6 @@
 """How much of the host's memory a job may count on."""
 
+import ctypes
 import os
 from collections.abc import Iterator
 from contextlib import suppress
@@ -27,3 +28,16 @@ def _group_limits() -> Iterator[int]:
             for file in ("memory.max", "memory.limit_in_bytes"):
                 with suppress(OSError, ValueError):  # no such file, or "max"
                     yield int((_GROUPS / controllers / level / file).read_text())
+
+
+def keep_freed_memory() -> None:
+    """Have glibc reuse the memory of freed tensors, where it would return it and fault it in anew.
+
+    A step's temporaries are megabytes each, and the page faults can cost more than the arithmetic.
+    It changes the whole process, so commands call this and the library never does.
+    """
+    if "CS_GNU_LIBC_VERSION" in getattr(os, "confstr_names", ()):
+        trim_threshold, mmap_threshold = -1, -3  # from malloc.h
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(mmap_threshold, 2**25)  # the most that it accepts
+        mallopt(trim_threshold, 2**29)

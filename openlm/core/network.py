@@ -13,7 +13,7 @@ import torch
 from torch import Tensor, nn
 
 from openlm.core.errors import InputError
-from openlm.core.noise import digest
+from openlm.core.keys import digest
 from openlm.core.registry import Registry
 
 Policy = Callable[..., Any]  # a network, or a function from features to logits

@@ -4,15 +4,13 @@ A number is a pure function of its row's key and its counter, so it does not dep
 the rank or the device that asks for it, and there is no generator state to save.
 """
 
-import hashlib
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
-# SplitMix64's constants, as the signed values that int64 arithmetic wraps around with.
-GAMMA = 0x9E3779B97F4A7C15 - 2**64
-MULTIPLIERS = (0xBF58476D1CE4E5B9 - 2**64, 0x94D049BB133111EB - 2**64)
+from openlm.core.keys import GAMMA, MULTIPLIERS, digest
+
 UNIFORM_BITS = 24  # all that a float32 holds, so a uniform number never rounds up to 1
 
 
@@ -29,12 +27,6 @@ def mix(x: Tensor) -> Tensor:
 
 def to_uniform(words: Tensor) -> Tensor:
     return _shift_right(words, 64 - UNIFORM_BITS).float().mul_(2.0**-UNIFORM_BITS)
-
-
-def digest(*labels: object) -> int:
-    """A signed 64-bit number that stands for these labels."""
-    raw = hashlib.blake2b(repr(labels).encode(), digest_size=8).digest()
-    return int.from_bytes(raw, "little", signed=True)
 
 
 @dataclass(frozen=True)

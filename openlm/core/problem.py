@@ -1,18 +1,31 @@
 """The part of every task that needs no torch."""
 
 import dataclasses
-from typing import TYPE_CHECKING, ClassVar, TypeVar
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any, ClassVar, TypeVar
 
-from openlm.core.registry import Registry
 from openlm.core.settings import declarations
-
-if TYPE_CHECKING:
-    from openlm.core.task import Task
 
 InstancesT = TypeVar("InstancesT")
 Line = dict[str, object]  # one line of a JSON Lines file
 
-TASKS: "Registry[Task]" = Registry("task", "openlm.tasks", ".task")
+
+@dataclass(frozen=True)
+class Record:
+    """One instance that was read from a file.
+
+    Attributes:
+        id: What predictions and messages call the instance.
+        size: Its share of memory, in the unit of `Task.size`.
+        data: Any object that can be pickled. The task's `collate` turns these into a batch.
+        kind: Records of different kinds never share a batch.
+    """
+
+    id: str | int
+    size: int
+    data: Any
+    kind: int = 0
 
 
 class Problem:
@@ -27,6 +40,10 @@ class Problem:
     def bundled_ckpt_name(self) -> str:
         """What `ckpt_path=bundled` stands for, among the files of openlm/bundled."""
         return self.name
+
+    def bundled_ckpt_for(self, record: Record) -> str:
+        """The same for one `record` of a user's, which another policy may suit better."""
+        return self.bundled_ckpt_name
 
     def check_policy_from(self, trained: "Problem") -> None:
         """Raise an `InputError` if a policy that learned the task `trained` does not suit this."""
@@ -51,3 +68,7 @@ def fields_of(task: Problem | type[Problem]) -> dict[str, object]:
 def with_fields(task: ProblemT, **changes: object) -> ProblemT:
     """A copy of the task with other values for some of its settings."""
     return dataclasses.replace(task, **changes) if changes else task  # type: ignore[type-var]
+
+
+def with_default_fields(task: ProblemT, names: Collection[str]) -> ProblemT:
+    return with_fields(task, **{name: x for name, x in fields_of(task).items() if name in names})

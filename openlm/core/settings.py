@@ -10,6 +10,7 @@ import inspect
 import math
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from functools import cache
 from types import NoneType, UnionType
 from typing import Annotated, get_args, get_origin
 
@@ -48,8 +49,13 @@ class Declaration:
             check_number(key, value, low, math.inf if high is None else high)
 
 
-def declarations(kind: type) -> dict[str, Declaration]:
+def declarations(kind: type) -> Mapping[str, Declaration]:
     """The declared settings of a class and of its bases, by name."""
+    return _declarations(kind)
+
+
+@cache
+def _declarations(kind: type) -> Mapping[str, Declaration]:
     found = {}
     for base in reversed(kind.__mro__):
         of_constructor = getattr(vars(base).get("__init__"), "__annotations__", {})

@@ -8,7 +8,8 @@ from torch import Tensor
 from openlm.core.defaults import Batching, Rewards, Scoring, StateT
 from openlm.core.noise import Noise
 from openlm.core.observation import Observation
-from openlm.core.problem import TASKS, InstancesT, Problem
+from openlm.core.problem import InstancesT, Problem
+from openlm.core.registry import Registry
 from openlm.core.verdicts import Verdicts
 
 
@@ -79,3 +80,5 @@ class Task(
 
 
 TaskT = TypeVar("TaskT", bound=Task)
+
+TASKS: Registry[Task] = Registry("task", "openlm.tasks", ".task")

@@ -1,15 +1,25 @@
-"""Sharing rows among as many threads as torch uses, for kernels that release the GIL."""
+"""Sharing rows among threads, for kernels that release the GIL."""
 
+import os
+import sys
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
-import torch
+
+def thread_count() -> int:
+    """torch's setting where it is loaded, and else OMP_NUM_THREADS, or one for each core."""
+    if (torch := sys.modules.get("torch")) is not None:
+        return int(torch.get_num_threads())
+    asked = os.environ.get("OMP_NUM_THREADS", "")
+    if asked.isdecimal() and int(asked):
+        return int(asked)
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def in_parallel(work: Callable[[int, int], object], count: int, shares_per_thread: int = 1) -> None:
     """Call `work(start, stop)` on ranges that cover 0 to `count`. Uneven rows need more shares."""
-    threads = torch.get_num_threads()
+    threads = thread_count()
     shares = min(count, threads * shares_per_thread)
     if threads == 1 or shares <= 1:
         work(0, count)

@@ -1,15 +1,19 @@
 """The `cuda_paths` setting: which fast paths may run, whether they are trusted, and which ran."""
 
+from __future__ import annotations
+
 import logging
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
-
-import torch
-from torch import Tensor
+from typing import TYPE_CHECKING
 
 from openlm.core import clock
 from openlm.core.errors import check_choice, check_flag, explain
+
+if TYPE_CHECKING:  # every job uses this module, and some need no torch
+    import torch
+    from torch import Tensor
 
 log = logging.getLogger(__name__)
 
@@ -91,6 +95,8 @@ def warn_of(what: str, error: BaseException | str) -> None:
 
 def passes(what: str, device: torch.device, agrees: Callable[[torch.device], bool]) -> bool:
     """Whether a kernel compiles, launches and agrees. It is tried once in a process, untimed."""
+    import torch
+
     if (what, device) not in _verdicts:
         try:
             with clock.untimed(), torch.no_grad(), torch.autocast(device.type, enabled=False):

@@ -7,18 +7,24 @@ import weakref
 from abc import ABC, abstractmethod
 from array import array
 from collections.abc import Iterable, Iterator, Sized
+from dataclasses import is_dataclass
 from functools import cached_property
-from typing import cast
+from typing import ClassVar, cast, get_type_hints
 
 import torch
 from torch import Tensor
 
 from openlm.core import memory
-from openlm.core.abilities import FileFormat, Record
+from openlm.core.abilities import FileFormat
 from openlm.core.batch import Batch, NumberedIds
+from openlm.core.errors import InputError
 from openlm.core.noise import Noise
+from openlm.core.overrides import defining_class
+from openlm.core.problem import Record
+from openlm.core.registry import is_built_in
 from openlm.core.task import Task
 from openlm.core.trees import map_tensors, tensors
+from openlm.problems.reading import adopted
 
 CPU = torch.device("cpu")
 _MAX_ROWS = 2**14  # bounds what is kept for each row, however short
@@ -43,6 +49,7 @@ class InstanceSet(ABC):
     """Numbered instances. Numbers past the end wrap around, with fresh noise."""
 
     task: Task
+    is_generated: ClassVar[bool] = False
 
     @abstractmethod
     def __len__(self) -> int: ...
@@ -73,6 +80,8 @@ class InstanceSet(ABC):
 
 
 class GeneratedSet(InstanceSet):
+    is_generated = True
+
     def __init__(
         self,
         task: Task,
@@ -156,6 +165,9 @@ class StoredSet(InstanceSet):
         record: Record = pickle.load(self._spool)
         return record
 
+    def records(self) -> Iterator[Record]:
+        return map(self.record, range(len(self)))
+
     def batch(self, numbers: range, device: torch.device = CPU) -> Batch:
         task = self.task
         records = [self.record(number) for number in numbers]
@@ -210,6 +222,20 @@ class GivenSet(InstanceSet):
         size = sum(tensor.numel() for tensor in tensors(self.instances)) // len(self)
         rows = self._rows_that_fit(size, multiple)
         return (numbers[start : start + rows] for start in range(0, len(numbers), rows))
+
+
+def set_of_objects(task: Task, instances: object, seed: int) -> InstanceSet:
+    """A batch as the task makes them, or the objects of another library that the task adopts."""
+    owner = defining_class(type(task), "generate")
+    if owner is not None and is_built_in(owner):  # it says what its batches are
+        is_batch = isinstance(instances, get_type_hints(task.generate)["return"])
+    else:
+        is_batch = isinstance(instances, Tensor) or is_dataclass(instances)
+    if not is_batch:
+        return StoredSet(task, adopted(task, instances), seed)
+    if not len(found := GivenSet(task, instances, seed)):
+        raise InputError("there are no instances")
+    return found
 
 
 class LazyBatch:

@@ -5,9 +5,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from lightning import Callback
-from lightning.pytorch.loggers import Logger, WandbLogger
-
 from data_modules import InstanceDataModule
 from openlm.core import stop
 from openlm.core.abilities import Proof
@@ -17,6 +14,7 @@ from openlm.evaluation.driver import MetricValues, scales
 from openlm.experiment.picture import save_run_picture
 from openlm.experiment.run import Run
 from openlm.learn.callbacks import Curves
+from openlm.learn.loggers import loggers
 from openlm.learn.module import OpenLM
 from openlm.learn.saving import SaveAndStop
 from openlm.learn.stages import check_stages
@@ -26,7 +24,7 @@ from openlm.rollout.loop import check_path, rollout
 from openlm.runs import devices
 from openlm.runs.console import print_figures, print_line
 from openlm.runs.folder import RunFolder
-from openlm.runs.loggers import CurveLogger, log_results
+from openlm.runs.wandb_runs import log_results
 
 log = logging.getLogger(__name__)
 
@@ -63,7 +61,7 @@ class Training:
             check_stages(module.context, module.objective, data.stages, data.batch_size)
         headline = self.task.headline
         scale = scales(self.task)[headline]
-        callbacks: list[Callback] = [Curves(self.task, options.show_progress)]
+        callbacks: list[Curves | TimeToTarget] = [Curves(self.task, options.show_progress)]
         self.stopwatch = None
         if options.target is not None:  # it comes before the saver, whose ckpt holds what it found
             self.stopwatch = TimeToTarget(options.target, headline, scale)
@@ -100,10 +98,7 @@ def fit(training: Training) -> MetricValues:
         if run.folder is None:
             _train(training)
             return {}
-        loggers: list[Logger] = [CurveLogger(run.folder.curves_file, step)]
-        if tracked is not None:
-            loggers.append(WandbLogger(experiment=tracked))
-        trainer.loggers = loggers
+        trainer.loggers = loggers(run.folder.curves_file, step, tracked)
         _train(training)
         figures, by_length = _validate_and_test(training)
         if run.first_rank:

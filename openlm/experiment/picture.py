@@ -5,7 +5,7 @@ from pathlib import Path
 
 from openlm.core.abilities import Picture
 from openlm.core.atomic import replacing
-from openlm.core.task import Task
+from openlm.core.problem import Problem
 from openlm.runs.folder import RunFolder
 
 FORMATS = ("png", "pdf", "svg", "jpg", "jpeg")
@@ -15,7 +15,7 @@ def format_of(path: Path) -> str:
     return path.suffix[1:].lower() or "png"
 
 
-def save_picture(path: Path, task: Task, instances: object, answers: object) -> bool:
+def save_picture(path: Path, task: Problem, instances: object, answers: object) -> bool:
     """Draw the first answer. False if the task has no picture, or the instance is too large."""
     figure = task.draw(instances, answers) if isinstance(task, Picture) else None
     if figure is not None:
@@ -25,7 +25,7 @@ def save_picture(path: Path, task: Task, instances: object, answers: object) -> 
 
 
 def save_run_picture(
-    folder: RunFolder, task: Task, examples: Iterable[tuple[object, object]], for_wandb: bool
+    folder: RunFolder, task: Problem, examples: Iterable[tuple[object, object]], for_wandb: bool
 ) -> None:
     """Of the first of `examples`, which are instances and answers, that the task can draw."""
     if not isinstance(task, Picture) or (task.draws_for_wandb_only and not for_wandb):

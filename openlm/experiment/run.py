@@ -11,16 +11,17 @@ from openlm.core.atomic import write_text
 from openlm.core.building import Settings
 from openlm.core.errors import InputError, explain
 from openlm.core.stop import Stopped
-from openlm.core.task import Task
 from openlm.cuda import paths
-from openlm.evaluation.driver import scales
-from openlm.evaluation.sets import GeneratedSet, InstanceSet
 from openlm.runs.folder import RunFolder
 from openlm.runs.outputs import Inputs
 from openlm.runs.tracking import Tracking
+from openlm.runs.wandb_runs import wandb_run
 
 if TYPE_CHECKING:
     import wandb
+
+    from openlm.core.task import Task
+    from openlm.evaluation.sets import InstanceSet
 
 log = logging.getLogger(__name__)
 
@@ -37,11 +38,13 @@ class Run:
     sweep: str | None = None  # the name of the sweep that it is part of
     begun: bool = False
 
-    def begin(self, task: Task, **facts: object) -> None:
+    def begin(self, task: "Task", **facts: object) -> None:
         """Record the configuration, the task and the `facts` in run.json."""
         if self.folder is None:
             return
         if self.first_rank:
+            from openlm.evaluation.driver import scales  # a run without a folder needs no torch
+
             declared = {name: asdict(scale) for name, scale in scales(task).items()}
             facts |= {"task": task.name, "headline": task.headline, "scales": declared}
             self.folder.begin(self.command, self.config, group=self.sweep, **facts)
@@ -53,15 +56,13 @@ class Run:
             self.folder.ckpt.exists() or self.folder.metrics_file.exists()
         )
 
-    def may_send_picture_of(self, *sets: InstanceSet) -> bool:
-        return self.tracking.send_own_pictures or all(isinstance(x, GeneratedSet) for x in sets)
+    def may_send_picture_of(self, *sets: "InstanceSet") -> bool:
+        return self.tracking.send_own_pictures or all(x.is_generated for x in sets)
 
     def in_wandb(self) -> AbstractContextManager["wandb.Run | None"]:
         """The W&B run, if this one is tracked there."""
         if self.folder is None or not self.first_rank:
             return nullcontext()
-        from openlm.runs.loggers import wandb_run  # it imports Lightning, which is slow
-
         return wandb_run(self.tracking, self.folder, self.config, self.sweep)
 
     @contextmanager

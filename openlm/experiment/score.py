@@ -2,9 +2,11 @@
 
 import dataclasses
 import logging
+from collections.abc import Iterable
 from contextlib import ExitStack
 
 from openlm.core import stop
+from openlm.core.anytime import Answer, Anytime
 from openlm.core.atomic import replacing, write_json
 from openlm.core.errors import InputError
 from openlm.core.problem import Line
@@ -17,6 +19,7 @@ from openlm.experiment.setup import Setup
 from openlm.runs import devices
 from openlm.runs.console import print_figures, progress_bar
 from openlm.runs.folder import RunFolder
+from openlm.runs.wandb_runs import log_results
 
 log = logging.getLogger(__name__)
 
@@ -24,17 +27,34 @@ log = logging.getLogger(__name__)
 def score(setup: Setup, instances: InstanceSet) -> MetricValues:
     """The figures of metrics.json."""
     evaluation = setup.evaluation()
-    with setup.precision():
-        for _ in evaluation.run(instances):
-            pass
+    for _ in setup.results(evaluation, instances):
+        pass
     return as_test_figures(evaluation.compute())
 
 
 def predict(setup: Setup, instances: InstanceSet) -> list[Line]:
     """The lines of predictions.jsonl."""
-    with setup.precision():
-        results = setup.evaluation(scored=False).run(instances)
-        return [line for result in results for line in result.lines()]
+    results = setup.results(setup.evaluation(scored=False), instances)
+    return [line for result in results for line in result.lines()]
+
+
+def score_answers(setup: Setup, answers: Iterable[Answer]) -> MetricValues:
+    """As `score`, over each instance's best try within a budget. The time is all that it took."""
+    evaluation: Evaluation | None = None
+    lines: list[Line] = []
+    for answer in answers:
+        if (best := answer.result) is None:
+            raise InputError(f"the time ran out before a search of {answer.line['id']} began")
+        evaluation = evaluation or dataclasses.replace(setup, task=best.task).evaluation()
+        evaluation.update_metrics(dataclasses.replace(best, seconds=answer.seconds))
+        lines.append(answer.line)
+    if evaluation is None:
+        raise InputError("there are no instances")
+    # A rate would set one try's work against the time of all.
+    rates = {f"{name}_per_second" for name in setup.task.rates}
+    figures = {name: value for name, value in evaluation.compute().items() if name not in rates}
+    own = setup.task.figures_of_lines(lines) if isinstance(setup.task, Anytime) else {}
+    return as_test_figures(figures | own)
 
 
 def as_test_figures(figures: MetricValues) -> MetricValues:
@@ -45,18 +65,21 @@ def score_into_folder(
     setup: Setup, instances: InstanceSet, run: Run, keep_predictions: bool, show_progress: bool
 ) -> MetricValues:
     """As `score`, and the run's folder also gets the answers, the outcomes and a picture."""
-    from openlm.runs.loggers import log_results  # it imports Lightning, which is slow
-
     folder = run.folder
     if folder is None:
         raise ValueError("this run has no folder")
     evaluation = setup.evaluation()
     run.begin(setup.task, solver=setup.solver.label, device=devices.describe(setup.device))
     with run.in_wandb() as tracked:
-        with setup.precision():
-            _write_answers(
-                folder, evaluation, instances, keep_predictions, show_progress, tracked is not None
-            )
+        _write_answers(
+            folder,
+            setup,
+            evaluation,
+            instances,
+            keep_predictions,
+            show_progress,
+            tracked is not None,
+        )
         figures = as_test_figures(evaluation.compute())
         folder.update(test_set=instances.fingerprint())
         write_json(folder.metrics_file, figures)
@@ -70,6 +93,7 @@ def score_into_folder(
 
 def _write_answers(
     folder: RunFolder,
+    setup: Setup,
     evaluation: Evaluation,
     instances: InstanceSet,
     keep_predictions: bool,
@@ -92,7 +116,7 @@ def _write_answers(
 
         evaluation.context = dataclasses.replace(evaluation.context, advance=advance)
         try:
-            for number, result in enumerate(evaluation.run(instances)):
+            for number, result in enumerate(setup.results(evaluation, instances)):
                 if file is not None:
                     file.writelines(prediction_bytes(result))
                     whole_lines_end = file.tell()

@@ -15,20 +15,22 @@ from torch import Tensor
 from torch.nn.utils import parameters_to_vector
 
 from openlm.core import clock, stop
-from openlm.core.abilities import FileFormat, Record
+from openlm.core.abilities import FileFormat
+from openlm.core.anytime import Anytime
 from openlm.core.batch import Batch, Context
 from openlm.core.budget import Budget
 from openlm.core.errors import InputError
 from openlm.core.network import Network
 from openlm.core.noise import Noise
+from openlm.core.problem import Record
 from openlm.core.task import Task
 from openlm.experiment.setup import Setup
-from openlm.experiment.solve import SeededRunner, strategy_of, with_bundled_policy
 from openlm.learn.cmaes import CMAES
 from openlm.networks.additive import Additive
 from openlm.networks.terms import Terms
 from openlm.rollout.episodes import score_population
 from openlm.rollout.population import Population, trained_weights
+from openlm.runs import finding
 
 log = logging.getLogger(__name__)
 
@@ -89,7 +91,6 @@ def tune(
     setup: Setup,
     records: Sequence[Record],
     budget: Budget,
-    seed: int,
     on_progress: Callable[[str], None] = lambda note: None,
 ) -> Tuned:
     """Evolve the policy with CMA-ES on most of the `records`, and compare it on the others."""
@@ -105,8 +106,8 @@ def tune(
     objective.setup(start.task, candidate)
 
     on_progress("preparing")
-    records = random.Random(seed).sample(list(records), len(records))
-    instances = _Instances(start, records, _PREPARING * seconds, seed)
+    records = random.Random(setup.seed).sample(list(records), len(records))
+    instances = _Instances(start, records, _PREPARING * seconds)
     held_out = range(_held_out(len(records)))
     if len(held_out) < _FEWEST_TO_SHOW:
         log.warning("No gain can be shown with fewer than %d instances", _FEWEST_TO_SHOW + 2)
@@ -143,25 +144,23 @@ def _held_out(instances: int) -> int:
 
 
 def _policy_for_most(setup: Setup, records: Sequence[Record]) -> Setup:
-    if not setup.policy_is_bundled:
+    if setup.bundled is None:
         return setup
-    names = Counter(map(strategy_of(setup.task).bundled_policy, records))
-    return with_bundled_policy(setup, names.most_common(1)[0][0])
+    suited = Counter(finding.bundled_for(setup.task, record) for record in records)
+    return setup.with_bundled(suited.most_common(1)[0][0])
 
 
 def _with_effort(task: Task, effort: float) -> Task:
-    return strategy_of(task).with_training_effort(task, effort)
+    return cast(Task, cast(Anytime, task).with_training_effort(effort))
 
 
 class _Instances:
     """The records, as the task has prepared them for tuning."""
 
-    def __init__(self, setup: Setup, records: Sequence[Record], seconds: float, seed: int) -> None:
-        strategy, runner = strategy_of(setup.task), SeededRunner(setup, seed)
-        self._setup, self._seed = setup, seed
+    def __init__(self, setup: Setup, records: Sequence[Record], seconds: float) -> None:
+        self._setup, task = setup, cast(Anytime, setup.task)
         self._records = [
-            strategy.for_tuning(setup.task, record, Budget(seconds / len(records)), runner)
-            for record in records
+            task.record_to_tune_on(one, Budget(seconds / len(records)), setup) for one in records
         ]
 
     def batch(self, numbers: Sequence[int], first_draw: int) -> Batch:
@@ -171,7 +170,7 @@ class _Instances:
         collated = cast(FileFormat, task).collate([self._records[n] for n in distinct], device)
         rows = torch.tensor([distinct.index(number) for number in numbers], device=device)
         draws = torch.arange(first_draw, first_draw + len(numbers), device=device)
-        return Batch(task.select(collated, rows), Noise.of(self._seed, "tune", draws))
+        return Batch(task.select(collated, rows), Noise.of(self._setup.seed, "tune", draws))
 
 
 def _effort_that_takes(seconds: float, setup: Setup, batch: Batch) -> float:

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import TypeVar
 
 from openlm.core.errors import InputError, check_int
-from openlm.search.expressions import Expression, as_expression, check_size
+from openlm.kernels.tracing import Expression, as_expression, check_size
 
 MOST_ENTRIES = 2**20  # of a table, which then takes 4 MB
 TIME_STEPS = 16  # `age` and `time_away` count in this many parts of a sweep

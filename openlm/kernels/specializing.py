@@ -1,4 +1,4 @@
-"""Compiling a loop for one set of features, with the arithmetic that `expressions.py` writes."""
+"""Compiling a loop for one set of features, with the arithmetic that `tracing.py` writes."""
 
 import hashlib
 from collections.abc import Callable, Mapping, Sequence

@@ -13,9 +13,9 @@ from openlm.core.abilities import FileFormat
 from openlm.core.batch import Batch, Context
 from openlm.core.defaults import metrics_of
 from openlm.core.network import Network, build_network
-from openlm.core.problem import TASKS, Line
+from openlm.core.problem import Line
 from openlm.core.registry import is_built_in
-from openlm.core.task import Task
+from openlm.core.task import TASKS, Task
 from openlm.core.trees import map_tensors
 from openlm.evaluation.sets import GeneratedSet, InstanceSet, StoredSet
 from openlm.networks.mlp import MLP

@@ -15,8 +15,8 @@ from openlm.core import ranks, stop
 from openlm.core.batch import Batch, Context
 from openlm.core.building import Settings, locate
 from openlm.core.errors import InputError
+from openlm.core.keys import digest
 from openlm.core.network import Network, Output
-from openlm.core.noise import digest
 from openlm.core.objective import Objective
 from openlm.core.solver import Solver
 from openlm.core.task import Task

@@ -7,10 +7,10 @@ from openlm.core.errors import InputError
 from openlm.core.objective import Objective
 from openlm.evaluation.sets import InstanceSet
 from openlm.learn.reinforce import Reinforce
-from openlm.problems.search_settings import search_options
 from openlm.rollout import explore
 from openlm.search import SearchTask
 from openlm.search.engine import MOST_CHOICES
+from openlm.search.problems import options_of
 
 _BATCHES_TRIED = 8  # of each stage, since instances differ
 
@@ -24,8 +24,10 @@ def check_stages(
     task = context.task.for_training()
 
     def most_choices(batch: Batch) -> int:
-        options = search_options(task, batch.instances)
-        return int(options.limits.sum()) * options.most_choices(batch.instances.indexed)
+        options = options_of(task, batch.instances)
+        return int(batch.instances.by_row(options.limits).sum()) * options.most_choices(
+            batch.instances.indexed
+        )
 
     for number, stage in enumerate(stages[1:], 2):
         firsts = range(0, _BATCHES_TRIED * batch_size, batch_size)

@@ -1,1 +1,1 @@
-"""Each problem as it is read, verified and printed."""
+"""Instances, readers, encodings, verifiers and printers. Nothing here needs torch."""

@@ -2,25 +2,29 @@
 
 from collections.abc import Collection
 
-from openlm.core.abilities import FileFormat, Variants
+from openlm.core.abilities import Variants
 from openlm.core.errors import InputError
-from openlm.core.problem import TASKS, fields_of
-from openlm.core.task import Task
 from openlm.files import formats
 from openlm.files.sources import Input, Source
+from openlm.problems.built_in import BUILT_IN
 from openlm.problems.reading import has_suffix
 
+_FORMATS = {name: one.formats for name, one in BUILT_IN.items() if one.formats}
 
-def built_in_tasks() -> list[type[Task]]:
-    return [TASKS.find(name, built_in=True) for name in TASKS.built_in_names()]
+
+def has_no_keywords(given: Input) -> bool:
+    """Whether the files are in no format that names a task, as a puzzle's starts are."""
+    return all(
+        source.format in (None, formats.JSON, formats.CSV, *formats.GUESSED)
+        and not source.plain_name.endswith(".wcnf")
+        for source in given.sources
+    )
 
 
 def variant_in(kind: type[Variants], given: Input) -> str | None:
     """The one variant that the files are for, unless they may be another task's."""
-    formats_without_keywords = (None, formats.JSON, formats.CSV, *formats.GUESSED)
-    for source in given.sources:
-        if source.format not in formats_without_keywords or source.plain_name.endswith(".wcnf"):
-            return None
+    if not has_no_keywords(given):
+        return None
     # A line of JSON objects may be huge, and is no start.
     plain = (one for one in given.sources if not one.head.lstrip().startswith((b"{", b"[{")))
     found = {kind.variant_of(source.lines()) for source in plain} - {None}
@@ -32,27 +36,23 @@ def variant_in(kind: type[Variants], given: Input) -> str | None:
 
 def tasks_for(
     given: Input, wanted_fields: Collection[str] = (), told_format: str | None = None
-) -> list[type[Task]]:
+) -> list[str]:
     """The built-in tasks that fit. Those that have the `wanted_fields` and can read it win."""
-    tasks = [kind for kind in built_in_tasks() if not issubclass(kind, Variants)]
     if told_format is None:
         present = {source.format for source in given.sources}
-        found = {kind for source in given.sources for kind in _readers(source, tasks)}
+        found = {name for source in given.sources for name in _readers(source)}
     else:
-        present = {told_format}
-        found = {kind for kind in tasks if formats_of(kind)[:1] == (told_format,)}
+        present, found = {told_format}, _owners(told_format)
     if present == {formats.CSV} and wanted_fields:
         present = {formats.EDGE_LIST}
     if formats.BINARY_COL in present:
-        found |= {kind for kind in tasks if formats_of(kind)[:1] == (formats.COL,)}
-    found = found or {kind for kind in tasks if present & {*formats_of(kind)}}
+        found |= _owners(formats.COL)
+    able = {name for name, read in _FORMATS.items() if present & {*read}}
+    found = found or able
     for field in wanted_fields:
-        able = {
-            kind for kind in tasks if field in fields_of(kind) and present & {*formats_of(kind)}
-        }
-        found = able or found
+        found = {name for name in able if field in BUILT_IN[name].fields} or found
     if found:
-        return sorted(found, key=lambda kind: kind.name)
+        return sorted(found)
     if given.is_collection or not given.sources:
         raise InputError(f"{given.name} has no files that a task reads")
     source = given.only()
@@ -66,23 +66,14 @@ def tasks_for(
     raise InputError(f"{source.name}, line 1: this is {what}, which no task reads{advice}")
 
 
-def _readers(source: Source, tasks: list[type[Task]]) -> list[type[Task]]:
-    by_name = [kind for kind in tasks if has_suffix(source, getattr(kind, "file_suffixes", ()))]
+def _owners(kind: str | None) -> set[str]:
+    return {name for name, read in _FORMATS.items() if read[0] == kind}
+
+
+def _readers(source: Source) -> set[str]:
+    by_name = {name for name in _FORMATS if has_suffix(source, BUILT_IN[name].suffixes)}
     if source.format == formats.GSET and source.plain_name.endswith(".wcnf"):
         return by_name  # an empty clause and then unit ones look the same
-    by_content = [kind for kind in tasks if source.format in formats_of(kind)[:1]]
-    by_content = by_content or [
-        kind for kind in tasks if source.format in _only_read_by(kind, tasks)
-    ]
-    if by_content or source.format not in (None, formats.EDGE_LIST):
-        return by_content
-    return by_name
-
-
-def _only_read_by(kind: type[Task], tasks: list[type[Task]]) -> set[str]:
-    others = (formats_of(other) for other in tasks if other is not kind)
-    return set(formats_of(kind)).difference(*others)
-
-
-def formats_of(kind: type) -> tuple[str, ...]:
-    return kind.formats if issubclass(kind, FileFormat) else ()
+    able = {name for name, read in _FORMATS.items() if source.format in read}
+    by_content = _owners(source.format) or (able if len(able) == 1 else set())
+    return by_content if by_content or source.format not in (None, formats.EDGE_LIST) else by_name

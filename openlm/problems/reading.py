@@ -7,10 +7,10 @@ from itertools import chain
 from pathlib import Path
 from typing import cast
 
-from openlm.core.abilities import FileFormat, Record
+from openlm.core.abilities import FileFormat
 from openlm.core.errors import InputError
 from openlm.core.overrides import is_overridden
-from openlm.core.problem import Problem
+from openlm.core.problem import Problem, Record
 from openlm.files import formats
 from openlm.files.companions import is_companion
 from openlm.files.graph_settings import GraphSettings
@@ -36,6 +36,17 @@ def _reads_paths(kind: type) -> bool:
 def read_records(task: Problem, path: str | Path, for_policy: bool) -> Iterator[Record]:
     with open_input(type(task), path) as given:
         yield from records_of(task, given, for_policy)
+
+
+def adopted(task: Problem, given: object) -> Iterator[Record]:
+    """One object of another library, such as a NetworkX graph, or a list of them."""
+    if not isinstance(task, FileFormat) or not is_overridden(type(task), FileFormat, "adopt"):
+        raise InputError(f"task={task.name} takes a path or a batch, not a {type(given).__name__}")
+    objects = given if isinstance(given, list | tuple) else [given]
+    if not objects:
+        raise InputError("there are no instances")
+    for number, data in enumerate(map(task.adopt, objects)):
+        yield Record(str(number), getattr(data, "size", 1), data)
 
 
 def records_of(
@@ -67,10 +78,17 @@ class Records(Iterator[Record]):
         self._owners: dict[str, str] = {}  # the file that each id of an archive came from
         self._empty_files = 0
         self._own = [x for x in given.sources if not given.is_collection or self._is_own(x)]
+        if self._own:
+            self.latest_file = self._own[0].id
         self._records = chain(chain.from_iterable(map(self._of_file, self._own)), self._at_end())
 
     def __next__(self) -> Record:
         return next(self._records)
+
+    @property
+    def is_one_file(self) -> bool:
+        """False for a folder, whatever it holds."""
+        return len(self._own) == 1 and not self.given.files[0].expanduser().is_dir()
 
     @property
     def files(self) -> set[Path]:

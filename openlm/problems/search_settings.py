@@ -5,14 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar
 
-from torch import Tensor
-
+from openlm.core.budget import MAX_FLIPS
 from openlm.core.errors import InputError
 from openlm.core.settings import Setting, check_settings
 from openlm.core.usage import EXPLORING, NETWORK_RUNS, SEARCHING, is_null
 from openlm.kernels.named_features import FeatureSet
 from openlm.kernels.nogoods.feature_names import NUM_BASE_FEATURES, NUM_FEATURES
-from openlm.search.problems import MAX_FLIPS, NogoodBatch, SearchOptions
+from openlm.kernels.nogoods.indexed import IndexedProblems, SearchOptions
 
 _IF_REFUTED = 100  # steps for each variable: no solution exists, but a good assignment is wanted
 
@@ -132,29 +131,27 @@ def _settings_for(task: SearchSettings, instance: object) -> SearchSettings:
     return task.part_for(instance) if isinstance(task, Mixture) else task
 
 
-def allowed_steps(task: SearchSettings, problems: NogoodBatch) -> Tensor:
-    """int64 [rows]: the steps that the settings allow each search."""
+def step_limits(
+    task: SearchSettings, instances: Sequence[object], indexed: IndexedProblems
+) -> list[int]:
+    """The steps that the settings allow a search of each instance."""
     limits = []
-    for instance, index in zip(problems.sources, problems.indexed.indexes, strict=True):
+    for instance, index in zip(instances, indexed.indexes, strict=True):
         own = _settings_for(task, instance)
         by_size = min(MAX_FLIPS, own.flips_per_variable * index.variables)
         limits.append(by_size if own.max_flips is None else own.max_flips)
-    return problems.by_row(limits)
+    return limits
 
 
-def search_options(task: SearchSettings, problems: NogoodBatch) -> SearchOptions:
-    """How the engine is to search this batch."""
-    if isinstance(task, PartlyEncoded):
-        for instance in problems.sources:
+def search_options(
+    task: SearchSettings, instances: Sequence[object], indexed: IndexedProblems
+) -> SearchOptions:
+    """How the kernel is to search these instances."""
+    limits, progress_steps = [], []
+    allowed = step_limits(task, instances, indexed)
+    for instance, index, limit in zip(instances, indexed.indexes, allowed, strict=True):
+        if isinstance(task, PartlyEncoded):
             task.check_encoded(instance)
-    enough = [
-        _IF_REFUTED * len(index.original_ids) if index.refuted else MAX_FLIPS
-        for index in problems.indexed.indexes
-    ]
-    limits = allowed_steps(task, problems).minimum(problems.by_row(enough))
-    sees_progress = problems.by_row(
-        [_settings_for(task, one).sees_progress for one in problems.sources]
-    )
-    return SearchOptions(
-        limits, limits.masked_fill(~sees_progress, 0), features_of(task), task.stay, task.picks
-    )
+        limits.append(min(limit, _IF_REFUTED * len(index.original_ids)) if index.refuted else limit)
+        progress_steps.append(limits[-1] * _settings_for(task, instance).sees_progress)
+    return SearchOptions(limits, progress_steps, features_of(task), task.stay, task.picks)

@@ -5,8 +5,8 @@ from functools import cache
 
 from openlm.core import usage
 from openlm.core.errors import InputError
-from openlm.core.problem import TASKS
 from openlm.core.settings import declarations
+from openlm.core.task import TASKS
 from openlm.search import SearchTask
 
 _OF_SOLVING = (

@@ -1,6 +1,7 @@
 """The plain step loop that every faster path must equal, and the choice among the paths."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any, cast
 
 import torch
@@ -122,11 +123,17 @@ def check_path(context: Context, example: Callable[[], object]) -> None:
         choose_path(context, example(), sample=True)
 
 
+@dataclass(frozen=True)
+class Logits:
+    policy: Policy
+
+    def __call__(self, features: Tensor) -> Tensor:
+        return run(self.policy, features).logits.float()
+
+
 def to_logits(policy: Policy) -> Policy:
     """For a fast path, which wants logits and nothing else."""
-    if is_plain_mlp(policy):
-        return policy
-    return lambda features: run(policy, features).logits.float()
+    return policy if is_plain_mlp(policy) else Logits(policy)
 
 
 @torch.no_grad()

@@ -1,9 +1,10 @@
 """Self-describing ckpt files: tensors and plain values, enough to rebuild task and policy."""
 
+import copy
 import io
-import logging
 import zipfile
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -13,19 +14,15 @@ from openlm.core.atomic import replacing
 from openlm.core.building import Settings
 from openlm.core.errors import InputError
 from openlm.core.network import NETWORKS, Network, build_network
-from openlm.core.problem import TASKS
 from openlm.core.registry import is_built_in
-from openlm.core.task import Task
+from openlm.core.task import TASKS, Task
 from openlm.kernels.named_features import definitions_of
 from openlm.runs import folder, migrations
+from openlm.runs.finding import BUNDLED
 from openlm.runs.migrations import FORMAT
-
-log = logging.getLogger(__name__)
 
 KEY = "openlm"  # where the description sits, beside Lightning's own entries
 _PREFIX = "policy."
-BUNDLED = Path(__file__).parents[1] / "bundled"
-_SHARED = {"maxsat": "binary_program", "puzzle": "tiles15"}  # names without a ckpt of their own
 
 
 @dataclass(frozen=True)
@@ -100,6 +97,13 @@ def read(path: Path) -> dict[str, Any]:
 
 
 def load(path: Path) -> TrainedPolicy:
+    if path.parent != BUNDLED:
+        return _load(path)
+    kept = _load_once(path)
+    return TrainedPolicy(kept.task, copy.deepcopy(kept.network))
+
+
+def _load(path: Path) -> TrainedPolicy:
     contents = read(path)
     try:
         described = contents[KEY]
@@ -121,36 +125,4 @@ def load(path: Path) -> TrainedPolicy:
     return TrainedPolicy(task, network.eval().requires_grad_(False))
 
 
-def locate(choice: str | Path, task: Task | str) -> Path:
-    """The file that a path, "bundled", "latest" or "best" stands for, for a task or its name."""
-    task_name = task if isinstance(task, str) else task.name
-    if choice in ("latest", "best"):
-        run = _newest_run(task_name)
-        if choice == "best" and not run.best_ckpt.exists():
-            raise InputError(f"the newest run, {run.path}, has no {folder.BEST_CKPT}: use latest")
-        return run.ckpt if choice == "latest" else run.best_ckpt
-    if choice != "bundled":
-        return Path(choice).expanduser()
-    name = task if isinstance(task, str) else task.bundled_ckpt_name
-    if not (path := BUNDLED / f"{_SHARED.get(name, name)}.ckpt").is_file():
-        raise InputError(f"no policy is bundled for task={task_name}: train one")
-    return path
-
-
-def _newest_run(task_name: str) -> folder.RunFolder:
-    runs = []
-    for run in folder.find_runs(folder.OUTPUTS):
-        try:
-            if run.ckpt.is_file() and run.record().get("task") == task_name:
-                runs.append(run)
-        except InputError as error:
-            log.warning("Passing over a run: %s", error)
-    if not runs:
-        raise InputError(
-            f"found no trained run of task={task_name} under {folder.OUTPUTS.resolve()}: train "
-            "one, or name a ckpt file or bundled in place of latest (to evaluate, as ckpt_path)"
-        )
-    newest = max(runs, key=lambda run: run.ckpt.stat().st_mtime_ns)
-    if not newest.finished:
-        log.warning("The newest run, %s, has not finished", newest.path)
-    return newest
+_load_once = cache(_load)

@@ -1,9 +1,7 @@
 """Choosing and preparing the device, and knowing this process's place among DDP's ranks."""
 
-import ctypes
 import logging
 import os
-import platform
 from collections.abc import Mapping, Sequence
 
 import torch
@@ -62,19 +60,6 @@ def describe(device: torch.device) -> str:
     if device.type == "cuda":
         return f"{device} ({torch.cuda.get_device_name(device)})"
     return f"cpu ({torch.get_num_threads()} threads)"
-
-
-def keep_freed_memory() -> None:
-    """Have glibc reuse the memory of freed tensors, where it would return it and fault it in anew.
-
-    A step's temporaries are megabytes each, and the page faults can cost more than the arithmetic.
-    It changes the whole process, so commands call this and the library never does.
-    """
-    if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_threshold = -1, -3  # from malloc.h
-        mallopt = ctypes.CDLL(None).mallopt
-        mallopt(mmap_threshold, 2**25)  # the most that it accepts
-        mallopt(trim_threshold, 2**29)
 
 
 def may_have_ranks(trainer: Mapping[str, object]) -> bool:

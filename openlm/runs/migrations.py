@@ -3,6 +3,8 @@
 A setting that an old recipe lacks needs no migration, since its default is the old behaviour.
 """
 
+import re
+
 from openlm.core.building import Settings
 
 FORMAT = 2  # of ckpt files and run folders
@@ -45,6 +47,6 @@ def of_command_line(arguments: list[str], users_experiments: list[str]) -> list[
     """The one that began a run, when it resumes that run, which has the experiment's settings."""
     removed = [f"experiment={x}" for x in _REMOVED_EXPERIMENTS if x not in users_experiments]
     return [
-        "task=mix" if text in removed else text.replace("mlp_depth=", "model.depth=")
+        "task=mix" if text in removed else re.sub(r"^\+*mlp_depth=", "model.depth=", text)
         for text in arguments
     ]

@@ -1,43 +1,40 @@
 """Using a trained policy again: on a task with other settings, or as the start of a new run."""
 
-import logging
 from collections.abc import Collection
 
 from torch.nn.functional import pad
 
 from openlm.core.errors import InputError
 from openlm.core.network import Network
-from openlm.core.problem import fields_of, with_fields
+from openlm.core.problem import with_fields
 from openlm.core.task import Task
-
-log = logging.getLogger(__name__)
+from openlm.cuda import paths
 
 
 def check_related(task: Task, trained: Task) -> None:
     if task.policy_family is not None and task.policy_family == trained.policy_family:
         if task.name != trained.name:
-            log.info("The policy was trained on task=%s", trained.name)
+            paths.say_once(f"The policy was trained on task={trained.name}")
     elif task.name != trained.name or task.policy_family != trained.policy_family:
         raise InputError(f"the ckpt is a policy for task={trained.name}, not task={task.name}")
 
 
-def as_trained(task: Task, trained: Task, overridden_keys: Collection[str] = ()) -> Task:
-    """The task with what the policy sees taken from its ckpt. Asking for another is refused."""
+def as_trained(task: Task, trained: Task, chosen: Collection[str] = ()) -> Task:
+    """The task with what the policy sees taken from its ckpt. A `chosen` field must agree."""
     check_related(task, trained)
     if not task.policy_fields:
         return task
-    defaults = fields_of(task)
     fixed = {field: getattr(trained, field) for field in task.policy_fields}
     for field, value in fixed.items():
         wanted = getattr(task, field)
-        if wanted != value and (f"task.{field}" in overridden_keys or wanted != defaults[field]):
+        if wanted != value and field in chosen:
             raise InputError(f"the policy was trained with task.{field}={value}, not {wanted}")
     task = with_fields(task, **fixed)
     task.check_policy_from(trained)
     return task
 
 
-def for_fine_tuning(task: Task, trained: Task, overridden_keys: Collection[str] = ()) -> Task:
+def for_fine_tuning(task: Task, trained: Task, chosen: Collection[str] = ()) -> Task:
     """As `as_trained`. Within a family a task that sees more keeps that, if its features nest.
 
     Features that are counted, as 12 and 24 are, nest. Those that are listed by name do not.
@@ -47,7 +44,7 @@ def for_fine_tuning(task: Task, trained: Task, overridden_keys: Collection[str] 
     sees_more = task.network_shape[0] > trained.network_shape[0]
     if task.policy_family is not None and sees_more and not is_listed:
         return task
-    return as_trained(task, trained, overridden_keys)
+    return as_trained(task, trained, chosen)
 
 
 def copy_weights(source: Network, target: Network, added_features: int = 0) -> None:

@@ -1,277 +1,163 @@
 """Running a batch of searches in a kernel: on a GPU where they are many, and else on the CPU."""
 
-from dataclasses import replace
-from functools import cache
-from pathlib import Path
+from collections.abc import Sequence
+from functools import partial
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
-from openlm.core import clock
 from openlm.core.errors import InputError
 from openlm.core.network import Policy
 from openlm.core.noise import Noise
 from openlm.core.observation import Observation
-from openlm.core.trees import map_tensors
 from openlm.cuda import paths
-from openlm.cuda.launch import CudaKernel
 from openlm.kernels.named_features import FeatureSet
-from openlm.kernels.nogoods import layout
-from openlm.kernels.nogoods.layout import BEST, STEPS, VIOLATED, KernelPolicy, SearchStates, Tape
-from openlm.search import expressions, policy_table, self_check
-from openlm.search.problems import EngineAnswers, IndexedProblems, NogoodBatch, SearchOptions
-from openlm.search.rules import Kind, Rule
-from openlm.search.self_check import Policies
-from openlm.search.slices import Rows, in_slices
+from openlm.kernels.nogoods import layout, searches
+from openlm.kernels.nogoods.indexed import IndexedProblems, SearchOptions
+from openlm.kernels.nogoods.indexing import Nogoods, index
+from openlm.kernels.nogoods.layout import BEST, STEPS, VIOLATED, Kind, Tape
+from openlm.kernels.nogoods.searches import Plan
+from openlm.kernels.weights import KernelWeights
+from openlm.search import gpu, policy_table, weights
+from openlm.search.nogood_wave import Wave
+from openlm.search.problems import EngineAnswers, NogoodBatch
+from openlm.search.rules import Rule
 
-KERNEL = CudaKernel(Path(__file__).with_name("search.cu"))
-SEARCHES_PER_THREAD = 16  # a warp is slower than a core; this many warps are estimated to match one
-_CPU = torch.device("cpu")
 _CPU_WAVE = 2**28  # bytes of state, past which searches wait for their turn
 MOST_CHOICES = 2**24  # on a tape: several gigabytes, with the activations that training keeps
 
+Policies = Sequence[Policy] | Rule
+
 
 def search(
-    problems: NogoodBatch, plan: SearchOptions, policies: Policies, noise: Noise
+    problems: NogoodBatch, options: SearchOptions, policies: Policies, noise: Noise
 ) -> EngineAnswers:
     """Run one local search for each row in a kernel, with the moves that `reference.py` makes.
 
     Several `policies` divide the rows equally among them.
     """
-    return _search(problems, plan, policies, noise, None, None)[0]
+    plan = _plan(problems, options, policies)
+    return _search(problems, plan, _settings(problems, options, plan, noise))[0]
 
 
 def search_and_record(
-    problems: NogoodBatch, plan: SearchOptions, network: Policy, noise: Noise
+    problems: NogoodBatch, options: SearchOptions, network: Policy, noise: Noise
 ) -> tuple[EngineAnswers, Observation, Tensor]:
     """Also every decision's observation and choice, row after row.
 
     The search runs twice, so that the tape is only as long as the steps that were made.
     """
-    policy = layout.kernel_policy([network], plan, problems)
-    named = _named_features(plan, [network])
-    on_gpu = _suits_gpu(problems, policy, named)
-    steps = _search(problems, plan, [network], noise, on_gpu, None)[0].steps
-    most = plan.most_choices(problems.indexed)
+    plan = _plan(problems, options, [network])
+    on_gpu = _suits_gpu(problems, plan)
+    settings = _settings(problems, options, plan, noise)
+    steps = _search(problems, plan, settings, on_gpu)[0].steps.numpy().copy()
+    most = options.most_choices(problems.indexed)
     if int(steps.sum()) * most > MOST_CHOICES:
         raise InputError(
             f"a training step keeps at most {MOST_CHOICES:,} choices (flips x the most moves of "
             f"a step, here {most:,}): lower data.batch_size, objective.tries or task.train_flips, "
             "or use objective=es, which keeps none"
         )
-    exact = replace(plan, limits=steps)  # so that no search can write past its part of the tape
-    answers, tape = _search(problems, exact, [network], noise, on_gpu, steps)
-    tape = map_tensors(lambda x: x.to(problems.device), tape)
-    available = torch.arange(most, device=problems.device) < tape.sizes[:, None]
-    seen = tape.features
-    if named is not None:
-        seen = policy_table.inputs_at(named, seen[..., 0].long())
-    return answers, Observation(seen, available), tape.chosen
+    # With these limits, no search can write past its part of the tape.
+    settings |= {"limits": steps, "tape_offsets": steps.cumsum() - steps}
+    answers, tape = _search(problems, plan, settings, on_gpu, int(steps.sum()))
+    seen, sizes, chosen = (x.to(problems.device) for x in tape)
+    if plan.named is not None:
+        seen = policy_table.inputs_at(plan.named, seen[..., 0].long())
+    available = torch.arange(most, device=problems.device) < sizes[:, None]
+    return answers, Observation(seen, available), chosen
 
 
-def _named_features(plan: SearchOptions, policies: Policies) -> FeatureSet | None:
-    """The features of the policies' tables, or None if the moves are chosen in another way."""
-    if isinstance(plan.features, FeatureSet) and not isinstance(policies, Rule):
-        return plan.features
-    return None
+def _plan(problems: NogoodBatch, options: SearchOptions, policies: Policies) -> Plan:
+    indexed = problems.indexed
+    if not isinstance(policies, Rule):
+        return Plan.of(
+            indexed, options, weights.for_nogoods(options.features, policies, problems.device)
+        )
+    rule, none = policies, np.zeros((1, 0, 1, 1), np.float32)
+    by_count = rule.table(indexed.most_occurrences + 1).numpy()
+    no_network = KernelWeights(none.reshape(1, 0), none, by_count, none)
+    plan = Plan.of(indexed, SearchOptions((), (), stay=rule.stays), no_network)
+    policy = plan.policy._replace(
+        kind=int(rule.kind),
+        noise=float(rule.noise),
+        walk=float(rule.walk),
+        max_inc=int(rule.max_inc),
+        flat=float(rule.flat),
+    )
+    return plan._replace(policy=policy)
+
+
+def _settings(
+    problems: NogoodBatch, options: SearchOptions, plan: Plan, noise: Noise
+) -> dict[str, NDArray]:
+    rows = len(problems)
+    own = searches.row_settings(options, problems.problem.cpu().numpy(), noise.keys.cpu().numpy())
+    return own | {"network": np.arange(rows) * len(plan.policy.packed_weights) // rows}
 
 
 def _search(
     problems: NogoodBatch,
-    plan: SearchOptions,
-    policies: Policies,
-    noise: Noise,
-    on_gpu: bool | None,
-    tape_lengths: Tensor | None,
+    plan: Plan,
+    settings: dict[str, NDArray],
+    on_gpu: bool | None = None,
+    decisions: int = 0,
 ) -> tuple[EngineAnswers, Tape[Tensor]]:
     """Unless `on_gpu` settles it, the last few searches of a GPU's wave finish on the CPU."""
-    indexed = problems.indexed
-    count = len(problems)
-    policy = layout.kernel_policy(policies, plan, problems)
-    named = _named_features(plan, policies)
     may_finish_on_cpu = on_gpu is None
-    on_gpu = _suits_gpu(problems, policy, named) if on_gpu is None else on_gpu
-    device = problems.device if on_gpu else _CPU
-    lengths = torch.zeros(count, dtype=torch.int64) if tape_lengths is None else tape_lengths
-    tape = Tape.blank(int(lengths.sum()), plan.most_choices(indexed), policy.feature_count, device)
-    network = torch.arange(count) * len(policy.packed_weights) // count
-    offsets = lengths.cumsum(0) - lengths
+    on_gpu = _suits_gpu(problems, plan) if on_gpu is None else on_gpu
+    device = problems.device if on_gpu else torch.device("cpu")
+    blank = plan.blank_tape(decisions)
+    tape = Tape(*(torch.from_numpy(x).to(device) for x in blank))
     room = torch.cuda.mem_get_info(device)[0] // 2 if device.type == "cuda" else _CPU_WAVE
-    at_once = (
-        count
-        if problems.is_race
-        else max(torch.get_num_threads(), room // layout.bytes_per_search(indexed))
-    )
-    values = []
-    counters = []
-    for first in range(0, count, at_once):
-        rows = slice(first, first + at_once)
-        own = replace(plan, limits=plan.limits[rows], progress_steps=plan.progress_steps[rows])
-        own_noise = Noise(noise.keys[rows].to(device))
-        searches = layout.begin(
-            problems[rows],
-            own,
-            own_noise,
-            network[rows],
-            offsets[rows],
-            keeps_weights=policy.kind == Kind.PAWS,
-        )
-        _Wave(indexed, searches, policy, named, tape, on_gpu, may_finish_on_cpu).run(problems[rows])
-        values.append(searches.best_values().cpu())
-        counters.append(searches.counters.cpu())
-        del searches
-    final = torch.cat(counters)
-    assignments = problems.assignments(torch.cat(values))
-    return EngineAnswers(assignments, final[:, STEPS], final[:, BEST], final[:, VIOLATED]), tape
+    at_once = max(torch.get_num_threads(), room // layout.bytes_per_search(plan.indexed))
+    at_once = at_once if problems.budget is None else len(problems)  # a race is one wave
+
+    def wave(rows: slice) -> tuple[NDArray, NDArray]:
+        own = {name: x[rows].copy() for name, x in settings.items()}
+        if on_gpu:
+            return Wave(problems[rows], plan, own, tape).run(may_finish_on_cpu)
+        states = searches.begin(plan, own)
+        searches.run(plan, states, blank, problems.budget)
+        return searches.best_values(states), states.counters
+
+    waves = (wave(slice(first, first + at_once)) for first in range(0, len(problems), at_once))
+    values, counters = (torch.from_numpy(np.concatenate(x)) for x in zip(*waves, strict=True))
+    steps, best, last = counters[:, STEPS], counters[:, BEST], counters[:, VIOLATED]
+    return EngineAnswers(problems.assignments(values), steps, best, last), tape
 
 
-class _Wave:
-    """Searches whose states are in memory together."""
-
-    def __init__(
-        self,
-        indexed: IndexedProblems,
-        searches: SearchStates[Tensor],
-        policy: KernelPolicy[Tensor],
-        named: FeatureSet | None,
-        tape: Tape[Tensor],
-        on_gpu: bool,
-        may_finish_on_cpu: bool,
-    ) -> None:
-        self.indexed = indexed
-        self.searches = searches
-        self.policy = policy
-        self._policy_on_device = map_tensors(lambda x: x.to(searches.value.device), policy)
-        self.named = named
-        self.tape = tape
-        self.on_gpu, self.may_finish_on_cpu = on_gpu, may_finish_on_cpu
-        self._limits = searches.limits.cpu().numpy()
-
-    def run(self, problems: NogoodBatch) -> None:
-        def advance(rows: Rows, until: int) -> tuple[Rows, bool]:
-            rows, solved = self._advance(rows, until)
-            if (
-                self.on_gpu
-                and self.may_finish_on_cpu
-                and 0 < len(rows) < _enough_for_gpu()
-                and not (solved and problems.is_race)
-            ):
-                self._finish_on_cpu(problems, torch.from_numpy(rows).to(self.searches.value.device))
-                return rows[:0], solved
-            return rows, solved
-
-        # Searches that come from a GPU have begun. Slices that did nothing would grow too long.
-        in_slices(problems, advance, max(0, int(self.searches.counters[:, STEPS].min())))
-
-    def _advance(self, rows: Rows, until: int) -> tuple[Rows, bool]:
-        if self.on_gpu:
-            policy = self._policy_on_device
-            launch(self.indexed, self.searches, policy, self.tape, rows, until, self.named)
-        else:
-            with clock.untimed():  # Numba is slow to import
-                from openlm.search.cpu.run import advance
-
-            advance(self.indexed, self.searches, self.policy, self.tape, rows, until, self.named)
-        counters = self.searches.counters.cpu().numpy()[rows]
-        unsolved = counters[:, VIOLATED] > 0
-        return rows[unsolved & (counters[:, STEPS] < self._limits[rows])], not unsolved.all()
-
-    def _finish_on_cpu(self, problems: NogoodBatch, rows: Tensor) -> None:
-        moved = SearchStates(*(x[rows].cpu() for x in self.searches))
-        tape = Tape.blank(0, 1, 1, _CPU)
-        _Wave(
-            self.indexed,
-            moved,
-            self.policy,
-            self.named,
-            tape,
-            on_gpu=False,
-            may_finish_on_cpu=False,
-        ).run(problems[rows])
-        for whole, own in zip(self.searches, moved, strict=True):
-            whole[rows] = own.to(whole.device)
-
-
-@cache
-def table_kernel(index: str) -> CudaKernel:
-    """The CUDA kernel of a table whose entries have this formula, `FeatureSet.index`."""
-    return CudaKernel(KERNEL.path, expressions.cuda_definitions(index))
-
-
-def launch(
-    indexed: IndexedProblems,
-    searches: SearchStates[Tensor],
-    policy: KernelPolicy[Tensor],
-    tape: Tape[Tensor],
-    rows: Rows,
-    until: int,
-    named: FeatureSet | None = None,
-) -> None:
-    device = searches.value.device
-    choices = policy.picks * indexed.most_moves + policy.stay
-    state = searches._asdict()
-    del state["weighted"]
-    kernel = KERNEL if named is None else table_kernel(named.index.text)
-    kernel(
-        warps=len(rows),
-        until=until,
-        kind=policy.kind,
-        noise=policy.noise,
-        walk=policy.walk,
-        features=policy.feature_count,
-        stay=policy.stay,
-        picks=policy.picks,
-        network_size=policy.packed_weights.shape[1],
-        levels=len(policy.level_starts),
-        most_variables=indexed.most_variables,
-        most_literals=indexed.most_literals,
-        most_nogoods=indexed.most_nogoods,
-        most_choices=choices,
-        tree_size=searches.tree.shape[1],
-        records=int(len(tape.sizes) > 0),
-        rows=torch.from_numpy(rows).to(device),
-        by_count=policy.table.to(device),
-        packed_weights=policy.packed_weights.to(device),
-        level_starts=policy.level_starts.to(device),
-        has_hints=int(len(policy.hints) > 0),
-        hints=policy.hints.to(device),
-        moves=torch.empty(len(rows), choices, 3, dtype=torch.int32, device=device),
-        weights=torch.empty(len(rows), choices, dtype=torch.float32, device=device),
-        **{f"tape_{name}": x for name, x in tape._asdict().items()},
-        **indexed.on(device)._asdict(),
-        **state,
-    )
-
-
-def _enough_for_gpu() -> int:
-    return 1 if paths.current().mode == "emulate" else SEARCHES_PER_THREAD * torch.get_num_threads()
-
-
-def has_work_for_gpu(searches: int) -> bool:
-    if searches < _enough_for_gpu():
-        paths.say_once(
-            f"Batches of fewer than {_enough_for_gpu()} searches go to the CPU cores, "
-            "which are quicker for so few"
-        )
-    return searches >= _enough_for_gpu()
-
-
-def _suits_gpu(
-    problems: NogoodBatch, policy: KernelPolicy[Tensor], named: FeatureSet | None
-) -> bool:
-    if not paths.cuda_paths_apply(problems.device):
+def _suits_gpu(problems: NogoodBatch, plan: Plan) -> bool:
+    if plan.named is None and plan.policy.kind in (Kind.POLICY, Kind.PAWS):
+        if paths.cuda_paths_apply(problems.device):
+            paths.say_once(
+                "The CUDA kernel has no PAWS and no real features, so the CPU cores search"
+            )
         return False
-    if policy.kind == Kind.PAWS or policy.hidden.shape[1]:
-        paths.say_once(
-            "The CUDA kernel has no PAWS and no second hidden layer, so the CPU cores search"
-        )
-    elif has_work_for_gpu(len(problems)) and self_check.passes(_search_on, problems.device, named):
-        paths.note("kernel", "The search")
-        return True
-    return False
+    return gpu.takes(
+        len(problems), problems.device, plan.named, partial(_kernels_agree, plan.named)
+    )
 
 
-def _search_on(
-    problems: NogoodBatch, plan: SearchOptions, policies: Policies, noise: Noise, on_gpu: bool
-) -> EngineAnswers:
-    return _search(problems, plan, policies, noise, on_gpu, None)[0]
+def _kernels_agree(named: FeatureSet | None, device: torch.device) -> bool:
+    """Whether the CUDA kernel makes the moves of the CPU's."""
+    draws = Noise.of(0, "check", torch.arange(2)).uniform(2600).numpy()
+    pairs = (draws[:, :240] * [[12], [3]]).astype(int).reshape(2, -1, 2)
+    long = Nogoods(60, 2, (draws[0] * 60).astype(int).reshape(-1, 4), draws[1].reshape(-1, 4) < 0.5)
+    indexed = IndexedProblems([index(Nogoods(12, 3, *pairs)), index(long)] * 2)
+    problems = NogoodBatch(torch.arange(8, device=device) // 2, (), indexed)
+    options = SearchOptions([70] * 4, [0, 0, 70, 70], named or 0, stay=True, picks=2)
+    # With whole numbers, both devices compute the same logits.
+    tried: list[Policies] = [[lambda levels: levels.cumsum(-1).sum(-1, keepdim=True) % 5]]
+    if named is None:
+        tried = [Rule(Kind.POLYNOMIAL, epsilon=0.9, exponent=2.06), Rule(Kind.METROPOLIS, eta=0.4)]
+    for policies in tried:
+        plan = _plan(problems, options, policies)
+        settings = _settings(problems, options, plan, Noise.of(0, "check", torch.arange(8)))
+        ours, theirs = (_search(problems, plan, settings, on_gpu)[0] for on_gpu in (True, False))
+        compared = "assignment", "steps", "best", "last"
+        if not all(torch.equal(getattr(ours, x), getattr(theirs, x)) for x in compared):
+            return False
+    return True

@@ -1,4 +1,4 @@
-// The functions in which expressions.py writes a feature.
+// The functions in which tracing.py writes a feature.
 __device__ __forceinline__ i64 add(u64 a, u64 b) { return a + b; }
 __device__ __forceinline__ i64 subtract(u64 a, u64 b) { return a - b; }
 __device__ __forceinline__ i64 multiply(u64 a, u64 b) { return a * b; }

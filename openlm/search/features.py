@@ -1,6 +1,6 @@
 """What the policy sees of each choice. None of it depends on the problem's size.
 
-A policy sees the first 12 features, or all 24. Both kernels compute the same numbers.
+A policy sees the first 12 features, or all 24. The CPU kernel computes the same numbers.
 """
 
 from functools import cache
@@ -10,9 +10,9 @@ from torch import Tensor
 
 from openlm.kernels.nogoods import feature_names as column
 from openlm.kernels.nogoods.feature_names import NUM_BASE_FEATURES
-from openlm.search.reference import LONG, SWEEP, Moves, State, variables_of
+from openlm.kernels.nogoods.layout import CAP, LONG, SWEEP
+from openlm.search.reference import Moves, State, variables_of
 
-CAP = 255  # counts are cut off here, which lets a kernel look logarithms up
 LOGS = torch.log1p(torch.arange(CAP + 1, dtype=torch.float32))
 
 

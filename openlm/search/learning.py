@@ -8,9 +8,9 @@ from torch import Tensor
 from openlm.core.network import Policy
 from openlm.core.noise import Noise
 from openlm.core.observation import Episodes, Examples
-from openlm.problems.search_settings import SearchSettings, allowed_steps, search_options
+from openlm.problems.search_settings import SearchSettings
 from openlm.search import engine
-from openlm.search.problems import NogoodBatch
+from openlm.search.problems import NogoodBatch, allowed_steps, options_of
 
 _HORIZON = 25  # steps over which a reward fades by a factor of e
 _LEFTOVER = 0.05
@@ -43,7 +43,7 @@ def explore_in_kernel(
     noise: Noise,
     steps_per_reward: int,
 ) -> Episodes:
-    options = search_options(task, problems)
+    options = options_of(task, problems)
     answers, observation, chosen = engine.search_and_record(problems, options, network, noise)
     steps, best, last = (x.to(problems.device) for x in (answers.steps, answers.best, answers.last))
 
@@ -62,6 +62,6 @@ def score_in_kernel(
 ) -> Tensor:
     """float [networks, rows]: every network searches every problem, with the same noise."""
     rows = torch.arange(len(problems), device=problems.device).repeat(len(networks))
-    options = search_options(task, problems[rows])
+    options = options_of(task, problems[rows])
     answers = engine.search(problems[rows], options, networks, noise.select(rows))
     return search_score(answers.steps, answers.best).view(len(networks), -1)

@@ -1,20 +1,28 @@
 """A policy over named features: what its network sees, and the table that the network fills."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from functools import cache, lru_cache
 
 import torch
 from torch import Tensor, nn
+from torch.nn.utils import parameters_to_vector
 
 from openlm.core.errors import InputError
-from openlm.core.network import Policy, run
+from openlm.core.network import Network, Policy, run
+from openlm.core.registry import is_built_in
 from openlm.cuda import paths
 from openlm.kernels.named_features import PROGRESS_STEPS, TIME_STEPS, FeatureSet
+from openlm.kernels.nogoods.indexed import BITS, FIRST_LITERAL, VALUES
+from openlm.kernels.nogoods.layout import SWEEP
+from openlm.networks.additive import Additive
+from openlm.networks.mlp import MLP, is_plain_mlp
+from openlm.networks.terms import Terms
+from openlm.rollout.loop import Logits
 from openlm.rollout.population import Population
 from openlm.search import expressions
-from openlm.search.problems import BITS, FIRST_LITERAL, VALUES, NogoodBatch
-from openlm.search.reference import SWEEP, Moves, State, variables_of
+from openlm.search.problems import NogoodBatch
+from openlm.search.reference import Moves, State, variables_of
 
 log = logging.getLogger(__name__)
 
@@ -23,6 +31,9 @@ _LOGIT_RANGES = {torch.float32: (-87.0, 60.0), torch.float64: (-700.0, 690.0)}
 _ENTRIES_AT_ONCE = 2**14  # so that what the network computes stays in the cache
 _POPULATION_LOGITS = 2**17
 _PROBES = 32
+_TABLES_KEPT = 4
+
+_tables: dict[Hashable, Tensor] = {}
 
 
 def inputs_at(features: FeatureSet, entries: Tensor) -> Tensor:
@@ -59,7 +70,7 @@ def observed(features: FeatureSet, problems: NogoodBatch, moves: Moves, state: S
         "progress": (progress * (state.progress_steps > 0))[:, None].expand_as(old),
     }
     if features.reads_any("hint"):
-        hints = problems.indexed.hints_on(problems.device)
+        hints = problems.hints_on_device()
         counters["hint"] = hints[state.table[:, FIRST_LITERAL, None] + new].long()
     entries = expressions.evaluate(features.index, counters, like=old)
     return inputs_at(features, entries.masked_fill(~moves.real, features.combinations))
@@ -81,8 +92,33 @@ def fill(
 ) -> Tensor:
     """[policies, entries] on the CPU: each choice's probability, up to a common factor.
 
-    The networks run on `device`.
+    The networks run on `device`. The latest tables of single built-in ones are kept.
     """
+    network = None if isinstance(policies, Population) else plain_network(policies[0])
+    if network is None or len(policies) > 1 or torch.is_autocast_enabled(device.type):
+        return _fill(features, policies, device, dtype)
+    numbers = parameters_to_vector(network.parameters()).cpu().numpy().tobytes()
+    key = features, device, dtype, network.name, repr(network.settings), numbers
+    _tables[key] = _tables.pop(key) if key in _tables else _fill(features, policies, device, dtype)
+    if len(_tables) > _TABLES_KEPT:
+        del _tables[next(iter(_tables))]
+    return _tables[key]
+
+
+def plain_network(policy: Policy) -> Network | None:
+    """The policy's network, if it is a built-in one that scores each move by itself."""
+    network = policy.policy if isinstance(policy, Logits) else policy
+    if isinstance(network, MLP) and type(network) is MLP:
+        return network if is_plain_mlp(network) else None
+    if not isinstance(network, Terms | Additive) or not is_built_in(type(network)):
+        return None
+    is_changed = network._forward_hooks or network._forward_pre_hooks or "forward" in vars(network)
+    return None if is_changed else network
+
+
+def _fill(
+    features: FeatureSet, policies: Sequence[Policy], device: torch.device, dtype: torch.dtype
+) -> Tensor:
     inputs = _all_inputs(features, device)
     logits = _all_at_once(policies, inputs) if isinstance(policies, Population) else None
     if logits is None:
@@ -138,6 +174,8 @@ def scores_moves_alone(features: FeatureSet, policy: Policy) -> bool:
 
     That is not so if the network compares the moves of a step, or uses dropout or batch statistics.
     """
+    if plain_network(policy) is not None:
+        return True
     module = policy if isinstance(policy, nn.Module) else nn.Module()
     device = next((weight.device for weight in module.parameters()), torch.device("cpu"))
     generator = torch.Generator().manual_seed(0)

@@ -11,23 +11,17 @@ from torch import Tensor
 
 from openlm.core.noise import Noise
 from openlm.cuda.paths import on_host
-from openlm.search.problems import (
+from openlm.kernels.nogoods.indexed import (
     BITS,
     FIRST_LITERAL,
     FIRST_NOGOOD,
     NOGOODS,
     PERIOD,
     VALUES,
-    EngineAnswers,
-    NogoodBatch,
     SearchOptions,
 )
-
-# A search's `sweep_time` gains SWEEP / (the violated nogoods) at each step. A violated nogood is
-# therefore picked about once in a SWEEP, whatever the problem's size.
-SWEEP = 2**24
-MOST_REPAIRS = 2**16 - 1
-LONG = 4  # literals; only the moves of a nogood this long have their near misses counted
+from openlm.kernels.nogoods.layout import MOST_REPAIRS, SWEEP
+from openlm.search.problems import EngineAnswers, NogoodBatch
 
 
 @dataclass(frozen=True)
@@ -80,7 +74,7 @@ class Moves:
 def start(problems: NogoodBatch, plan: SearchOptions, noise: Noise) -> State:
     indexed = problems.indexed
     value = problems.first_values(noise).long()
-    table = indexed.on(problems.device).table[problems.problem]
+    table = problems.arrays_on(problems.device).table[problems.problem]
     zeros = torch.zeros_like(problems.problem)
     missing = value.new_ones(len(value), indexed.most_nogoods, dtype=torch.int32)
     for number, rows in problems.groups():
@@ -98,8 +92,8 @@ def start(problems: NogoodBatch, plan: SearchOptions, noise: Noise) -> State:
     per_literal = value.new_zeros(len(value), indexed.most_literals)
     state = State(
         table=table,
-        limits=plan.limits,
-        progress_steps=plan.progress_steps,
+        limits=problems.by_row(plan.limits),
+        progress_steps=problems.by_row(plan.progress_steps),
         noise=noise.fork("clause"),
         steps=zeros,
         sweep_time=zeros,
@@ -203,7 +197,7 @@ def step(problems: NogoodBatch, picks: int, stay: bool, state: State, slot: Tens
 def running(problems: NogoodBatch, state: State) -> Tensor:
     """bool [rows]: the searches that go on. One solution ends a race."""
     going = state.running & (not problems.must_stop)
-    return going & (state.violated > 0).all() if problems.is_race else going
+    return going & (state.violated > 0).all() if problems.budget is not None else going
 
 
 def answers(problems: NogoodBatch, state: State) -> EngineAnswers:
@@ -216,7 +210,7 @@ def answers(problems: NogoodBatch, state: State) -> EngineAnswers:
 
 
 def _pick(problems: NogoodBatch, picks: int, stay: bool, state: State) -> State:
-    arrays = problems.indexed.on(problems.device)
+    arrays = problems.arrays_on(problems.device)
     table = state.table
     so_far = (state.missing == 0).cumsum(1, dtype=torch.int32)
     state = replace(state, violated=so_far[:, -1].long())
@@ -246,7 +240,7 @@ def _occurrences(
     problems: NogoodBatch, state: State, literals: Tensor, width: int
 ) -> tuple[Tensor, Tensor, Tensor]:
     """[rows, width]: a column of `literals`, a nogood that holds it, and False in the padding."""
-    arrays = problems.indexed.on(problems.device)
+    arrays = problems.arrays_on(problems.device)
     named = literals >= 0
     at = (state.table[:, FIRST_LITERAL, None] + literals) * named
     begin = arrays.occurrence_starts[at].long()

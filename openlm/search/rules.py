@@ -1,25 +1,15 @@
 """The hand-made rules, for the tensor reference. Each turns a uniform number into a choice."""
 
 from dataclasses import dataclass
-from enum import IntEnum
 
 import torch
 from torch import Tensor
 
 from openlm.core.observation import choose
+from openlm.kernels.nogoods.layout import Kind
 from openlm.search.reference import Moves
 
 _NEVER = 2**40  # more than any count or step
-
-
-class Kind(IntEnum):
-    POLICY = 0
-    WALKSAT = 1
-    POLYNOMIAL = 2  # these two are probSAT's
-    EXPONENTIAL = 3
-    NOVELTY = 4
-    METROPOLIS = 5
-    PAWS = 6  # it looks at every violated nogood, so it is in the CPU kernel alone
 
 
 @dataclass(frozen=True)

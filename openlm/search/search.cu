@@ -1,22 +1,14 @@
-// Local search over nogoods, with a warp for each search. layout.py describes the arrays, and
-// cpu/ is the same search for a core. Lanes share the moves, the hidden units and the occurrences.
+// Local search over nogoods, with a warp for each search. kernels/nogoods/layout.py describes the arrays,
+// and that folder has the same search for a core. Lanes share the moves and the occurrences.
 enum { POLICY, WALKSAT, POLYNOMIAL, EXPONENTIAL, NOVELTY, METROPOLIS };
 enum { FIRST_NOGOOD, NOGOODS, FIRST_LITERAL, VARIABLES, VALUES, BITS, PERIOD, COMMON_SIZE, COLUMNS };
 enum { STEPS, VIOLATED, BEST, BEST_STEP, SWEEP_TIME, COUNTERS = 8 };
 enum { LAST_MOVE, MOVED_AT, MOVE_COUNT, KEPT };
 enum { LEFT_AT, HELD };
 enum { OLD, NEW, SIZE };
-enum { FEATURES = 24, BLOCK = 8, CAP = 255, LONG = 4, SWEEP = 1 << 24 };
-enum { TIME_STEPS = 16, PROGRESS_STEPS = 256 };
+enum { SWEEP = 1 << 24, TIME_STEPS = 16, PROGRESS_STEPS = 256 };
 enum { COUNT = (1 << 20) - 1, REPAIR = 1 << 20, MOST_REPAIRS = 0xFFFF, LITERAL_SHIFT = 36 };
 
-// The sum over each aligned group of `group` lanes, which all of them get.
-template <class T> __device__ __forceinline__ T sum(T x, int group) {
-  for (int bit = 1; bit < group; bit *= 2) x += __shfl_xor_sync(ALL, x, bit);
-  return x;
-}
-
-__device__ __forceinline__ float rough_log2(i64 x) { return __float_as_int(float(x)) * 0x1p-23f - 127; }
 __device__ __forceinline__ int repairs_of(u64 state) { return state / REPAIR & MOST_REPAIRS; }
 __device__ __forceinline__ i64 worth(u64 state) { return 1 + i64(repairs_of(state)) * REPAIR; }
 
@@ -120,94 +112,7 @@ struct Search {
     for (int variable = lane; variable < variables; variable += 32) history[4 * i64(variable) + MOVE_COUNT] /= 2;
     __syncwarp();
   }
-
-  // One lane's share of the literal's nogoods that miss exactly so many literals.
-  __device__ __forceinline__ int missing(int literal, int wanted, int member, int group) const {
-    int found = 0;
-    for (int at = occurrence_starts[literal] + member; at < occurrence_starts[literal + 1]; at += group)
-      found += int(states[occurrences[at]] & COUNT) == wanted;
-    return found;
-  }
 };
-
-// The features of a move that are also compared with their mean over the moves.
-struct Logs {
-  float breaks, wait, moves, broken, made;
-  bool waited;
-
-  __device__ __forceinline__ Logs(const Search& s, const int* move, const float* logs, i64 step) {
-    const i64* past = s.past(move[OLD]);
-    const i64 since = past[LAST_MOVE] ? step - past[LAST_MOVE] : i64(CAP);
-    breaks = logs[min(s.breaks(move[NEW]), int(CAP))], wait = logs[min(since, i64(CAP))] * 0.5f, waited = since;
-    moves = logs[min(past[MOVE_COUNT], i64(CAP))];
-    broken = logs[min(s.break_make[move[NEW]] / REPAIR, i64(CAP))];
-    made = logs[min(s.break_make[move[OLD]] / REPAIR, i64(CAP))];
-  }
-};
-
-// Writes each choice's logit into `weights`, and its features onto `tape` if there is one.
-__device__ __forceinline__ void score(const Search& s, const int* moves, int count, int choices, int features,
-                                      const float* logs, const float* network, int width, i64 step, i64 sweep_time,
-                                      float progress, float* weights, float* tape) {
-  float means[5] = {0, 0, 0, 0, 0};
-  i64 newest = 1;
-  for (int i = s.lane; i < count; i += 32) {
-    const Logs own(s, moves + 3 * i, logs, step);
-    means[0] += own.breaks, means[1] += own.wait, means[2] += own.moves, means[3] += own.broken, means[4] += own.made;
-    newest = max(newest, s.past(moves[3 * i + OLD])[LAST_MOVE]);
-  }
-#pragma unroll
-  for (int k = 0; k < 5; k++) means[k] = sum(means[k], 32) * (1.0f / count);
-  for (int bit = 1; bit < 32; bit *= 2) newest = max(newest, __shfl_xor_sync(ALL, newest, bit));
-
-  const int group = choices > 16 ? 1 : 32 >> (32 - __clz(choices - 1)), member = s.lane % group;
-  for (int first = 0; first < choices; first += 32 / group) {
-    const int i = first + s.lane / group;
-    const bool real = i < count;
-    const int* move = moves + 3 * (real ? i : 0);
-    const int old = move[OLD], next = move[NEW], breaks = s.breaks(next), makes = s.breaks(old);
-    const Logs own(s, move, logs, step);
-    float x[FEATURES] = {own.breaks - 1, float(breaks == 0), own.breaks - means[0], logs[min(unsigned(makes - 1), unsigned(CAP))],
-                         own.wait - 1.5f, float(!own.waited), float(s.past(old)[LAST_MOVE] == newest),
-                         own.wait - means[1], own.moves - means[2], own.broken - means[3], own.made - means[4],
-                         own.broken - own.made};
-    if (features == FEATURES) {
-      const bool is_long = real && move[SIZE] >= LONG;
-      const int near_makes = sum(is_long ? s.missing(old, 1, member, group) : 0, group);
-      const int near_breaks = sum(is_long ? s.missing(next, 2, member, group) : 0, group);
-      const i64 age = sweep_time - s.past(old)[MOVED_AT], *old_times = s.times + 2 * i64(old), *new_times = s.times + 2 * i64(next);
-      x[12] = min(max(breaks - makes, -8), 8) * 0.5f, x[13] = (breaks - makes) / sqrtf(s.degree(old));
-      x[14] = rough_log2(age / (SWEEP / 16) + 1) * 0.25f - 1.5f;
-      x[15] = rough_log2((sweep_time - new_times[LEFT_AT]) / (SWEEP / 16) + 1) * 0.25f - 1.5f;
-      x[16] = rough_log2(s.degree(next) + 1) - rough_log2(s.degree(old) + 1);
-      x[17] = (rough_log2(new_times[HELD] + 4 * SWEEP) - rough_log2(old_times[HELD] + age + 4 * SWEEP)) * 0.25f;
-      x[18] = is_long * (rough_log2(near_makes + 1) - rough_log2(near_breaks + 1));
-      x[19] = is_long * (rough_log2(near_makes + 1) - rough_log2(s.degree(old) + 1) + 2);
-      x[20] = rough_log2(s.degree(old)) * 0.5f - 1.5f;
-      x[21] = !real, x[22] = progress, x[23] = rough_log2(count) * 0.5f - 1;
-    }
-#pragma unroll
-    for (int f = 0; f < 21; f++) x[f] = real ? x[f] : 0;
-
-    float logit = 0;
-    for (int unit = member; unit < width; unit += group) {
-      const float* column = network + unit / BLOCK * (features + 2) * BLOCK + unit % BLOCK;
-      float total = column[features * BLOCK];
-#pragma unroll
-      for (int f = 0; f < FEATURES; f++)
-        if (f < features) total += column[f * BLOCK] * x[f];
-      logit += max(total, 0.0f) * column[(features + 1) * BLOCK];
-    }
-    logit = sum(logit, group);
-    if (member == 0 && i < choices) {
-      weights[i] = logit;
-#pragma unroll
-      for (int f = 0; f < FEATURES; f++)
-        if (tape && f < features) tape[i64(i) * features + f] = x[f];
-    }
-  }
-  __syncwarp();
-}
 
 #ifdef TABLE_INDEX  // a formula in the fields of a Move, with the functions of expressions.cuh
 // Writes each choice's entry of the table into `weights`, and the entry's number onto `tape` if there is one.
@@ -280,7 +185,7 @@ __device__ __forceinline__ int by_rule(const Search& s, const int* moves, int co
 
 // Each of `rows` goes on until it is solved, or has made its limit or `until` steps in all.
 extern "C" __global__ void __launch_bounds__(128) search(
-    i64 warps, i64 until, i64 kind, float noise, float walk, i64 features, i64 stay, i64 picks,
+    i64 warps, i64 until, i64 kind, float noise, float walk, i64 stay, i64 picks,
     i64 network_size, i64 levels, i64 most_variables, i64 most_literals, i64 most_nogoods, i64 most_choices,
     i64 tree_size, i64 records, i64 has_hints, const int* hints,
     const i64* rows, const float* by_count, const float* packed_weights,
@@ -301,7 +206,6 @@ extern "C" __global__ void __launch_bounds__(128) search(
            break_make + row * (most_literals + 1), reinterpret_cast<u64*>(states + row * most_nogoods),
            reinterpret_cast<u64*>(bit_set + row * ((most_nogoods + 63) / 64)), tree + row * tree_size};
   const i64 end = min(until, limits[row]), horizon = progress_steps[row], choice_key = choice_keys[row], pick_key = pick_keys[row];
-  const int width = network_size / (features + 2);
   i64 step = counters[STEPS], best = counters[BEST], best_step = counters[BEST_STEP], sweep_time = counters[SWEEP_TIME];
   __syncwarp();  // all lanes have read the counters before one writes them
   if (step < 0) s.count_afresh(), step = 0, best = s.violated;
@@ -322,20 +226,14 @@ extern "C" __global__ void __launch_bounds__(128) search(
 
     const float uniform = random_uniform(choice_key, step);
     const int choices = count + stay;
-    int slot;
+    int slot = 0;
     if (kind == POLICY) {
       const i64 decision = tape_offsets[row] + step;
-      float* tape = records ? tape_features + decision * most_choices * features : nullptr;
+      float* tape = records ? tape_features + decision * most_choices : nullptr;
 #ifdef TABLE_INDEX
       look_up(s, moves, count, choices, packed_weights, network_size, has_hints ? hints + own[FIRST_LITERAL] : nullptr,
               sweep_time, best_step, floor_divide(step * PROGRESS_STEPS, horizon), weights, tape);
       slot = sample(choices, uniform, [&](int i) { return weights[i]; });
-#else
-      const float progress = horizon ? float(2 * step) / horizon - 1 : 0;
-      score(s, moves, count, choices, features, by_count, packed_weights, width, step, sweep_time, progress, weights, tape);
-      float top = weights[0];
-      for (int i = 1; i < choices; i++) top = max(top, weights[i]);
-      slot = sample(choices, uniform, [&](int i) { return __expf(weights[i] - top); });
 #endif
       if (records && s.lane == 0) tape_sizes[decision] = choices, tape_chosen[decision] = slot;
       sweep_time += SWEEP / s.violated;

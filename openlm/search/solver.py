@@ -15,12 +15,12 @@ from openlm.core.solver import Solver
 from openlm.core.task import Task
 from openlm.cuda import paths
 from openlm.kernels.nogoods.feature_names import NUM_FEATURES
-from openlm.problems.search_settings import search_options
+from openlm.kernels.nogoods.layout import Kind
 from openlm.rollout.loop import choose_path, step_loop
 from openlm.search import engine, reference
-from openlm.search.problems import EngineAnswers, NogoodBatch
+from openlm.search.problems import EngineAnswers, NogoodBatch, options_of
 from openlm.search.reference import Moves, State
-from openlm.search.rules import Kind, Rule
+from openlm.search.rules import Rule
 from openlm.search.task import SearchTask
 
 
@@ -71,7 +71,7 @@ def _run(context: Context[SearchTask], batch: Batch[NogoodBatch], rule: Rule) ->
         )
     paths.say_once(f"Rollout: {path}, sampled")
     if path != "step":
-        return engine.search(problems, search_options(task, problems), rule, batch.noise)
+        return engine.search(problems, options_of(task, problems), rule, batch.noise)
     table = rule.table(problems.indexed.most_occurrences + 1).to(problems.device)
     by_rule = cast(SearchTask, _ByRule(task, rule))
     return task.answers(problems, step_loop(by_rule, lambda: table, batch, sample=True))

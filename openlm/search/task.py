@@ -3,35 +3,32 @@
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, ClassVar, Self
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
-from openlm.core.abilities import FastRollout, FileFormat, Record
-from openlm.core.anytime import Anytime
+from openlm.core.abilities import FastRollout, FileFormat
+from openlm.core.anytime import Answer, Runner
+from openlm.core.budget import Budget
 from openlm.core.network import Policy
 from openlm.core.noise import Noise
 from openlm.core.observation import Episodes, Observation
 from openlm.core.overrides import defining_class
-from openlm.core.problem import Line
+from openlm.core.problem import Line, Record
+from openlm.core.result import Result
 from openlm.core.task import Task
-from openlm.kernels.nogoods.indexing import Nogoods
+from openlm.kernels.weights import KernelWeights
 from openlm.networks.mlp import is_plain_mlp
-from openlm.problems.search_settings import (
-    SearchSettings,
-    allowed_steps,
-    features_of,
-    search_options,
-)
-from openlm.search import engine, learning, policy_table, reference
+from openlm.problems.nogoods import NogoodProblem
+from openlm.problems.search_settings import features_of
+from openlm.search import engine, learning, policy_table, race, reference, weights
 from openlm.search.features import features
-from openlm.search.problems import Answers, EngineAnswers, NogoodBatch, Values
-from openlm.search.race import Race
+from openlm.search.problems import Answers, EngineAnswers, NogoodBatch, allowed_steps, options_of
 from openlm.search.reference import State
-from openlm.search.tries import Verdicts, best_tries, count_violations
+from openlm.search.tries import Verdicts, tries_of, violations_by_row
+from openlm.search.weights import Tabulating
 
 if TYPE_CHECKING:
     from torchmetrics import Metric
@@ -39,7 +36,11 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class SearchTask(
-    SearchSettings, Task[NogoodBatch, State], FastRollout[NogoodBatch], FileFormat[NogoodBatch]
+    NogoodProblem,
+    Tabulating,
+    Task[NogoodBatch, State],
+    FastRollout[NogoodBatch],
+    FileFormat[NogoodBatch],
 ):
     """A problem of variables under constraints, which a learned local search solves.
 
@@ -47,8 +48,6 @@ class SearchTask(
     fields are in docs/settings.md, and every other member here is one of `Task`, done for you.
     """
 
-    anytime_strategy: ClassVar[Anytime] = Race()  # how it spends a time limit on one instance
-    policy_family = "search"
     rates = ("flips",)
     steps_per_reward: ClassVar[int] = 10
     samples_by_default = True
@@ -57,24 +56,6 @@ class SearchTask(
     @abstractmethod
     def instance(self, rng: np.random.Generator, length: int, density: float) -> object:
         """One instance of this `length` and `density`, with all its randomness from `rng`."""
-
-    @abstractmethod
-    def encode(self, instance: Any) -> Nogoods:
-        """The combinations of values that the `instance` forbids."""
-
-    @abstractmethod
-    def violations(self, instance: Any, assignments: Values) -> NDArray[np.integer]:
-        """[tries]: how many constraints each of `assignments` [tries, variables] violates.
-
-        This is the verifier, so it reads the `instance` and never its encoding.
-        """
-
-    def line(self, instance: Any, values: Values, violated: int) -> Line:
-        """An answer's own fields in the line of predictions for the `instance`.
-
-        `values` is the best assignment that was found, and `violated` the verifier's count for it.
-        """
-        return {"assignment": values.tolist(), "unsatisfied": violated}
 
     # Instances and batches.
 
@@ -108,7 +89,7 @@ class SearchTask(
     # The steps, as tensors. If you override one of these, they run in place of the kernels.
 
     def start(self, instances: NogoodBatch, noise: Noise) -> State:
-        return reference.start(instances, search_options(self, instances), noise)
+        return reference.start(instances, options_of(self, instances), noise)
 
     def observe(self, instances: NogoodBatch, state: State) -> Observation:
         moves = reference.examine(instances, self.picks, self.stay, state)
@@ -124,7 +105,7 @@ class SearchTask(
         return reference.running(instances, state)
 
     def step_limit(self, instances: NogoodBatch) -> Tensor:
-        return search_options(self, instances).limits
+        return instances.by_row(options_of(self, instances).limits)
 
     def answers(self, instances: NogoodBatch, state: State) -> EngineAnswers:
         return reference.answers(instances, state)
@@ -152,10 +133,14 @@ class SearchTask(
             return not is_plain_mlp(policy)
         return not policy_table.scores_moves_alone(seen, policy)
 
+    def kernel_weights(self, network: Policy, device: torch.device) -> KernelWeights:
+        """The `network` on `device`, as the kernel reads it."""
+        return weights.for_nogoods(features_of(self), [network], device)
+
     def fast_rollout(
         self, policy: Policy, instances: NogoodBatch, noise: Noise, sample: bool
     ) -> Answers:
-        return engine.search(instances, search_options(self, instances), [policy], noise)
+        return engine.search(instances, options_of(self, instances), [policy], noise)
 
     def explore(self, policy: Policy, instances: NogoodBatch, noise: Noise) -> Episodes:
         return learning.explore_in_kernel(self, policy, instances, noise, self.steps_per_reward)
@@ -168,7 +153,7 @@ class SearchTask(
     # Verdicts, metrics and predictions.
 
     def verify(self, instances: NogoodBatch, answers: Answers) -> Verdicts:
-        violated = count_violations(self.violations, instances, answers)
+        violated = violations_by_row(self, instances, answers)
         steps = answers.steps.to(instances.device)
         return Verdicts(violated == 0, violated, steps, allowed_steps(self, instances))
 
@@ -184,19 +169,17 @@ class SearchTask(
     def predictions(
         self, instances: NogoodBatch, answers: Answers, verdicts: Verdicts
     ) -> Iterator[Line]:
-        has_won = verdicts.solved
-        if instances.is_race and has_won.any():
-            # Whether a slower try also got there before the race was stopped depends on the clock.
-            has_won = has_won & (verdicts.steps == verdicts.steps[has_won].min())
-        solved, steps = (x.view(-1, self.tries).tolist() for x in (has_won, verdicts.steps))
-        bests = best_tries(self.tries, instances, answers, verdicts)
-        for best, wins, counts in zip(bests, solved, steps, strict=True):
-            proofs = answers.proved_unsolvable
-            refuted = proofs is not None and bool(proofs[best.row])
-            violated = int(verdicts.violated[best.row])
-            yield {
-                **self.line(instances.sources[best.problem], best.values, violated),
-                "status": "solved" if any(wins) else "unsatisfiable" if refuted else "gave_up",
-                # A try that gave up, or lost a race, has null for its flips.
-                "flips": [count if won else None for won, count in zip(wins, counts, strict=True)],
-            }
+        proofs = answers.proved_unsolvable
+        for place, tries in enumerate(tries_of(self.tries, instances, answers, verdicts)):
+            row = place * self.tries + tries.best
+            yield tries.line(self, is_refuted=proofs is not None and bool(proofs[row]))
+
+    # Within a budget.
+
+    def answers_within(self, record: Record, budget: Budget, runner: Runner) -> Iterator[Answer]:
+        if self.sees_progress and runner.makes_steps and budget.seconds is not None:
+            return race.longer_and_longer(self, record, budget, runner)
+        return super().answers_within(record, budget, runner)
+
+    def best_answer(self, record: Record, result: Result) -> Answer:
+        return race.winner(record, result)

@@ -1,20 +1,17 @@
 """Judging the tries of a search, and picking each instance's best."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
 from openlm.core import verdicts
-from openlm.search.problems import MAX_FLIPS, Answers, InstanceT, NogoodBatch, Values
-
-_VERIFIED_AT_ONCE = 2**24  # tries x literals
-
-Verifier = Callable[[InstanceT, Values], NDArray[np.integer]]  # as `SearchTask.violations`
+from openlm.kernels.nogoods.indexed import Values
+from openlm.problems.nogoods import NogoodProblem, Tries, count_violations
+from openlm.search.problems import Answers, NogoodBatch
 
 
 @dataclass(frozen=True)
@@ -26,47 +23,35 @@ class Verdicts(verdicts.Verdicts):
     limits: Tensor
 
 
-class BestTry(NamedTuple):
-    problem: int  # its instance's place in `NogoodBatch.sources`
-    row: int
-    values: Values
-
-
-def count_violations(violations: Verifier, problems: NogoodBatch, answers: Answers) -> Tensor:
-    """int64 [rows], from calls of the verifier that are small enough to fit in memory."""
+def violations_by_row(task: NogoodProblem, problems: NogoodBatch, answers: Answers) -> Tensor:
     counts = np.zeros(len(problems), np.int64)
     assignments = answers.assignment.numpy()
     for number, rows in problems.groups():
-        instance = problems.sources[number]
-        index = problems.indexed.indexes[number]
-        size = max(getattr(instance, "size", 0), len(index.literals))
-        calls = min(len(rows), 1 + len(rows) * size // _VERIFIED_AT_ONCE)
-        for some in np.array_split(rows, calls):
-            counts[some] = violations(instance, assignments[some, : index.variables])
+        instance, index = problems.sources[number], problems.indexed.indexes[number]
+        counts[rows] = count_violations(task, instance, index, assignments[rows])
     return torch.from_numpy(counts).to(problems.device)
 
 
-def best_tries(
-    tries: int, problems: NogoodBatch, answers: Answers, verdicts: Verdicts
-) -> Iterator[BestTry]:
-    """For each instance, the first try that violates least. In a race, fewer steps break a tie."""
-    violated = verdicts.violated.view(-1, tries)
-    order = violated
-    if problems.is_race:
-        is_worse = violated > violated.amin(1, keepdim=True)
-        order = verdicts.steps.view(-1, tries).masked_fill(is_worse, MAX_FLIPS + 1)
-    for number, best in enumerate(order.argmin(1).tolist()):
-        row = number * tries + best
-        problem = int(problems.problem[row])
-        variables = problems.indexed.indexes[problem].variables
-        yield BestTry(problem, row, answers.assignment[row, :variables].numpy())
+def tries_of(
+    count: int, problems: NogoodBatch, answers: Answers, verdicts: Verdicts
+) -> Iterator[Tries]:
+    """For each instance, which has `count` rows side by side."""
+    judged = [x.cpu().numpy() for x in (verdicts.steps, verdicts.violated, verdicts.solved)]
+    assignments = answers.assignment.numpy()
+    for place, number in enumerate(problems.problem[::count].tolist()):
+        rows = slice(place * count, (place + 1) * count)
+        own = assignments[rows, : problems.indexed.indexes[number].variables]
+        steps, violated, solved = (x[rows] for x in judged)
+        yield Tries(
+            problems.sources[number], own, steps, violated, solved, problems.budget is not None
+        )
 
 
-def first_best_try(
-    violations: Verifier, tries: int, problems: NogoodBatch, answers: Answers
-) -> BestTry:
-    """That of the first instance alone, for a picture."""
-    problem = int(problems.problem[0])
-    values = answers.assignment[:tries, : problems.indexed.indexes[problem].variables].numpy()
-    row = int(violations(problems.sources[problem], values).argmin())
-    return BestTry(problem, row, values[row])
+def first_best_values(
+    task: NogoodProblem, problems: NogoodBatch, answers: Answers
+) -> tuple[Any, Values]:
+    """The first instance, and its best assignment, for a picture."""
+    number = int(problems.problem[0])
+    values = answers.assignment[: task.tries, : problems.indexed.indexes[number].variables].numpy()
+    instance = problems.sources[number]
+    return instance, values[task.violations(instance, values).argmin()]

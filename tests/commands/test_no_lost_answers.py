@@ -9,10 +9,9 @@ import torch
 
 import openlm as api
 from openlm.core import memory, stop
-from openlm.runs import ckpt
+from openlm.runs import finding
 from openlm.runs.folder import RunFolder
 from openlm.search import problems
-from openlm.tasks.coloring import fewest
 from openlm.tasks.coloring.task import Coloring
 from tests.helpers import QUICK, read_json
 
@@ -118,7 +117,7 @@ def test_a_search_improves_on_greedy_unless_it_would_not_fit(openlm, monkeypatch
 
 
 def test_memory_follows_the_graph_and_not_the_colours(openlm, monkeypatch, nogoods_made):
-    monkeypatch.setattr(fewest, "FEW_NOGOODS", 1000)
+    monkeypatch.setattr("openlm.tasks.coloring.task.FEW_NOGOODS", 1000)
     path = write_col(networkx.complete_graph(40))
     for flags in (["--colors=1000"], ["--solver=dsatur"]):
         assert len(set(openlm("solve", path, *flags).ok().lines[0]["colors"])) == 40
@@ -186,7 +185,7 @@ def test_a_length_that_is_given_replaces_the_presets_curriculum(monkeypatch):
 
 def test_what_the_user_has_given_settles_the_task_or_the_error_names_the_flag(openlm):
     Path("exams.csv").write_text("Exam A;Exam B;Shared students\nart;law;3\nlaw;music;2\n")
-    cuts = "--ckpt", ckpt.locate("bundled", "maxcut_weighted"), "--max-flips=99"
+    cuts = "--ckpt", finding.locate("bundled", "maxcut_weighted"), "--max-flips=99"
     openlm("solve", "exams.csv", *cuts).refused("'Exam A,Exam B,Shared students'")
     named = "--columns=Exam A,Exam B,Shared students"
     assert openlm("solve", "exams.csv", *cuts, named).ok().lines[0]["cut"] == 5

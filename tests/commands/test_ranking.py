@@ -9,7 +9,7 @@ import torch
 
 import openlm as api
 from openlm.evaluation.driver import merit, score_to_optimise
-from openlm.runs import ckpt
+from openlm.runs import finding
 from openlm.tasks.binary_program.solvers import Weighting
 from openlm.tasks.binary_program.task import BinaryPrograms
 from tests.commands.test_tune import weights_of
@@ -78,5 +78,5 @@ def test_a_tie_in_the_headline_is_broken_by_a_finer_score(openlm):
     result = openlm("train", *keys, own, *data, "logger=csv", "hydra.run.dir=run").ok()
     assert read_json("run/metrics.json")["val/solved_rate"] == 1
     assert "with median flips" in " ".join(result.err.split())
-    start = weights_of(ckpt.locate("bundled", "sat"))
+    start = weights_of(finding.locate("bundled", "sat"))
     assert torch.equal(weights_of("run/checkpoints/best.ckpt"), start)

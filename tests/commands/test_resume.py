@@ -57,14 +57,19 @@ def signal_at(monkeypatch, step, signum=signal.SIGTERM):
         ["objective=reinforce"],
         ["data.train_size=13", "task.teacher=backtracking", "task.see_position=true"],
         [
-            "task=sat",
+            "experiment=sat_mlp",
             "data.length=12",
             "data.test_length=12",
             "data.test_density=4",
             "objective.tries=4",
         ],
         ["objective=ppo", "data.curriculum=[8,16,32]"],
-        ["task=maxcut", "data.curriculum=[10,20]", "data.test_density=3", "data.batch_size=1"],
+        [
+            "experiment=maxcut_mlp",
+            "data.curriculum=[10,20]",
+            "data.test_density=3",
+            "data.batch_size=1",
+        ],
         ["cuda_paths=emulate", "optimizer.schedule=one_cycle", "trainer.gradient_clip_val=0.1"],
     ],
 )

@@ -15,7 +15,7 @@ from openlm import InputError
 from openlm.commands.dashboard import workspace
 from openlm.commands.sweep import Sweep
 from openlm.runs.folder import flatten
-from openlm.runs.loggers import choose_mode
+from openlm.runs.wandb_runs import choose_mode
 from tests.commands.test_resume import DDP, TRAIN, resume_command, signal_at
 from tests.helpers import (
     QUICK,
@@ -215,7 +215,7 @@ def test_the_optuna_preset(tmp_path):
     ],
 )
 def test_a_key_counts_wherever_wandb_finds_it(tmp_path, file, text):
-    code = "import os; del os.environ['WANDB_MODE']; from openlm.runs.loggers import wandb_mode"
+    code = "import os; del os.environ['WANDB_MODE']; from openlm.runs.wandb_runs import wandb_mode"
     with socket.create_server(("127.0.0.1", 0)) as silent:  # no server is to be asked
         host = f"127.0.0.1:{silent.getsockname()[1]}"
         (tmp_path / file).write_text(text.format(host=host, key="a" * 40))

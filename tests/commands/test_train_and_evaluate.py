@@ -14,7 +14,7 @@ import pytest
 import torch
 
 import openlm as api
-from openlm.runs import ckpt
+from openlm.runs import ckpt, finding
 from tests.helpers import (
     FIGURE_1,
     QUICK,
@@ -27,7 +27,7 @@ from tests.helpers import (
     write_lines,
 )
 
-BUNDLED = ckpt.locate("bundled", "openxor")
+BUNDLED = finding.locate("bundled", "openxor")
 EVALUATE = ["evaluate", "logger=csv", "hydra.run.dir=e"]
 
 

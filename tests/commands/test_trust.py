@@ -13,7 +13,9 @@ import pytest
 
 import openlm as api
 from openlm.core import compiling, stop
-from openlm.kernels.nogoods import layout
+from openlm.core.task import TASKS
+from openlm.kernels.nogoods import searches
+from openlm.problems.sat.problem import Satisfiability
 from openlm.runs import ckpt
 from openlm.search import engine
 from openlm.tasks.openxor.task import OpenXOR
@@ -34,7 +36,13 @@ from tests.helpers import (
 )
 
 UNSATISFIABLE = "p cnf 2 4\n1 2 0\n-1 2 0\n1 -2 0\n-1 -2 0\n"
-TINY_SAT = ["task=sat", "data.length=8", "data.batch_size=2", "data.val_size=2", "logger=csv"]
+TINY_SAT = [
+    "experiment=sat_mlp",
+    "data.length=8",
+    "data.batch_size=2",
+    "data.val_size=2",
+    "logger=csv",
+]
 
 
 def test_a_folder_in_use_is_refused_and_a_killed_run_does_not_block_it(openlm, tmp_path):
@@ -88,7 +96,7 @@ def test_a_signal_while_formulas_are_made_saves_the_finished_steps(
 @pytest.mark.parametrize(("split", "steps"), [("val", 2), ("test", 3)])
 def test_a_signal_ends_an_endless_validation_or_test(openlm, signal_inside, split, steps):
     Path("unsat.cnf").write_text(UNSATISFIABLE)
-    signal_inside(engine, "search", signal.SIGTERM)
+    signal_inside(searches, "run", signal.SIGTERM)
     endless = [f"data.{split}_path=unsat.cnf", "task.max_flips=60000000000", "trainer.max_steps=3"]
     validation = "trainer.val_check_interval=2" if split == "val" else "trainer.limit_val_batches=0"
     assert openlm("train", *TINY_SAT, *endless, validation, "hydra.run.dir=run").code == 143
@@ -102,12 +110,12 @@ def for_ever(*arguments):
 
 def test_solve_says_unknown_however_it_is_stopped(openlm, signal_inside, monkeypatch):
     Path("unsat.cnf").write_text(UNSATISFIABLE)
-    signal_inside(engine, "search", signal.SIGTERM)
+    signal_inside(searches, "run", signal.SIGTERM)
     result = openlm("solve", "unsat.cnf", "--time-limit=600")
     assert (result.code, result.out) == (143, "s UNKNOWN\n")
-    monkeypatch.setattr(SAT, "parse", for_ever)
+    monkeypatch.setattr(Satisfiability, "parse", for_ever)
     assert openlm("solve", "unsat.cnf", "--time-limit=0.1").ok().out == "s UNKNOWN\n"
-    signal_inside(SAT, "parse", signal.SIGINT)
+    signal_inside(Satisfiability, "parse", signal.SIGINT)
     result = openlm("solve", "unsat.cnf")
     assert (result.code, result.out) == (130, "s UNKNOWN\n")
 
@@ -211,26 +219,33 @@ def test_a_kernel_runs_on_a_full_disk(monkeypatch, method):
 def test_a_kernel_never_runs_a_stale_constant_of_another_folder(tmp_path):
     package = tmp_path / "openlm"
     shutil.copytree(ROOT / "openlm", package, ignore=shutil.ignore_patterns("__pycache__"))
-    (package / "search/cpu/probe.py").write_text(
+    (package / "search/probe.py").write_text(
         "from openlm.core.compiling import Kernel\n"
-        "from openlm.search.reference import LONG\n"
+        "from openlm.kernels.nogoods.layout import LONG\n"
         "def long():\n    return LONG\n"
-        "print(Kernel(long)())\n"
+        "kernel = Kernel(long)\n"
+        "print(kernel(), len(kernel._compiled.stats.cache_hits))\n"
     )
-    reference, printed = package / "search/reference.py", []
-    for value in (4, 77):
-        reference.write_text(reference.read_text().replace("LONG = 4 ", f"LONG = {value} "))
-        probe = python(tmp_path, "-m", "openlm.search.cpu.probe", env={"PYTHONPATH": str(tmp_path)})
-        printed.append(probe.ok().out)
-    assert printed == ["4\n", "77\n"]
+    (tmp_path / "probing.py").write_text("import openlm.search.probe")
+
+    def probe():
+        return python(tmp_path, "probing.py", env={"PYTHONPATH": str(tmp_path)}).ok().out.split()
+
+    assert probe() == ["4", "0"]
+    with (package / "report/page.py").open("a") as unrelated:
+        unrelated.write("# a change\n")
+    assert probe() == ["4", "1"]  # it is not compiled again
+    layout = package / "kernels/nogoods/layout.py"
+    layout.write_text(layout.read_text().replace("LONG = 4 ", "LONG = 77 "))
+    assert probe() == ["77", "0"]
 
 
 def test_many_tries_wait_their_turn_for_memory(monkeypatch):
-    sizes, begin = [], layout.begin
+    sizes, begin = [], searches.begin
     monkeypatch.setattr(
-        layout,
+        searches,
         "begin",
-        lambda rows, *rest, **named: sizes.append(len(rows)) or begin(rows, *rest, **named),
+        lambda plan, rows: sizes.append(len(rows["problem"])) or begin(plan, rows),
     )
     monkeypatch.setattr(engine, "_CPU_WAVE", 10**6)
     api.evaluate(SAT(max_flips=10), length=2000, density=4.2, count=1)
@@ -272,15 +287,24 @@ def test_wandbs_variables_are_used_and_a_resumed_offline_run_is_marked(openlm, m
 
 
 def test_no_shared_code_names_a_task():
-    """Only the commands and functions that were released for OpenXOR may."""
-    for_openxor = ["api/openxor", *(f"commands/{x}" for x in ("certify", "generate", "verify"))]
+    """One table does, and the migrations, and what was released for OpenXOR alone."""
+    allowed = (
+        "tasks/",
+        "problems/sat/",
+        "problems/programs/",
+        "problems/built_in",
+        "runs/migrations",
+        "api/openxor",
+        *(f"commands/{x}" for x in ("certify", "generate", "verify")),
+    )
+    tasks = TASKS.built_in_names()
+    assert {"sat", "puzzle", "maxsat", "binary_program"} < set(tasks)
+    named = rf"openlm\.tasks(\.[a-z]| import)|[\"']({'|'.join(tasks)})[\"']"
     package, checked = ROOT / "openlm", set()
     for path in package.glob("*/**/*.py"):
         module = path.relative_to(package).with_suffix("").as_posix()
-        if not module.startswith("tasks/") and module not in for_openxor:
-            tasks = "openxor|sat|coloring|maxcut|mix|shortest_path"
-            named = rf"openlm\.tasks(\.[a-z]| import)|[\"']({tasks})[\"']"
-            assert not re.search(named, path.read_text()), path
-            assert path.stem not in tasks.split("|"), path
+        if not module.startswith(allowed):
+            assert not re.search(named, path.read_text().replace('"openlm.tasks"', "")), path
+            assert path.stem not in tasks, path
             checked.add(module.partition("/")[0])
-    assert checked >= {"api", "commands", "configuration", "experiment", "search"}
+    assert checked >= {"api", "commands", "configuration", "experiment", "kernels", "search"}

@@ -12,7 +12,7 @@ from benchmarks.results.program_peers import write_opb
 from openlm.core import stop
 from openlm.experiment import tune
 from openlm.problems.programs.families import FAMILIES
-from openlm.runs import ckpt
+from openlm.runs import ckpt, finding
 from tests.helpers import read_json
 
 
@@ -62,7 +62,7 @@ def test_each_search_task_is_tuned_from_the_policy_that_solve_uses(openlm, kind)
     result = openlm("tune", "mine", "-o", "mine.ckpt", "--time-limit=1.5").ok()
     assert "held-out instances" in result.out
     assert api.load_policy("mine.ckpt").task.name == FILES[kind][0]
-    is_unchanged = torch.equal(weights_of("mine.ckpt"), weights_of(ckpt.locate("bundled", kind)))
+    is_unchanged = torch.equal(weights_of("mine.ckpt"), weights_of(finding.locate("bundled", kind)))
     assert is_unchanged == ("holds the starting policy" in result.out)
     assert openlm("solve", first, "--ckpt=mine.ckpt", "--max-flips=500").code in (0, 10, 30)
 
@@ -141,5 +141,5 @@ def test_training_from_a_good_policy_keeps_it_as_the_best_and_warns(openlm):
     assert "Step 0: validation" in result.err
     assert "best.ckpt, which holds the better weights" in result.err
     assert read_json("run/metrics.json")["train/steps"] == 2
-    start = weights_of(ckpt.locate("bundled", "sat"))
+    start = weights_of(finding.locate("bundled", "sat"))
     assert torch.equal(weights_of("run/checkpoints/best.ckpt"), start)

@@ -10,7 +10,6 @@ import openlm as api
 from openlm.core import memory
 from openlm.cuda import launch
 from openlm.evaluation import sets
-from openlm.search import engine
 from tests.helpers import QUICK, ROOT, read_json, read_lines
 
 CUDA = torch.device("cuda", 0)
@@ -42,7 +41,9 @@ FILES = {
     ],
 )
 def test_every_task_trains_and_every_solver_evaluates(openlm, monkeypatch, settings, solvers):
-    monkeypatch.setattr(engine, "SEARCHES_PER_THREAD", 0)  # so that these few reach the kernel
+    monkeypatch.setattr(
+        "openlm.search.gpu.SEARCHES_PER_THREAD", 0
+    )  # so that these few reach the kernel
     given = *QUICK, *settings.split(), *FEW
     openlm("train", *given, "hydra.run.dir=outputs/train").ok()
     assert read_json("outputs/train/run.json")["device"].startswith("cuda")

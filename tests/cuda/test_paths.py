@@ -18,7 +18,6 @@ from openlm.cuda.launch import CudaKernel, compile_for
 from openlm.evaluation.sets import GeneratedSet
 from openlm.networks import mlp
 from openlm.rollout import Trajectory, replay, rollout
-from openlm.search import engine
 from openlm.tasks.openxor import scan
 from openlm.tasks.openxor.task import OpenXOR
 from openlm.tasks.sat.task import SAT
@@ -93,7 +92,6 @@ def test_compile_is_given_the_step(monkeypatch):
         (scan, OpenXOR(), "nop_shares[half + code]", "nop_shares[code]", "disagrees"),
         (scan, OpenXOR(), "ops[at] =", "ops[at + 1] =", "wrote outside"),
         (scan, OpenXOR(), "ops[at] =", "ops[at) =", "g++"),
-        (engine, SAT(max_flips=9), "breaks(move[NEW])", "breaks(move[OLD])", "disagrees"),
     ],
 )
 def test_a_planted_wrong_index_is_caught(monkeypatch, caplog, module, task, right, wrong, cause):
@@ -104,6 +102,18 @@ def test_a_planted_wrong_index_is_caught(monkeypatch, caplog, module, task, righ
     assert_takes(None, task, "emulate", "cpu")
     assert "the plain path runs" in caplog.text
     assert cause in caplog.text
+
+
+def test_a_planted_wrong_index_in_the_search_is_caught(monkeypatch, caplog):
+    def planted(path, definitions):
+        kernel = CudaKernel(path, definitions)
+        assert "breaks = s.breaks(next)" in kernel.source
+        kernel.source = kernel.source.replace("breaks = s.breaks(next)", "breaks = s.breaks(old)")
+        return kernel
+
+    monkeypatch.setattr("openlm.search.gpu._kernel", planted)
+    assert_takes(None, SAT(max_flips=9, features=("breaks", "age")), "emulate", "cpu")
+    assert "the plain path runs: it disagrees" in caplog.text
 
 
 def assert_alike(one, other, device):

@@ -13,10 +13,13 @@ from openlm import InputError
 from openlm.core.batch import Context
 from openlm.core.budget import Budget
 from openlm.cuda import paths
-from openlm.kernels import nogoods
+from openlm.kernels import driver
+from openlm.kernels.nogoods import indexed, indexing
+from openlm.kernels.nogoods.layout import Kind
 from openlm.rollout import PolicySolver, explore
-from openlm.search import Nogoods, engine, reference, slices
-from openlm.search.rules import Kind, Rule
+from openlm.search import Nogoods, engine, gpu, reference
+from openlm.search.nogood_wave import Wave
+from openlm.search.rules import Rule
 from tests.helpers import assert_same_loss_and_gradient, lively_network
 from tests.search.helpers import (
     ByRule,
@@ -86,7 +89,9 @@ def answers_of(name, instances, flips, rollout="auto", mode="off", device="cpu")
         answers = solver.solve(
             Context(task, network, True, rollout), batch_of(task, instances, torch.device(device))
         )
-    assert ("kernel" in used.ran) == (mode != "off" and rollout == "auto" and depth == 1)
+    assert ("kernel" in used.ran) == (
+        mode != "off" and rollout == "auto" and not solver.uses_policy
+    )
     return vars(answers)
 
 
@@ -103,8 +108,8 @@ def test_all_three_make_the_same_moves_on_odd_problems(name, drawn):
 def test_all_three_make_the_same_moves_on_long_searches(name, monkeypatch, capfd):
     expected = answers_of(name, LONG_SEARCHES, 160, "step")
     assert (expected["steps"] > 100).sum() >= 3
-    monkeypatch.setattr(slices, "_SECONDS", 1e-9)
-    monkeypatch.setattr(slices, "_FIRST_STEPS", 200)
+    monkeypatch.setattr(driver, "_SECONDS", 1e-9)
+    monkeypatch.setattr(indexed, "_FIRST_STEPS", 200)
     monkeypatch.setenv("OPENLM_SANITIZE", "1")
     for mode, lanes in (("off", ""), ("emulate", ""), ("emulate", "reversed")):
         monkeypatch.setenv("OPENLM_LANES", lanes)
@@ -130,9 +135,9 @@ def test_the_reference_is_replayed_as_any_step_loop():
 
 
 @pytest.mark.cuda
-@pytest.mark.parametrize("name", SEARCHES)
+@pytest.mark.parametrize("name", [x for x, one in SEARCHES.items() if not one[1].uses_policy])
 def test_on_cuda_the_counts_are_exact_and_most_searches_are_the_cpus(name, monkeypatch):
-    monkeypatch.setattr(engine, "SEARCHES_PER_THREAD", 0)
+    monkeypatch.setattr("openlm.search.gpu.SEARCHES_PER_THREAD", 0)
     instances = LONG_SEARCHES * 20
     ours, theirs = (
         answers_of(name, instances, 160, mode="auto", device="cuda"),
@@ -163,21 +168,19 @@ def test_a_kernel_records_what_the_reference_sees(task, mode):
 
 def test_waves_and_a_move_from_the_gpu_to_the_cpu_change_nothing(monkeypatch, caplog):
     instances = [random_problem(seed, 20, 2, 5 * seed + 8, 3) for seed in range(8)]
-    expected = answers_of("24 features", instances, 300)
+    expected = answers_of("metropolis", instances, 300)
     assert len(expected["steps"].unique()) > 3
     monkeypatch.setattr(engine, "_CPU_WAVE", 1)
-    torch.testing.assert_close(answers_of("24 features", instances, 300), expected)
+    torch.testing.assert_close(answers_of("metropolis", instances, 300), expected)
     monkeypatch.undo()
-    monkeypatch.setattr(slices, "_FIRST_STEPS", 100)
-    monkeypatch.setattr(engine, "_enough_for_gpu", lambda: 8)
-    moved, original = [], engine._Wave._finish_on_cpu
-    monkeypatch.setattr(
-        engine._Wave, "_finish_on_cpu", lambda *given: moved.append(original(*given))
-    )
-    torch.testing.assert_close(answers_of("24 features", instances, 300, mode="emulate"), expected)
+    monkeypatch.setattr(indexed, "_FIRST_STEPS", 100)
+    monkeypatch.setattr(gpu, "fewest_searches", lambda: 8)
+    moved, original = [], Wave._finish_on_cpu
+    monkeypatch.setattr(Wave, "_finish_on_cpu", lambda *given: moved.append(original(*given)))
+    torch.testing.assert_close(answers_of("metropolis", instances, 300, mode="emulate"), expected)
     assert moved
     with caplog.at_level("INFO", "openlm"), pytest.raises(AssertionError):  # no kernel runs
-        answers_of("24 features", instances[:7], 10, mode="emulate")
+        answers_of("metropolis", instances[:7], 10, mode="emulate")
     assert "fewer than 8 searches go to the CPU cores" in caplog.text
 
 
@@ -228,12 +231,12 @@ def test_the_training_reward_falls_when_solving_gets_slower():
 )
 def test_an_encoding_that_a_kernel_could_not_survive_is_refused(problem):
     with pytest.raises(InputError):
-        nogoods.index(problem)
+        indexing.index(problem)
 
 
 def test_a_nogood_past_the_longest_is_cut(monkeypatch):
-    monkeypatch.setattr(nogoods, "LONGEST", 3)
-    one = nogoods.index(Nogoods(6, 2, np.array([0, 1, 5, 4, 3, 2, 1]), 1, sizes=[2, 5]))
+    monkeypatch.setattr(indexing, "LONGEST", 3)
+    one = indexing.index(Nogoods(6, 2, np.array([0, 1, 5, 4, 3, 2, 1]), 1, sizes=[2, 5]))
     assert (one.sizes.tolist(), (one.literals >> 1).tolist()) == ([2, 3], [0, 1, 5, 4, 3])
 
 

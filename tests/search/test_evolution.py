@@ -13,7 +13,8 @@ from openlm.networks.mlp import MLP
 from openlm.networks.terms import Terms
 from openlm.rollout.episodes import score_population
 from openlm.rollout.population import Population
-from openlm.search import engine, policy_table
+from openlm.search import policy_table
+from openlm.search.nogood_wave import Wave
 from tests.search.helpers import Cooling, batch_of, random_problem
 from tests.search.test_tables import SHORT
 
@@ -59,9 +60,9 @@ def test_a_large_population_searches_in_one_launch_and_is_never_taken_apart(monk
     on_cpu = score_population(
         Context(task, None, True), population, batch_of(task, [random_problem(0, 20, 2, 90, 3)])
     )
-    launches, launch = [], engine.launch
-    monkeypatch.setattr(engine, "launch", lambda *x: launches.append(len(x[4])) or launch(*x))
-    monkeypatch.setattr(engine, "SEARCHES_PER_THREAD", 0)
+    launches, launch = [], Wave.advance
+    monkeypatch.setattr(Wave, "advance", lambda *x: launches.append(len(x[1])) or launch(*x))
+    monkeypatch.setattr("openlm.search.gpu.SEARCHES_PER_THREAD", 0)
     indexed, original = [], Population.__getitem__
     monkeypatch.setattr(Population, "__getitem__", lambda *x: indexed.append(x[1]) or original(*x))
     population = Population.like(population.template.to("cuda"), population.weights.to("cuda"))
@@ -102,7 +103,7 @@ def test_a_recipe_gives_the_same_weights_if_it_is_resumed_on_other_threads(recip
 def test_a_bundled_policy_has_its_recipes_features_and_network(recipe, openlm):
     openlm("train", f"experiment={recipe}", *TINY, "trainer.max_steps=0", "hydra.run.dir=a").ok()
     fresh = api.load_policy("a/checkpoints/last.ckpt")
-    bundled = api.load_policy(api.runs.ckpt.BUNDLED / f"{recipe.removesuffix('_table')}.ckpt")
+    bundled = api.load_policy(api.runs.finding.BUNDLED / f"{recipe.removesuffix('_table')}.ckpt")
     assert fresh.task.features == bundled.task.features
     assert fresh.network.settings == bundled.network.settings
 

@@ -19,12 +19,14 @@ from openlm.core.batch import Context
 from openlm.core.network import build_network
 from openlm.cuda import paths
 from openlm.cuda.launch import compile_for
-from openlm.kernels import nogoods
+from openlm.kernels import driver
 from openlm.kernels.named_features import COUNTERS, FEATURES, FeatureSet
+from openlm.kernels.nogoods import indexed, indexing
 from openlm.networks.terms import Terms
 from openlm.rollout import PolicySolver, explore
-from openlm.runs import ckpt
-from openlm.search import Nogoods, engine, expressions, feature, policy_table, slices
+from openlm.runs import ckpt, finding
+from openlm.search import Nogoods, expressions, feature, gpu, policy_table
+from openlm.search.nogood_wave import SOURCE, Wave
 from tests.helpers import assert_same_loss_and_gradient
 from tests.search.helpers import Cooling, batch_of, odd_problems, random_problem
 from tests.search.test_engine import LONG_SEARCHES
@@ -115,8 +117,8 @@ def test_all_three_make_the_same_moves_on_odd_problems(name, drawn):
 def test_all_three_make_the_same_moves_on_long_searches(name, monkeypatch):
     expected = answers_of(TASKS[name], LONG_SEARCHES, 160, "step")
     assert (expected["steps"] > 100).sum() >= 3
-    monkeypatch.setattr(slices, "_SECONDS", 1e-9)
-    monkeypatch.setattr(slices, "_FIRST_STEPS", 200)
+    monkeypatch.setattr(driver, "_SECONDS", 1e-9)
+    monkeypatch.setattr(indexed, "_FIRST_STEPS", 200)
     for mode, lanes in (("off", ""), ("emulate", ""), ("emulate", "reversed")):
         monkeypatch.setenv("OPENLM_LANES", lanes)
         found = answers_of(TASKS[name], LONG_SEARCHES, 160, mode=mode)
@@ -126,10 +128,10 @@ def test_all_three_make_the_same_moves_on_long_searches(name, monkeypatch):
 def test_a_move_from_the_gpu_to_the_cpu_changes_nothing(monkeypatch):
     instances = [random_problem(seed, 20, 2, 10 * seed + 2, 3) for seed in range(10)]
     expected = answers_of(TASKS["others"], instances, 3000)
-    monkeypatch.setattr(slices, "_FIRST_STEPS", 300)
-    monkeypatch.setattr(engine, "_enough_for_gpu", lambda: 10)
-    moved, original = [], engine._Wave._finish_on_cpu
-    monkeypatch.setattr(engine._Wave, "_finish_on_cpu", lambda *x: moved.append(original(*x)))
+    monkeypatch.setattr(indexed, "_FIRST_STEPS", 300)
+    monkeypatch.setattr(gpu, "fewest_searches", lambda: 10)
+    moved, original = [], Wave._finish_on_cpu
+    monkeypatch.setattr(Wave, "_finish_on_cpu", lambda *x: moved.append(original(*x)))
     found = answers_of(TASKS["others"], instances, 3000, mode="emulate")
     assert moved
     torch.testing.assert_close(found, expected, rtol=0, atol=0)
@@ -137,7 +139,7 @@ def test_a_move_from_the_gpu_to_the_cpu_changes_nothing(monkeypatch):
 
 @pytest.mark.cuda
 def test_the_table_kernel_runs_on_cuda(monkeypatch):
-    monkeypatch.setattr(engine, "SEARCHES_PER_THREAD", 0)
+    monkeypatch.setattr("openlm.search.gpu.SEARCHES_PER_THREAD", 0)
     instances = LONG_SEARCHES[:3] * 10
     ours = answers_of(TASKS["others"], instances, 160, mode="auto", device="cuda")
     theirs = answers_of(TASKS["others"], instances, 160)
@@ -273,12 +275,12 @@ def test_a_set_of_features_that_cannot_work_is_refused(names, message):
 @pytest.mark.parametrize("hints", [[0.5, 1], [1, 2, 3], [2**40, 0]])
 def test_hints_that_do_not_fit_are_refused(hints):
     with pytest.raises(api.InputError, match="hints must"):
-        nogoods.index(Nogoods(2, 2, [[0, 1]], [[0, 0]], hints=hints))
+        indexing.index(Nogoods(2, 2, [[0, 1]], [[0, 0]], hints=hints))
 
 
 def test_a_hint_stays_with_its_variable_when_others_are_fixed_or_unused():
     hints = np.arange(12).reshape(4, 3)
-    one = nogoods.index(Nogoods(4, 3, [[0, 1, 3]], 0, fixed=[0, -1, -1, -1], hints=hints))
+    one = indexing.index(Nogoods(4, 3, [[0, 1, 3]], 0, fixed=[0, -1, -1, -1], hints=hints))
     assert one.hints.tolist() == [3, 4, 5, 0, 9, 10, 11, 0]
 
 
@@ -297,7 +299,7 @@ def test_the_built_in_features_have_the_documented_levels():
 
 @pytest.mark.parametrize("name", ["sat", "sat_structured", "maxcut"])
 def test_a_bundled_table_runs_on_another_task(name):
-    policy = api.load_policy(ckpt.BUNDLED / f"{name}.ckpt")
+    policy = api.load_policy(finding.BUNDLED / f"{name}.ckpt")
     (line,) = api.predict(policy, networkx.petersen_graph(), task="coloring")
     assert line["status"] == "solved"
 
@@ -309,14 +311,13 @@ def test_searches_that_have_begun_go_on_in_slices_from_where_they_are():
         ends.append(until)
         return rows[:0], False
 
-    problems = batch_of(TASKS["usual"], LONG_SEARCHES[:1]).instances
-    slices.in_slices(problems, advance)
-    slices.in_slices(problems, advance, made=10**9)
+    for made in (0, 10**9):
+        driver.drive(advance, np.arange(2), 100, None, made)
     assert ends[1] == ends[0] + 10**9
 
 
 def test_the_linear_model_refuses_real_features(openlm):
-    result = openlm("train", "task=sat", "model=terms", "data.length=10", "logger=csv")
+    result = openlm("train", "experiment=sat_mlp", "model=terms", "data.length=10", "logger=csv")
     assert (result.code, "with named features" in result.err) == (2, True)
 
 
@@ -326,7 +327,7 @@ def test_a_task_with_named_features_passes_its_check():
 
 @pytest.mark.skipif(sys.platform != "linux", reason="the dev extra has NVRTC on Linux")
 def test_the_table_kernel_compiles_for_a_gpu():
-    kernel = engine.table_kernel(FeatureSet.named(TASKS["others"].features).index.text)
+    kernel = gpu.kernel_for(SOURCE, FeatureSet.named(TASKS["others"].features))
     assert compile_for(kernel.source, kernel.name, "sm_90").startswith(b"\x7fELF")
 
 

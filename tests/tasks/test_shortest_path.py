@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import openlm as api
-from openlm.core.abilities import Record
 from openlm.core.network import build_network
+from openlm.core.problem import Record
 from openlm.evaluation.sets import CPU
 from openlm.networks.message_passing import MessagePassing
 from openlm.runs.ckpt import TrainedPolicy

@@ -17,18 +17,22 @@ from openlm.core.compiling import (
     u64,
 )
 from openlm.kernels.nogoods.feature_names import NUM_FEATURES
+from openlm.kernels.nogoods.indexed import PERIOD, Arrays
 from openlm.kernels.nogoods.layout import (
     BEST,
     BEST_STEP,
     HELD,
     LAST_MOVE,
     LEFT_AT,
+    LONG,
     MOVE_COUNT,
     MOVED_AT,
     STEPS,
+    SWEEP,
     SWEEP_TIME,
     VIOLATED,
     KernelPolicy,
+    Kind,
     SearchStates,
     Tape,
 )
@@ -53,9 +57,6 @@ from openlm.kernels.nogoods.state import (
     span_of,
 )
 from openlm.kernels.scalar_range import scalar_range
-from openlm.search.problems import PERIOD, Arrays
-from openlm.search.reference import LONG, SWEEP
-from openlm.search.rules import Kind
 
 POLICY, WALKSAT, NOVELTY, METROPOLIS = (
     int(Kind[name]) for name in ("POLICY", "WALKSAT", "NOVELTY", "METROPOLIS")
@@ -99,14 +100,14 @@ def advance(
             nogood = nth_violated(s, random_below(pick_key, step * policy.picks, violated))
             if policy.kind == METROPOLIS:
                 count = 1
-                slot = _metropolis(s, moves, nogood, policy.table, uniform)
+                slot = _metropolis(s, moves, nogood, policy.by_count, uniform)
             else:
                 count = _list_moves(s, moves, nogood, 0)
                 for pick in scalar_range(1, policy.picks):
                     rank = random_below(pick_key, step * policy.picks + i64(pick), violated)
                     count = _list_moves(s, moves, nth_violated(s, rank), count)
                 if learned:
-                    base_features(s, scratch.features, policy.table, moves, count, step)
+                    base_features(s, scratch.features, policy.by_count, moves, count, step)
                     if policy.feature_count == NUM_FEATURES:
                         progress = f32(2 * step) / f32(horizon) - f32(1) if horizon else f32(0)
                         further_features(s, scratch.features, moves, count, sweep_time, progress)
@@ -222,7 +223,7 @@ def _probabilities_by_rule(
         _novelty(s, weights, moves, count, policy.noise, policy.walk)
     else:
         for i in scalar_range(0, count):
-            weights[i] = policy.table[u32(s.break_make[moves[i, NEW]])]
+            weights[i] = policy.by_count[u32(s.break_make[moves[i, NEW]])]
 
 
 @inlined

@@ -14,9 +14,11 @@ from openlm.core.compiling import (
     random_uniform,
     u32,
 )
+from openlm.kernels.nogoods.indexed import Arrays
 from openlm.kernels.nogoods.layout import (
     BEST,
     BEST_STEP,
+    MOST_REPAIRS,
     RAISES,
     REPAIR_SHIFT,
     ROUNDS,
@@ -38,8 +40,6 @@ from openlm.kernels.nogoods.state import (
     repairs_of,
     search_of,
 )
-from openlm.search.problems import Arrays
-from openlm.search.reference import MOST_REPAIRS
 
 _PATIENCE = 1000  # rounds without a flip, after which the best is made, whatever it loses
 

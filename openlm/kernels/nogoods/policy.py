@@ -9,19 +9,19 @@ from openlm.kernels.nogoods import feature_names as column
 from openlm.kernels.nogoods.feature_names import NUM_BASE_FEATURES, NUM_FEATURES
 from openlm.kernels.nogoods.layout import (
     BLOCK,
+    CAP,
     HELD,
     LAST_MOVE,
     LEFT_AT,
     MOVE_COUNT,
     MOVED_AT,
     REPAIR_SHIFT,
+    SWEEP,
 )
 from openlm.kernels.nogoods.scratch import Scratch
 from openlm.kernels.nogoods.state import COUNT, Search
 from openlm.kernels.nogoods.vectors import block_logit
 from openlm.kernels.scalar_range import scalar_range
-from openlm.search.features import CAP
-from openlm.search.reference import SWEEP
 
 OLD, NEW, IS_LONG = range(3)  # the columns of a step's moves
 

@@ -18,21 +18,7 @@ from openlm.core.compiling import (
     u32,
     u64,
 )
-from openlm.kernels.nogoods.layout import (
-    BEST,
-    FAN,
-    KEPT,
-    LAST_MOVE,
-    LITERAL_SHIFT,
-    MOVE_COUNT,
-    REPAIR_SHIFT,
-    STEPS,
-    VIOLATED,
-    SearchStates,
-)
-from openlm.kernels.nogoods.vectors import add_after, count_at_most, prefetch
-from openlm.kernels.scalar_range import scalar_range
-from openlm.search.problems import (
+from openlm.kernels.nogoods.indexed import (
     BITS,
     COMMON_SIZE,
     FIRST_LITERAL,
@@ -42,7 +28,21 @@ from openlm.search.problems import (
     VARIABLES,
     Arrays,
 )
-from openlm.search.reference import MOST_REPAIRS
+from openlm.kernels.nogoods.layout import (
+    BEST,
+    FAN,
+    KEPT,
+    LAST_MOVE,
+    LITERAL_SHIFT,
+    MOST_REPAIRS,
+    MOVE_COUNT,
+    REPAIR_SHIFT,
+    STEPS,
+    VIOLATED,
+    SearchStates,
+)
+from openlm.kernels.nogoods.vectors import add_after, count_at_most, prefetch
+from openlm.kernels.scalar_range import scalar_range
 
 COUNT, REPAIR = 2**REPAIR_SHIFT - 1, 2**REPAIR_SHIFT
 # The part of its state that a nogood which misses one literal adds to that literal's `break_make`.

@@ -17,6 +17,7 @@ from openlm.core.compiling import (
     u64,
 )
 from openlm.kernels.named_features import NOGOOD_COUNTERS, PROGRESS_STEPS, TIME_STEPS, FeatureSet
+from openlm.kernels.nogoods.indexed import FIRST_LITERAL, PERIOD, Arrays
 from openlm.kernels.nogoods.layout import (
     BEST,
     BEST_STEP,
@@ -26,6 +27,7 @@ from openlm.kernels.nogoods.layout import (
     MOVED_AT,
     REPAIR_SHIFT,
     STEPS,
+    SWEEP,
     SWEEP_TIME,
     VIOLATED,
     KernelPolicy,
@@ -46,8 +48,6 @@ from openlm.kernels.nogoods.state import (
 from openlm.kernels.nogoods.vectors import prefetch
 from openlm.kernels.scalar_range import scalar_range
 from openlm.kernels.specializing import floor_divide, specialized
-from openlm.search.problems import FIRST_LITERAL, PERIOD, Arrays
-from openlm.search.reference import SWEEP
 
 # `kernel_for` gives each copy of `_advance` its own values of these four.
 table_index: Callable[..., int]

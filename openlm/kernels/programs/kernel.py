@@ -37,6 +37,7 @@ from openlm.kernels.programs.controls import (
     UNIT,
     Controls,
 )
+from openlm.kernels.programs.rows import CLAUSE, Rows
 from openlm.kernels.programs.state import (
     BEST_PENALTY,
     BEST_STEP,
@@ -62,7 +63,6 @@ from openlm.kernels.programs.state import (
 )
 from openlm.kernels.scalar_range import scalar_range
 from openlm.kernels.specializing import specialized
-from openlm.problems.programs.encoding import CLAUSE, Rows
 
 table_index: Callable[..., int]  # `specialized` gives each copy of `_advance` its own
 _UNSOLVED = 1.5  # in `PENALTY_AREA`, the work before the first solution counts this many times

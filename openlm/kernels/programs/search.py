@@ -1,12 +1,18 @@
-"""One search on a binary program, which the CPU kernel advances."""
+"""Searches on binary programs, which the CPU kernel advances."""
+
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
-from openlm.core import clock
+from openlm.core import clock, keys
+from openlm.core.budget import Budget, Cost
+from openlm.core.keys import Keys
+from openlm.kernels.driver import Advance, Rows, drive, each_of
 from openlm.kernels.named_features import FeatureSet
-from openlm.kernels.programs.controls import Controls
+from openlm.kernels.programs.controls import Controls, controls_from
 from openlm.kernels.programs.kernel import kernel_for
+from openlm.kernels.programs.rows import Assignment, Encoding, ProgramAnswer, score_of
 from openlm.kernels.programs.state import (
     BEST_PENALTY,
     BEST_STEP,
@@ -19,19 +25,17 @@ from openlm.kernels.programs.state import (
     WORK,
     State,
 )
-from openlm.problems.programs.encoding import Encoding
-from openlm.problems.programs.program import Assignment, Cost
-from openlm.search.programs.batch import ProgramAnswer
-from openlm.search.programs.plain import score_of
+from openlm.kernels.weights import KernelWeights
 
 Limits = tuple[int | None, int | None]  # the most steps and the most work
 
+_FIRST_SLICE = 10**6  # of work
 _NO_LIMIT = 2**53
 _SHARE_OF_MEAN = 0.2  # in a score: the mean penalty over the search, beside the final one
 
 
 class Search:
-    """`keys` are those of the policy's draws, and of the search's own."""
+    """`own_keys` are those of the policy's draws, and of the search's own."""
 
     def __init__(
         self,
@@ -39,7 +43,7 @@ class Search:
         features: FeatureSet,
         table: NDArray[np.float64],
         controls: Controls,
-        keys: tuple[int, int],
+        own_keys: tuple[int, int],
         limits: Limits,
     ) -> None:
         self.most_steps, self.most_work = (_NO_LIMIT if x is None else x for x in limits)
@@ -49,9 +53,9 @@ class Search:
         self.improvements: list[tuple[float, Cost]] = []
         self.table = table
         self.controls = controls
-        self.keys = keys
+        self.keys = own_keys
         self._kernel = kernel_for(features)
-        self._arguments = encoding.rows, self.state, table, controls, encoding.hard_rows, *keys
+        self._arguments = encoding.rows, self.state, table, controls, encoding.hard_rows, *own_keys
         self._noted_penalty: int | None = None
         self._kernel.prepare(*self._arguments, 0, 0)
 
@@ -109,3 +113,43 @@ class Search:
         span = max(1, self.work if self.most_work == _NO_LIMIT else self.most_work)
         area = self.state.reals[PENALTY_AREA] + float(penalty) * max(0, span - counters[BEST_WORK])
         return score_of((1 - _SHARE_OF_MEAN) * penalty + _SHARE_OF_MEAN * area / span, 0)
+
+
+def begin(
+    encodings: Sequence[Encoding],
+    features: FeatureSet,
+    weights: KernelWeights,
+    row_keys: Keys,
+    limits: Sequence[Limits],
+) -> list[Search]:
+    """A search for each row. Several networks divide the rows equally among them."""
+    controls = list(map(controls_from, weights.controls.tolist()))
+    pairs = zip(row_keys.tolist(), keys.fork(row_keys, "task").tolist(), strict=True)
+    searches = []
+    for row, (encoding, own_keys) in enumerate(zip(encodings, pairs, strict=True)):
+        member = row * len(controls) // len(encodings)
+        policy = weights.tables[member], controls[member]
+        searches.append(Search(encoding, features, *policy, own_keys, limits[row]))
+    return searches
+
+
+def run(
+    searches: Sequence[Search],
+    budget: Budget | None,
+    advance: Advance | None = None,
+    made: int = 0,
+    fewest: int = 1,
+) -> tuple[Rows, int]:
+    """As `drive`, by default on the CPU's cores. The budget is told of each better cost."""
+    advance_all = advance or each_of(searches)
+
+    def advance_and_tell(rows: Rows, until: int) -> tuple[Rows, bool]:
+        known = [len(searches[row].improvements) for row in rows]
+        status = advance_all(rows, until)
+        if budget is not None:
+            for row, count in zip(rows, known, strict=True):
+                for _, cost in searches[row].improvements[count:]:
+                    budget.on_cost(cost)
+        return status
+
+    return drive(advance_and_tell, np.arange(len(searches)), _FIRST_SLICE, budget, made, fewest)

@@ -19,8 +19,8 @@ from openlm.kernels.programs.controls import (
     SCALE_DOWN_BITS,
     UNIT,
 )
+from openlm.kernels.programs.rows import CLAUSE, COUNTING, Encoding, Rows
 from openlm.kernels.scalar_range import scalar_range
-from openlm.problems.programs.encoding import CLAUSE, COUNTING, Encoding, Rows
 
 HARD, SOFT = range(2)
 # The columns of `by_row`. HOLDING is the XOR of the variables whose literals hold, which names the

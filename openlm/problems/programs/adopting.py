@@ -6,6 +6,7 @@ from typing import Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
 
 from openlm.core.errors import InputError
 from openlm.problems.programs.program import BinaryProgram, as_numbers, exact_sum
@@ -53,8 +54,6 @@ def from_clauses(
 
     A clause of negative weight is a reward that is lost if any of its literals holds.
     """
-    from scipy.sparse import csr_array  # it is slow to import
-
     starts = np.append(0, np.cumsum(sizes))
     negated = np.diff(np.append(0, np.cumsum(literals < 0))[starts])
     matrix = csr_array((np.sign(literals), abs(literals) - 1, starts), (len(sizes), variables))

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import numpy as np
+from scipy.sparse import eye_array, vstack
 
 from openlm.core.errors import InputError
 from openlm.files import formats
@@ -25,8 +26,6 @@ def read_linear(source: Source) -> LinearProgram | None:
 
 
 def as_binary(given: LinearProgram, name: str) -> BinaryProgram:
-    from scipy.sparse import eye_array, vstack  # it is slow to import
-
     # Pyomo's constant is a continuous variable that a row of its own sets to 1.
     alone = given.matrix[
         (np.diff(given.matrix.indptr) == 1) & (given.lower == 1) & (given.upper == 1)

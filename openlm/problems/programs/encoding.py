@@ -1,74 +1,23 @@
-"""A binary program in the one form that the search knows.
+"""From a binary program as it was given to the `Encoding` that the search reads."""
 
-Literal 2v + x says that variable v has the value x. A row says that the coefficients of its
-literals that hold, all whole and positive, add up to at least its bound. An equality is two such
-rows. A variable's cost is a soft row of one literal, so the *penalty*, the total weight of the
-violated soft rows, is the cost less a constant.
-"""
-
-from dataclasses import dataclass
 from decimal import Decimal
-from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import csr_array, vstack
 
+from openlm.core.budget import Cost
 from openlm.core.errors import InputError
+from openlm.kernels.programs.rows import CLAUSE, COUNTING, ON_DEMAND, Encoding, Rows
 from openlm.problems.programs.program import (
     MOST_COST,
     MOST_DECIMALS,
-    Assignment,
     BinaryProgram,
-    Cost,
     decimal_places,
 )
 from openlm.problems.programs.tolerance import TOLERANCE, by_row
 
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
-
-# What a move would do to a row is kept up to date for a clause, and for a short row whose
-# coefficients are all 1. For any other it is cheaper to work it out for the few moves on offer.
-ON_DEMAND, COUNTING, CLAUSE = range(3)
 _LONGEST_COUNTING = 200
-
-
-class Rows(NamedTuple):
-    """The arrays that a search reads. The rows of kind `ON_DEMAND` come first."""
-
-    starts: NDArray[np.uint32]  # [rows + 1]: where each row's literals begin
-    literals: NDArray[np.uint32]  # a hard clause has its cheapest first
-    kinds: NDArray[np.int64]
-    soft_weights: NDArray[np.int64]  # 0 for a hard row
-    slack_at_zero: NDArray[np.int64]  # the row's sum less its bound, when all variables are 0
-    per_coefficient: NDArray[np.float64]  # 1 / the row's mean coefficient
-    occurrence_starts: NDArray[np.uint32]  # [variables + 1]
-    on_demand_ends: NDArray[np.uint32]  # [variables]: where its rows of that kind end
-    occurrences: NDArray[np.uint32]  # each variable's rows
-    effects: NDArray[np.int64]  # what each of those gains in slack when the variable becomes 1
-
-
-@dataclass(frozen=True)
-class Encoding:
-    rows: Rows
-    first_values: Assignment  # each variable's cheaper value
-    is_refuted: bool  # whether a hard row, or the cost limit, is out of reach by itself
-    penalty_limit: int  # a solution's penalty must be below it
-    least_cost: Cost  # at a penalty of 0
-    cost_of_penalty: Cost  # for each unit; negative if the cost is maximised
-    cost_error: float  # the most that rounding has changed a cost, if 50 bits did not hold them
-
-    @property
-    def hard_rows(self) -> int:
-        return int((self.rows.soft_weights == 0).sum())
-
-    @property
-    def mean_soft_weight(self) -> float:
-        weights = self.rows.soft_weights
-        return float(weights[weights > 0].mean()) if weights.any() else 1.0
-
-    def cost_at(self, penalty: int) -> Cost:
-        return self.least_cost + penalty * self.cost_of_penalty
 
 
 def encode(program: BinaryProgram) -> Encoding:
@@ -127,8 +76,6 @@ def _cheapest_first(rows: Rows) -> NDArray[np.uint32]:
 
     A literal's price is what the soft rows of one literal charge for it, beside its opposite.
     """
-    from scipy.sparse import csr_array  # it is slow to import
-
     sizes = np.diff(rows.starts)
     degrees = np.diff(rows.occurrence_starts)
     count = 2 * len(degrees)
@@ -164,7 +111,7 @@ def _whole_costs(
     return numbers[: program.variables], numbers[program.variables :], unit, error
 
 
-def whole_rows(program: BinaryProgram) -> tuple["csr_array", NDArray[np.int64], NDArray[np.int64]]:
+def whole_rows(program: BinaryProgram) -> tuple[csr_array, NDArray[np.int64], NDArray[np.int64]]:
     """The matrix and its bounds in int64, with all the program's solutions. No bound is infinite.
 
     A row with more digits than 50 bits hold is rounded, and its bounds give way by as much.
@@ -195,10 +142,8 @@ def whole_rows(program: BinaryProgram) -> tuple["csr_array", NDArray[np.int64], 
 
 def _as_lower_bounds(
     program: BinaryProgram, costs: NDArray[np.int64], weights: NDArray[np.int64]
-) -> tuple["csr_array", NDArray[np.int64], NDArray[np.int64]]:
+) -> tuple[csr_array, NDArray[np.int64], NDArray[np.int64]]:
     """Rows `matrix @ x >= bounds` with signed coefficients, and their weights."""
-    from scipy.sparse import csr_array, vstack  # it is slow to import
-
     matrix, lower, upper = whole_rows(program)
     counts = ~program.is_soft | (weights > 0)
     # Of bounds that cross, one that is out of reach is kept, so that the weight is paid only once.

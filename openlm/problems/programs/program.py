@@ -5,19 +5,15 @@ import math
 from collections.abc import Sequence
 from decimal import Decimal
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy.sparse import csr_array, issparse
 
+from openlm.core.budget import Cost
 from openlm.core.errors import InputError
 from openlm.problems.programs.tolerance import allowed_sums
 
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
-
-Cost = int | Decimal
-Assignment = NDArray[np.uint8]  # [variables], each 0 or 1
 Numbers = NDArray  # of int64 if all are whole, and else of float64
 
 MOST_IN_ROW = 2**53  # below it, a float64 holds every whole number, so a row's sum is exact
@@ -159,9 +155,7 @@ def as_numbers(what: str, given: ArrayLike) -> Numbers:
     return array.astype(np.int64 if (array % 1 == 0).all() else np.float64)
 
 
-def _sparse(given: object, variables: int) -> "csr_array":
-    from scipy.sparse import csr_array, issparse  # it is slow to import
-
+def _sparse(given: object, variables: int) -> csr_array:
     if issparse(given):
         matrix = csr_array(given, copy=True)
         matrix.data = _array("the matrix", matrix.data).astype(np.float64, copy=False)

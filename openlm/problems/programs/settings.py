@@ -4,13 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated
 
+from openlm.core.budget import MAX_FLIPS, Budget
 from openlm.core.errors import InputError
 from openlm.core.settings import Setting, check_settings
 from openlm.core.usage import EXPLORING, GENERATING, NETWORK_RUNS, SEARCHING
 from openlm.kernels.named_features import PROGRAM_COUNTERS, FeatureSet
 from openlm.problems.programs.families import FAMILIES, GROUPS
-from openlm.search.problems import MAX_FLIPS
-from openlm.search.programs.batch import ProgramBatch
 
 USUAL_FEATURES = ("gain_per_cost", "net_gain", "idleness", "lowers_cost")
 _MOST_WORK = 10**9
@@ -83,8 +82,8 @@ def features_of(task: ProgramSettings) -> FeatureSet:
     return FeatureSet.named(task.features, PROGRAM_COUNTERS)
 
 
-def limits_of(task: ProgramSettings, programs: ProgramBatch) -> tuple[int | None, int | None]:
+def limits_of(task: ProgramSettings, budget: Budget | None) -> tuple[int | None, int | None]:
     """The most steps and the most work of a search, the latter in the kernel's own unit."""
-    if programs.budget is not None:
-        return programs.budget.steps, None
+    if budget is not None:
+        return budget.steps, None
     return task.max_flips, None if task.max_work is None else round(task.max_work * 10**6)

@@ -5,8 +5,6 @@ flips either repair violated hard rows or lower the cost: being cheaper than the
 far is one more constraint. Nothing is kept here that could be worked out from the definitions.
 """
 
-import math
-
 import numpy as np
 import torch
 from torch import Tensor
@@ -34,23 +32,10 @@ from openlm.kernels.programs.controls import (
     Controls,
     controls_from,
 )
-from openlm.problems.programs.encoding import CLAUSE, Encoding
-from openlm.problems.programs.program import Assignment
+from openlm.kernels.programs.rows import CLAUSE, Assignment, Encoding
 from openlm.search import expressions
 from openlm.search.policy_table import inputs_at
-
-_NO_SOLUTION = -50  # below the score of any solution
-
-
-def controls_of(features: FeatureSet, policy: Policy, device: torch.device) -> Controls:
-    """The network's other outputs, at the one input that stands for no move."""
-    inputs = inputs_at(features, torch.tensor([[features.combinations]], device=device))
-    return controls_from(run(policy, inputs).logits.flatten()[1:].tolist())
-
-
-def score_of(penalty: float | None, violated_rows: int) -> float:
-    """Any solution is better than none. Without one, fewer violated rows are better."""
-    return _NO_SOLUTION - math.log1p(violated_rows) if penalty is None else -math.log1p(penalty)
+from openlm.search.weights import control_outputs
 
 
 class PlainSearch:
@@ -89,7 +74,7 @@ class PlainSearch:
         self, features: FeatureSet, policy: Policy, uniform: Tensor | None, device: torch.device
     ) -> int:
         """The variable to flip. Choosing it also raises weights, which are the policy's memory."""
-        controls = controls_of(features, policy, device)
+        controls = controls_from(control_outputs(features, policy, device))
         phase = self._phase(controls)
         picked = [] if phase == LOWER_COST else self._pick_rows(phase, controls)
         if phase == LOWER_COST:

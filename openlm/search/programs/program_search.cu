@@ -1,4 +1,4 @@
-// The search of kernel.py, with a warp for each search and the same moves. state.py and encoding.py
+// The search of kernels/programs, with a warp for each search and the same moves. state.py and rows.py
 // describe the arrays. Lanes share the moves on offer, a row's literals and a variable's rows. Every
 // lane holds the same copy of the counters, and lane 0 alone writes the lists of violated rows.
 enum { ON_DEMAND, COUNTING, CLAUSE };

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from openlm.problems.programs.encoding import Encoding
+from openlm.kernels.programs.rows import Encoding
 from openlm.problems.programs.program import MOST_COST
 
 if TYPE_CHECKING:

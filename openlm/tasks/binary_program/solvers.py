@@ -14,19 +14,18 @@ from torch import Tensor
 
 from openlm.core import clock, stop
 from openlm.core.batch import Batch, Context
-from openlm.core.budget import Budget
+from openlm.core.budget import Budget, Cost
 from openlm.core.errors import InputError, import_extra
 from openlm.core.settings import Setting, check_settings
 from openlm.core.solver import Solver
 from openlm.kernels.programs.controls import NUM_CONTROLS
-from openlm.problems.programs.encoding import Encoding
+from openlm.kernels.programs.rows import Assignment, Encoding, ProgramAnswer
 from openlm.problems.programs.highs import Highs
 from openlm.problems.programs.linear import LinearProgram
-from openlm.problems.programs.program import Assignment, Cost
 from openlm.problems.programs.settings import USUAL_FEATURES
 from openlm.problems.programs.tolerance import TOLERANCE, by_row
 from openlm.search import BinaryProgram
-from openlm.search.programs.batch import ProgramAnswer, ProgramBatch
+from openlm.search.programs.batch import ProgramBatch
 from openlm.tasks.binary_program.linear import LinearModel, linear_model
 from openlm.tasks.binary_program.task import BinaryPrograms, search_in_kernel
 
@@ -95,12 +94,12 @@ class _Complete(Solver):
     def solve(self, context: Context, batch: Batch[ProgramBatch]) -> list[ProgramAnswer]:
         programs = batch.instances
         answers: dict[int, ProgramAnswer] = {}
-        for number, key in zip(programs.program.tolist(), batch.noise.keys.tolist(), strict=True):
+        for number, key in zip(programs.problem.tolist(), batch.noise.keys.tolist(), strict=True):
             if number not in answers:
                 program, encoding = programs.sources[number], programs.encodings[number]
                 answers[number] = self._answer(programs, program, encoding, key % 2**31)
                 context.advance(1)
-        return [answers[number] for number in programs.program.tolist()]
+        return [answers[number] for number in programs.problem.tolist()]
 
     def _answer(
         self, programs: ProgramBatch, program: BinaryProgram, encoding: Encoding, seed: int
@@ -134,7 +133,7 @@ class _Complete(Solver):
             try:
                 while not budget.is_spent and wait([running], _POLL).not_done:
                     for _, cost in improvements[announced:]:
-                        programs.on_solution(cost)
+                        budget.on_cost(cost)
                         announced += 1
             finally:
                 is_abandoned.set()

@@ -2,32 +2,34 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, ClassVar, Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from openlm.core import clock
-from openlm.core.abilities import FastRollout, FileFormat, Record
-from openlm.core.anytime import Anytime
+from openlm.core.abilities import FastRollout
+from openlm.core.anytime import Answer
+from openlm.core.batch import Batch
 from openlm.core.errors import InputError, check_int
 from openlm.core.network import Memory, Policy
 from openlm.core.noise import Noise
-from openlm.core.problem import Line
+from openlm.core.problem import Line, Record
+from openlm.core.result import Result
 from openlm.core.task import Task
-from openlm.files import formats
-from openlm.files.sources import Source
 from openlm.kernels.named_features import FeatureSet
 from openlm.kernels.programs.controls import NUM_CONTROLS
-from openlm.problems.programs import adopting, mps, opb
+from openlm.kernels.programs.rows import ProgramAnswer, score_of
+from openlm.kernels.weights import KernelWeights
 from openlm.problems.programs.families import FAMILIES, GROUPS
+from openlm.problems.programs.problem import ProgramProblem, Tries
 from openlm.problems.programs.settings import ProgramSettings, features_of, limits_of
-from openlm.search import BinaryProgram, policy_table
-from openlm.search.programs.batch import ProgramAnswer, ProgramBatch
-from openlm.search.programs.plain import PlainSearch, score_of
-from openlm.tasks.binary_program.competition import BestCostInTime
-from openlm.tasks.binary_program.verdicts import Verdicts, best_rows, judge, status_of
+from openlm.search import BinaryProgram, policy_table, weights
+from openlm.search.programs.batch import ProgramBatch
+from openlm.search.programs.plain import PlainSearch
+from openlm.search.weights import Tabulating
+from openlm.tasks.binary_program.verdicts import Verdicts, judge
 
 if TYPE_CHECKING:
     from torchmetrics import Metric
@@ -39,24 +41,17 @@ Searches = list[PlainSearch]
 
 @dataclass(frozen=True)
 class BinaryPrograms(
-    ProgramSettings,
-    Task[ProgramBatch, Searches],
-    FastRollout[ProgramBatch],
-    FileFormat[ProgramBatch],
+    ProgramProblem, Tabulating, Task[ProgramBatch, Searches], FastRollout[ProgramBatch]
 ):
     """A generated program has about `length` variables."""
 
     name = "binary_program"
-    anytime_strategy: ClassVar[Anytime] = BestCostInTime()
-    policy_family = "binary_program"
     headline = "cost"
     rates = ("flips",)
     samples_by_default = True
     samples_operators = False  # a step also draws rows and raises weights, as its network says
     ignores_padding = True
     batch_budget = 2**23
-    file_suffixes: ClassVar[tuple[str, ...]] = (".opb", ".wbo", ".mps", ".lp")
-    formats: ClassVar[tuple[str, ...]] = (formats.OPB, formats.MPS, formats.LP)
 
     # Instances and batches.
 
@@ -84,14 +79,6 @@ class BinaryPrograms(
         return ProgramBatch.of(
             [self.instance(rng, length) for rng in generators], noise.keys.device
         )
-
-    def parse(self, source: Source) -> Iterator[Record]:
-        linear = mps.read_linear(source)
-        program = opb.read_opb(source) if linear is None else mps.as_binary(linear, source.name)
-        yield Record(source.id, program.size, program)
-
-    def adopt(self, value: object) -> BinaryProgram:
-        return adopting.adopt(value)
 
     def collate(self, records: Sequence[Record], device: torch.device) -> ProgramBatch:
         return ProgramBatch.of([record.data for record in records], device)
@@ -122,11 +109,10 @@ class BinaryPrograms(
         return state
 
     def running(self, instances: ProgramBatch, state: Searches) -> Tensor:
-        is_spent = instances.budget is not None and instances.budget.is_spent
-        return torch.tensor([not (is_spent or one.is_done) for one in state])
+        return torch.tensor([not (instances.must_stop or one.is_done) for one in state])
 
     def step_limit(self, instances: ProgramBatch) -> int:
-        steps = limits_of(self, instances)[0]
+        steps = limits_of(self, instances.budget)[0]
         if steps is None and instances.budget is None:
             raise InputError("the step loop counts no work, so it needs task.max_flips")
         return 2**62 if steps is None else steps
@@ -147,6 +133,9 @@ class BinaryPrograms(
 
     def bypasses_forward(self, policy: Policy) -> bool:
         return not policy_table.scores_moves_alone(features_of(self), policy)
+
+    def kernel_weights(self, network: Policy, device: torch.device) -> KernelWeights:
+        return weights.for_programs(features_of(self), [network], device)
 
     def fast_rollout(
         self, policy: Policy, instances: ProgramBatch, noise: Noise, sample: bool
@@ -174,19 +163,21 @@ class BinaryPrograms(
     def predictions(
         self, instances: ProgramBatch, answers: Sequence[ProgramAnswer], verdicts: Verdicts
     ) -> Iterator[Line]:
-        programs = instances.sources_by_row()
-        for row in best_rows(self.attempts(), instances, answers, verdicts):
-            cost, values, names = (
-                verdicts.exact_costs[row],
-                answers[row].values,
-                programs[row].names,
-            )
-            yield {
-                "values": None if cost is None or values is None else values.tolist(),
-                "cost": cost if cost is None or isinstance(cost, int) else float(cost),
-                "status": status_of(answers[row], cost),
-                **({} if names is None else {"names": names}),
-            }
+        count = self.attempts()
+        for first, program in list(enumerate(instances.sources_by_row()))[::count]:
+            rows = slice(first, first + count)
+            yield Tries(program, answers[rows], verdicts.exact_costs[rows]).line()
+
+    def best_answer(self, record: Record, result: Result) -> Answer:
+        programs, costs = result.batch.instances, result.verdicts.exact_costs
+        best = Tries(record.data, result.answers, costs).best
+        line, row = next(result.lines()), slice(best, best + 1)
+        if len(programs) > 1:
+            task, answers = replace(self, tries=1), result.answers[row]
+            batch = Batch(programs[row], result.batch.noise.select(row), result.batch.ids)
+            verdicts = task.verify(batch.instances, answers)
+            result = replace(result, task=task, batch=batch, answers=answers, verdicts=verdicts)
+        return Answer(line, costs[best] is not None, record, costs[best], result=result)
 
 
 def search_in_kernel(
@@ -195,7 +186,7 @@ def search_in_kernel(
     with clock.untimed():  # Numba is slow to import
         from openlm.search.programs.engine import search
 
-    limits = [limits_of(task, programs)] * len(programs)
+    limits = [limits_of(task, programs.budget)] * len(programs)
     return search(programs, features_of(task), policies, noise, limits)
 
 

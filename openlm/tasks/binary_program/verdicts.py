@@ -8,8 +8,10 @@ import torch
 from torch import Tensor
 
 from openlm.core import verdicts
-from openlm.problems.programs.program import Cost
-from openlm.search.programs.batch import ProgramAnswer, ProgramBatch
+from openlm.core.budget import Cost
+from openlm.kernels.programs.rows import ProgramAnswer
+from openlm.problems.programs.problem import verified_cost
+from openlm.search.programs.batch import ProgramBatch
 
 TIMES = (0.01, 0.1, 1.0, 10.0)  # the seconds after which a try's cost is reported
 
@@ -28,7 +30,7 @@ def judge(programs: ProgramBatch, answers: Sequence[ProgramAnswer]) -> Verdicts:
     exact_costs = []
     costs = []
     for program, answer in zip(programs.sources_by_row(), answers, strict=True):
-        cost = None if answer.values is None else program.cost(answer.values)
+        cost = verified_cost(program, answer)
         exact_costs.append(cost)
         known = [] if cost is None else answer.improvements
         by_time = ([None, *(x for seconds, x in known if seconds <= time)][-1] for time in TIMES)
@@ -36,23 +38,3 @@ def judge(programs: ProgramBatch, answers: Sequence[ProgramAnswer]) -> Verdicts:
     table = torch.tensor(costs, dtype=torch.float64, device=programs.device)
     steps = torch.tensor([answer.steps for answer in answers], device=programs.device)
     return Verdicts(~table[:, 0].isnan(), exact_costs, table[:, 0], table[:, 1:], steps)
-
-
-def status_of(answer: ProgramAnswer, cost: Cost | None) -> str:
-    """A solver's proof counts only if the verifier has no quarrel with its answer."""
-    if cost is not None:
-        return "optimal" if answer.is_proved else "feasible"
-    return "unsatisfiable" if answer.is_proved and answer.values is None else "gave_up"
-
-
-def best_rows(
-    tries: int, programs: ProgramBatch, answers: Sequence[ProgramAnswer], found: Verdicts
-) -> list[int]:
-    """For each instance: its cheapest try, and among equals the first with a proof."""
-    signs = [program.sign for program in programs.sources_by_row()]
-
-    def rank(row: int) -> tuple[bool, Cost, bool]:
-        cost = found.exact_costs[row]
-        return cost is None, signs[row] * (cost or 0), not answers[row].is_proved
-
-    return [min(range(first, first + tries), key=rank) for first in range(0, len(answers), tries)]

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from openlm.core.compiling import Int32s, Ints, Kernel
 from openlm.files.edges import EdgeList
-from openlm.search.problems import Values
+from openlm.kernels.nogoods.indexed import Values
 from openlm.tasks.coloring.kernels import Saturation
 
 _MOST_COUNTS = 2**26  # DSATUR keeps one for each vertex and colour

@@ -10,19 +10,21 @@ from openlm.core.compiling import (
     random_below,
     u32,
 )
+from openlm.search.problems import Baseline
 
 _STEPS, _CONFLICTS, _BEST, _LISTED, _WIDENING, _LOWEST, _HIGHEST = range(7)
 # A reactive search is trapped if its conflicts stay within `_NARROW` for a window of steps.
 _WINDOW, _NARROW, _WIDER_BY = 1000, 2, 20
 
 
-class TabuSearch:
+class TabuSearch(Baseline):
     def __init__(
         self,
         starts: NDArray,
         neighbours: NDArray,
         colors: int,
         key: int,
+        limit: int,
         tenure: float,
         spread: int,
         reactive: bool,
@@ -49,12 +51,13 @@ class TabuSearch:
             np.zeros(vertices, u32),
             np.full(vertices, -1, np.int32),
         )
-        self.steps, self.solved = 0, False
+        self.limit = limit
 
     def advance(self, until: int) -> None:
+        until = min(until, self.limit)
         _tabucol(*self._arguments, until)
         self.steps = int(self._counters[_STEPS])
-        self.solved = not self._counters[_BEST]
+        self.is_done = not self._counters[_BEST]
 
 
 @Kernel
@@ -169,12 +172,11 @@ def _relist(
     return count
 
 
-class Saturation:
+class Saturation(Baseline):
     def __init__(self, starts: NDArray, neighbours: NDArray, colors: int) -> None:
         vertices = len(starts) - 1
         self.best = np.zeros(vertices, np.int16)
-        self.steps = 0
-        self.solved = False
+        self.limit = vertices
         # A tournament tree. A vertex's rank is (its neighbours' colours << 32) + those without one.
         leaves = 1 << max(1, vertices - 1).bit_length()
         ranks = np.full(2 * leaves, -1)
@@ -190,6 +192,7 @@ class Saturation:
         )
 
     def advance(self, until: int) -> None:
+        until = min(until, self.limit)
         _dsatur(*self._arguments, max(0, until - self.steps))
         self.steps = max(self.steps, until)
 

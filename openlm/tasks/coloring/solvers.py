@@ -10,11 +10,10 @@ from openlm.core import clock
 from openlm.core.batch import Batch, Context
 from openlm.core.settings import Setting, check_settings
 from openlm.core.solver import Solver
-from openlm.problems.search_settings import allowed_steps
+from openlm.kernels.nogoods.layout import Kind
 from openlm.search import SearchTask
-from openlm.search.problems import Answers, NogoodBatch
-from openlm.search.rules import Kind, Rule
-from openlm.search.slices import run_each
+from openlm.search.problems import Answers, NogoodBatch, allowed_steps, run_each
+from openlm.search.rules import Rule
 from openlm.search.solver import RuleSolver
 from openlm.tasks.graphs import adjacency
 
@@ -79,13 +78,14 @@ class TabuCol(Solver):
         task = context.task
         problems = batch.instances
         lists = [adjacency(one.graph) for one in problems.sources]
-        rows = zip(problems.problem.tolist(), batch.noise.keys.tolist(), strict=True)
+        limits = allowed_steps(task, problems).tolist()
+        rows = zip(problems.problem.tolist(), batch.noise.keys.tolist(), limits, strict=True)
         settings = self.tenure, self.spread, self.reactive
         searches = [
-            TabuSearch(lists[n][0], lists[n][1], problems.sources[n].colors, key, *settings)
-            for n, key in rows
+            TabuSearch(lists[n][0], lists[n][1], problems.sources[n].colors, key, limit, *settings)
+            for n, key, limit in rows
         ]
-        return run_each(problems, searches, allowed_steps(task, problems).tolist())
+        return run_each(problems, searches)
 
 
 class DSATUR(Solver):
@@ -101,6 +101,6 @@ class DSATUR(Solver):
         problems = batch.instances
         once = replace(problems, problem=torch.arange(len(problems.sources)))  # it is deterministic
         searches = [Saturation(*adjacency(one.graph)[:2], one.colors) for one in problems.sources]
-        answers = run_each(once, searches, [one.graph.vertices for one in problems.sources])
+        answers = run_each(once, searches)
         rows = problems.problem.cpu()
         return Answers(answers.assignment[rows], answers.steps[rows])

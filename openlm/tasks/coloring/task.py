@@ -1,37 +1,44 @@
 """Graph colouring on the search engine."""
 
+import logging
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Annotated, Self
+from statistics import fmean
+from typing import TYPE_CHECKING, Annotated, Self, cast
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from openlm.core.abilities import Picture, Record
+from openlm.core.abilities import Picture
+from openlm.core.anytime import Answer, Runner
+from openlm.core.budget import Budget
 from openlm.core.errors import InputError
-from openlm.core.problem import Line
+from openlm.core.problem import Line, Record
 from openlm.core.settings import Setting
 from openlm.core.usage import GENERATING, GENERATING_TO_TRAIN
-from openlm.files import formats
 from openlm.files.edges import EdgeList
 from openlm.files.graph_settings import GraphSettings
-from openlm.files.graphs import GraphReader, graph_formats
+from openlm.files.graphs import GraphReader
 from openlm.files.sources import Source
+from openlm.kernels.nogoods.indexed import Values
 from openlm.kernels.nogoods.indexing import MOST_VALUES
+from openlm.problems.built_in import BUILT_IN
 from openlm.problems.search_settings import PartlyEncoded
 from openlm.search import Nogoods, SearchTask
-from openlm.search.problems import Answers, NogoodBatch, Values
-from openlm.search.tries import first_best_try
+from openlm.search.problems import Answers, NogoodBatch
+from openlm.search.tries import first_best_values
 from openlm.tasks import graphs
 from openlm.tasks.coloring.bounds import clique_size
-from openlm.tasks.coloring.fewest import FewestColors
+from openlm.tasks.coloring.fewest import Descent, colors_in
 from openlm.tasks.coloring.instance import FEW_NOGOODS, Instance, most_nogoods
 from openlm.tasks.graphs import FAMILIES
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -73,9 +80,9 @@ class Coloring(SearchTask, Picture[NogoodBatch], GraphSettings, PartlyEncoded):
     ] = 0.5
 
     name = "coloring"
-    anytime_strategy = FewestColors()  # which lowers the colours only if `colors` is None
-    file_suffixes = (".col",)
-    formats = graph_formats(formats.COL)
+    formats, file_suffixes = BUILT_IN[name].formats, BUILT_IN[name].suffixes
+    default_seconds = 10
+    open_fields = ("colors",)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -162,9 +169,44 @@ class Coloring(SearchTask, Picture[NogoodBatch], GraphSettings, PartlyEncoded):
             )
         return self.colors
 
+    def answers_within(self, record: Record, budget: Budget, runner: Runner) -> Iterator[Answer]:
+        """With the colours allowed, or if they are open, with as few as are found."""
+        graph = record.data.graph if isinstance(record.data, Instance) else record.data
+        descent = Descent(self, replace(record, data=graph), budget, runner)
+        if self.colors is None:
+            yield from descent.fewer_and_fewer()
+            return
+        instance = Instance(graph, min(self.colors, max(1, graph.vertices)))
+        if instance.nogoods > FEW_NOGOODS and not isinstance(record.data, Instance):
+            for answer in descent.greedy_answers():
+                if colors_in(answer) <= self.colors:
+                    yield answer
+                    return
+            if not descent.needs_nogoods:
+                record = replace(record, data=replace(instance, is_encoded=False))
+        yield from super().answers_within(record, budget, runner)
+
+    def record_to_tune_on(self, record: Record, budget: Budget, runner: Runner) -> Record:
+        """A graph is to be coloured with as few colours as the present policy soon finds."""
+        if self.colors is not None:
+            return record
+        *_, best = self.answers_within(record, budget, runner)
+        colors = max(1, colors_in(best))
+        log.info("%s is to be coloured with %d colours", record.id, colors)
+        return replace(record, data=Instance(record.data, colors))
+
+    def figures_of_lines(self, lines: Sequence[Line]) -> dict[str, float | None]:
+        used = [len(set(cast(list[int], x["colors"]))) for x in lines if x["status"] == "solved"]
+        return {"mean_colors": fmean(used) if used else None}
+
+    def remark_on(self, answer: Answer) -> str:
+        if not answer.solved:
+            return f"not coloured; {answer.cost} conflicts are left with {self.colors} colours"
+        how = ", by the greedy rule that runs before any search" * ("found_by" in answer.line)
+        return f"coloured with {colors_in(answer)} colours{how}"
+
     def draw(self, instances: NogoodBatch, answers: Answers) -> "Figure | None":
-        problem, _, values = first_best_try(self.violations, self.tries, instances, answers)
-        instance = instances.sources[problem]
+        instance, values = first_best_values(self, instances, answers)
         conflicts = _conflicts(instance.graph, values)
         title = f"{len(set(values.tolist()))} colours, {conflicts.sum()} conflicts (red)"
         return graphs.draw_partition(instance.graph, values, conflicts, title)

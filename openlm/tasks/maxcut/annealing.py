@@ -11,10 +11,8 @@ from openlm.core.batch import Batch, Context
 from openlm.core.compiling import Floats, Indices, Int32s, Ints, Kernel, random_uniform
 from openlm.core.settings import Setting, check_settings
 from openlm.core.solver import Solver
-from openlm.problems.search_settings import allowed_steps
 from openlm.search import SearchTask
-from openlm.search.problems import Answers, NogoodBatch
-from openlm.search.slices import run_each
+from openlm.search.problems import Answers, Baseline, NogoodBatch, allowed_steps, run_each
 from openlm.tasks.graphs import adjacency
 
 _COLDER_IF_WEIGHTED = 3
@@ -48,10 +46,10 @@ class Annealing(Solver):
         lists = list(map(adjacency, problems.sources))
         rows = zip(problems.problem.tolist(), batch.noise.keys.tolist(), limits, strict=True)
         searches = [_Search(self, key, limit, *lists[n]) for n, key, limit in rows]
-        return run_each(problems, searches, limits)
+        return run_each(problems, searches)
 
 
-class _Search:
+class _Search(Baseline):
     def __init__(
         self,
         settings: Annealing,
@@ -91,11 +89,12 @@ class _Search:
             np.zeros(2, np.float64 if is_weighted else np.int64),
             np.zeros(0 if is_weighted else int(np.diff(starts).max(initial=0)) + 1, np.float32),
         )
-        self.steps = 0
-        self.solved = not len(neighbours)
+        self.limit = limit
+        self.is_done = not len(neighbours)
 
     def advance(self, until: int) -> None:
-        if not self.solved:
+        until = min(until, self.limit)
+        if not self.is_done:
             self._anneal(*self._arguments, *self._work, self.steps, until)
             self.steps = max(self.steps, until)
 

@@ -2,35 +2,42 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Annotated, Self
+from typing import TYPE_CHECKING, Annotated, Self, cast
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from openlm.core.abilities import Picture, Record
+from openlm.core.abilities import Picture
+from openlm.core.anytime import Answer, Runner
+from openlm.core.budget import Budget
 from openlm.core.errors import InputError
 from openlm.core.network import Policy
 from openlm.core.noise import Noise
-from openlm.core.problem import Line
+from openlm.core.problem import Line, Record
+from openlm.core.result import Result
 from openlm.core.settings import Setting
 from openlm.core.usage import GENERATING, GENERATING_TO_TRAIN
 from openlm.files import formats
 from openlm.files.edges import EdgeList
 from openlm.files.graph_settings import GraphSettings
-from openlm.files.graphs import GraphReader, graph_formats
+from openlm.files.graphs import GraphReader
 from openlm.files.sources import Source
+from openlm.kernels.nogoods.indexed import Values
 from openlm.kernels.programs.controls import NUM_CONTROLS
+from openlm.kernels.weights import KernelWeights
+from openlm.problems.built_in import BUILT_IN
+from openlm.problems.nogoods import NogoodProblem
 from openlm.problems.programs.program import exact_sum
-from openlm.problems.search_settings import PartlyEncoded, allowed_steps
+from openlm.problems.search_settings import PartlyEncoded
 from openlm.search import Nogoods, SearchTask
 from openlm.search.policy_table import scores_moves_alone
-from openlm.search.problems import Answers, NogoodBatch, Values
-from openlm.search.tries import best_tries, first_best_try
+from openlm.search.problems import Answers, NogoodBatch, allowed_steps
+from openlm.search.tries import first_best_values, tries_of
+from openlm.search.weights import for_programs
 from openlm.tasks import graphs
 from openlm.tasks.graphs import FAMILIES
-from openlm.tasks.maxcut.best_cut import BestCutInTime
 from openlm.tasks.maxcut.reading import check_weight, graph_to_cut
 from openlm.tasks.maxcut.verdicts import Verdicts, as_number
 from openlm.tasks.maxcut.weights import (
@@ -99,10 +106,10 @@ class MaxCut(SearchTask, PartlyEncoded, Picture[NogoodBatch], GraphSettings):
     ] = False
 
     name = "maxcut"
+    formats, file_suffixes = BUILT_IN[name].formats, BUILT_IN[name].suffixes
     headline = "best_cut"
     sees_progress = True
-    anytime_strategy = BestCutInTime()
-    formats = graph_formats(formats.GSET)
+    default_seconds = 10
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -176,6 +183,11 @@ class MaxCut(SearchTask, PartlyEncoded, Picture[NogoodBatch], GraphSettings):
             return super().bypasses_forward(policy)
         return not scores_moves_alone(program_features(self.features), policy)
 
+    def kernel_weights(self, network: Policy, device: torch.device) -> KernelWeights:
+        if not see_weights(self.features):
+            return super().kernel_weights(network, device)
+        return for_programs(program_features(self.features), [network], device)
+
     def fast_rollout(
         self, policy: Policy, instances: NogoodBatch, noise: Noise, sample: bool
     ) -> Answers:
@@ -206,8 +218,9 @@ class MaxCut(SearchTask, PartlyEncoded, Picture[NogoodBatch], GraphSettings):
         answers: Answers,
         verdicts: Verdicts,  # type: ignore[override]
     ) -> Iterator[Line]:
-        for problem, row, sides in best_tries(self.tries, instances, answers, verdicts):
-            graph = instances.sources[problem]
+        for place, tries in enumerate(tries_of(self.tries, instances, answers, verdicts)):
+            graph, sides = cast(EdgeList, tries.instance), tries.assignments[tries.best]
+            row = place * self.tries + tries.best
             status = "solved" if verdicts.solved[row] else "best_found"
             yield {
                 "sides": sides.tolist(),
@@ -215,6 +228,20 @@ class MaxCut(SearchTask, PartlyEncoded, Picture[NogoodBatch], GraphSettings):
                 **graphs.named(graph.names),
                 "status": status,
             }
+
+    def bundled_ckpt_for(self, record: Record) -> str:
+        return "maxcut_weighted" if is_weighted(record.data) else self.bundled_ckpt_name
+
+    def answers_within(self, record: Record, budget: Budget, runner: Runner) -> Iterator[Answer]:
+        if see_weights(self.features):  # such a policy is a tabu search, and does not anneal
+            return NogoodProblem.answers_within(self, record, budget, runner)
+        return super().answers_within(record, budget, runner)
+
+    def best_answer(self, record: Record, result: Result) -> Answer:
+        return replace(super().best_answer(record, result), solved=True)  # any cut is an answer
+
+    def remark_on(self, answer: Answer) -> str:
+        return f"cut {answer.line['cut']}"
 
     def parse(self, source: Source) -> Iterator[Record]:
         listed = GraphReader(self, check_weight).read(source)
@@ -228,8 +255,7 @@ class MaxCut(SearchTask, PartlyEncoded, Picture[NogoodBatch], GraphSettings):
         return graph_to_cut(listed, "the graph", self.repeats, self.ignore_loops)
 
     def draw(self, instances: NogoodBatch, answers: Answers) -> "Figure | None":
-        problem, _, sides = first_best_try(self.violations, self.tries, instances, answers)
-        graph = instances.sources[problem]
+        graph, sides = first_best_values(self, instances, answers)
         cut = _is_cut(graph, sides)
         title = f"A cut of {_weight_of_cut(graph, sides):.12g}; the red edges lose weight"
         return graphs.draw_partition(

@@ -16,9 +16,9 @@ from openlm.core.noise import Noise
 from openlm.files.edges import EdgeList
 from openlm.kernels.named_features import FEATURES, NOGOOD_COUNTERS, PROGRAM_COUNTERS, FeatureSet
 from openlm.problems.programs.program import MOST_DECIMALS, decimal_places
-from openlm.problems.search_settings import SearchSettings, allowed_steps
+from openlm.problems.search_settings import SearchSettings
 from openlm.search import Answers, BinaryProgram
-from openlm.search.problems import NogoodBatch
+from openlm.search.problems import NogoodBatch, allowed_steps
 from openlm.search.programs.batch import ProgramBatch
 
 if TYPE_CHECKING:
@@ -77,7 +77,7 @@ def search_as_programs(
         from openlm.search.programs.engine import search
 
     programs = ProgramBatch.of(list(map(as_program, problems.sources)), problems.device)
-    programs = replace(programs, program=problems.problem, budget=problems.budget)
+    programs = replace(programs, problem=problems.problem, budget=problems.budget)
     return search(programs, program_features(task.features), policies, noise, limits)
 
 

@@ -9,11 +9,12 @@ from numpy.typing import NDArray
 from openlm.core.building import Settings, check_keys
 from openlm.core.errors import InputError, check_number
 from openlm.core.overrides import REWARD_METHODS, STEP_METHODS, defining_class
-from openlm.core.problem import TASKS, Line
+from openlm.core.problem import Line
 from openlm.core.settings import Setting
+from openlm.core.task import TASKS
+from openlm.kernels.nogoods.indexed import Values
 from openlm.problems.search_settings import Mixture
 from openlm.search import Nogoods, SearchTask
-from openlm.search.problems import Values
 
 
 @dataclass(frozen=True)

@@ -11,9 +11,9 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from openlm.core.abilities import Record
 from openlm.core.atomic import json_line
 from openlm.core.errors import InputError, check_int
+from openlm.core.problem import Record
 from openlm.core.trees import map_tensors
 from openlm.files.jsonlines import RepeatedKeys, located, read_objects
 from openlm.files.sources import Source

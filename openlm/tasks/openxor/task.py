@@ -16,7 +16,6 @@ from openlm.core.abilities import (
     Picture,
     Prompts,
     Proof,
-    Record,
     Reply,
     Teacher,
 )
@@ -25,13 +24,13 @@ from openlm.core.network import Policy, takes
 from openlm.core.noise import Noise
 from openlm.core.observation import Episodes, Examples, Observation
 from openlm.core.overrides import STEP_METHODS, overridden_after
-from openlm.core.problem import Line
+from openlm.core.problem import Line, Record
 from openlm.core.settings import Setting, check_settings
 from openlm.core.task import Task
 from openlm.core.usage import NETWORK_RUNS, TEACHING
 from openlm.cuda import paths
-from openlm.files import formats
 from openlm.files.sources import Source
+from openlm.problems.built_in import BUILT_IN
 from openlm.rollout.loop import to_logits
 from openlm.tasks.openxor import files, generator, prompt, prover, replies, teachers, verifier
 from openlm.tasks.openxor.grading import Submission, as_answers
@@ -132,10 +131,9 @@ class OpenXOR(
     ] = False
 
     name = "openxor"
+    formats, file_suffixes = BUILT_IN[name].formats, BUILT_IN[name].suffixes
     own_beam_class = "openlm.tasks.openxor.beam.Beam"  # the paper's, for `solver=beam`
     headline = "exact_accuracy"
-    file_suffixes = (".jsonl", ".json", ".ndjson")
-    formats = (formats.JSON,)
     failure_kinds = replies.FAILURES
     draws_for_wandb_only = True
     ignores_padding = True

@@ -7,14 +7,15 @@ from typing import TYPE_CHECKING, Annotated
 import torch
 from torch import Tensor
 
-from openlm.core.abilities import BeamHints, FileFormat, Picture, Record, Teacher, Variants
+from openlm.core.abilities import BeamHints, FileFormat, Picture, Teacher, Variants
 from openlm.core.errors import InputError, check_int
 from openlm.core.noise import Noise
 from openlm.core.observation import Observation
-from openlm.core.problem import Line, Problem
+from openlm.core.problem import Line, Problem, Record
 from openlm.core.settings import Setting, check_settings
 from openlm.core.task import Task
 from openlm.files.sources import Source
+from openlm.problems.built_in import BUILT_IN
 from openlm.tasks.puzzle import definitions, verifier
 from openlm.tasks.puzzle.rules import Rules
 from openlm.tasks.puzzle.starts import built_in_puzzle_of, question_usual_goal, read_starts
@@ -69,7 +70,7 @@ class Puzzle(
     ] = None
 
     name = "puzzle"
-    file_suffixes = (".txt", ".csv")
+    formats, file_suffixes = BUILT_IN[name].formats, BUILT_IN[name].suffixes
     batch_budget = 2**24
     batches_at_once = 64
     ignores_padding = True

@@ -14,7 +14,6 @@ from openlm.core.noise import Noise
 from openlm.problems.sat.formulas import Formula
 
 MOST_VARIABLES = 1_000_000
-LONGEST_CLAUSE = 10
 # By clause length, the most variables that are filtered. Past them, one verdict can take minutes.
 MOST_FILTERED = {2: 300, 3: 300, 4: 80, 5: 50, 6: 35, 7: 28, 8: 24, 9: 22, 10: 20}
 _DRAWS = 1000

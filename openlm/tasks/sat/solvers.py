@@ -6,9 +6,10 @@ from typing import Annotated
 from openlm.core.errors import InputError
 from openlm.core.settings import Setting, check_settings
 from openlm.core.usage import is_null
+from openlm.kernels.nogoods.layout import Kind
 from openlm.problems.sat.formulas import Formula
 from openlm.search.problems import NogoodBatch
-from openlm.search.rules import Kind, Rule
+from openlm.search.rules import Rule
 from openlm.search.solver import RuleSolver
 
 _BASES = {4: 2.85, 5: 3.7, 6: 5.1, 7: 5.4}  # Balint and Schöning's, by the longest clause

@@ -9,18 +9,18 @@ from typing import TYPE_CHECKING, Annotated
 import torch
 from torch import Tensor
 
-from openlm.core.abilities import FileFormat, Picture, Record, Repair, Teacher
+from openlm.core.abilities import FileFormat, Picture, Repair, Teacher
 from openlm.core.errors import InputError, check_int, check_number
 from openlm.core.noise import Noise
-from openlm.core.problem import Line
+from openlm.core.problem import Line, Record
 from openlm.core.settings import Setting, check_settings
 from openlm.core.task import Task
 from openlm.core.usage import GENERATING, GENERATING_TO_TRAIN, NETWORK_RUNS, READING, TEACHING
-from openlm.files import formats
 from openlm.files.edges import EdgeList
 from openlm.files.graph_settings import GraphSettings
-from openlm.files.graphs import GraphReader, graph_formats
+from openlm.files.graphs import GraphReader
 from openlm.files.sources import Source
+from openlm.problems.built_in import BUILT_IN
 from openlm.tasks.graphs import MOST_DRAWN, named
 from openlm.tasks.shortest_path import graphs, verifier
 from openlm.tasks.shortest_path.graphs import WEIGHTINGS, Graphs
@@ -103,9 +103,8 @@ class ShortestPath(
     ] = 1e6
 
     name = "shortest_path"
+    formats, file_suffixes = BUILT_IN[name].formats, BUILT_IN[name].suffixes
     headline = "node_accuracy"
-    file_suffixes = (".gr",)
-    formats = graph_formats(formats.GR)
     batch_budget = 2**19
     ignores_padding = True
     samples_operators = False

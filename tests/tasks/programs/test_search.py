@@ -16,15 +16,16 @@ from openlm.cuda import paths
 from openlm.cuda.launch import compile_for
 from openlm.kernels.named_features import FEATURES
 from openlm.kernels.programs import controls, state
+from openlm.kernels.programs.rows import ON_DEMAND
 from openlm.problems.programs.covering import is_covering
-from openlm.problems.programs.encoding import ON_DEMAND, encode
+from openlm.problems.programs.encoding import encode
 from openlm.problems.programs.families import FAMILIES, GROUPS
 from openlm.problems.programs.settings import USUAL_FEATURES, features_of
 from openlm.rollout import rollout
 from openlm.rollout.loop import step_loop
-from openlm.search import BinaryProgram, expressions, feature
-from openlm.search.programs import engine, gpu
+from openlm.search import BinaryProgram, expressions, feature, gpu
 from openlm.search.programs.plain import PlainSearch
+from openlm.search.programs.wave import SOURCE
 from openlm.tasks.binary_program.solvers import hand_made_rule
 from openlm.tasks.binary_program.task import BinaryPrograms, search_in_kernel
 from tests.tasks.programs.helpers import batch_of, odd_program, optimum, plain_cost, soft_network
@@ -65,7 +66,7 @@ def test_the_verifier_and_the_encoding_agree_with_the_definition(decimals):
     [(0.0, USUAL_FEATURES), (HASTY, (*USUAL_FEATURES[:3], "every_other_counter", "lowers_cost"))],
 )
 def test_the_kernel_makes_the_moves_of_the_plain_twin(settings, features, monkeypatch):
-    monkeypatch.setattr(engine, "_FIRST_SLICE", 3000)
+    monkeypatch.setattr("openlm.kernels.programs.search._FIRST_SLICE", 3000)
     task = BinaryPrograms(max_flips=130, features=features)
     programs = [odd_program(seed, 30, 25, seed % 2) for seed in range(6)]
     programs += [odd_program(seed, 4, 3) for seed in range(3)]  # these get as far as a kick
@@ -118,7 +119,7 @@ def many_searches(network, mode, device="cpu", features=USUAL_FEATURES):
     programs += [FAMILIES[name](np.random.default_rng(0), 200) for name in FAMILIES]
     batch = batch_of(programs)
     rows = torch.arange(len(programs)).repeat(2)
-    instances = replace(batch.instances, program=rows.to(device))
+    instances = replace(batch.instances, problem=rows.to(device))
     task = BinaryPrograms(max_flips=150, features=features)
     with paths.using(mode) as used:
         found = search_in_kernel(
@@ -138,7 +139,7 @@ def many_searches(network, mode, device="cpu", features=USUAL_FEATURES):
 def test_the_cuda_kernel_makes_the_moves_of_the_cpus(settings, lanes, features, monkeypatch):
     expected = many_searches(soft_network(settings), "off", features=features)
     monkeypatch.setenv("OPENLM_LANES", lanes)
-    monkeypatch.setattr(engine, "_FIRST_SLICE", 30_000)
+    monkeypatch.setattr("openlm.kernels.programs.search._FIRST_SLICE", 30_000)
     assert_same_searches(
         many_searches(soft_network(settings), "emulate", features=features), expected
     )
@@ -146,14 +147,14 @@ def test_the_cuda_kernel_makes_the_moves_of_the_cpus(settings, lanes, features, 
 
 @pytest.mark.cuda
 def test_the_kernel_runs_on_cuda(monkeypatch):
-    monkeypatch.setattr("openlm.search.engine.SEARCHES_PER_THREAD", 0)
+    monkeypatch.setattr("openlm.search.gpu.SEARCHES_PER_THREAD", 0)
     expected = many_searches(hand_made_rule, "off")
     assert_same_searches(many_searches(hand_made_rule, "auto", "cuda"), expected)
 
 
 @pytest.mark.parametrize("architecture", ["sm_75", "sm_90"])
 def test_the_kernel_compiles_with_the_usual_features(architecture):
-    kernel = gpu.table_kernel(features_of(BinaryPrograms()).index.text)
+    kernel = gpu.kernel_for(SOURCE, features_of(BinaryPrograms()))
     assert compile_for(kernel.source, kernel.name, architecture).startswith(b"\x7fELF")
 
 

@@ -63,7 +63,6 @@ def test_a_folder_is_evaluated(openlm):
     Path("folder").mkdir()
     for name in ("a.opb", "a.wbo", "a.lp", "a.mps"):
         Path("folder", name).write_text(SAMPLES[name])
-    openlm("solve", "folder").refused("task=binary_program data.test_path=FOLDER")
     settings = ["data.test_path=folder", "task.max_work=1", "ckpt_path=bundled", "logger=csv"]
     result = openlm("evaluate", "task=binary_program", *settings, "hydra.run.dir=run").ok()
     assert "bundled policy for covers" in result.err

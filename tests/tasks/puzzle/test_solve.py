@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import openlm as api
-from openlm.runs import ckpt
+from openlm.runs import finding
 from openlm.tasks.puzzle.task import Puzzle
 from tests.helpers import read_json
 from tests.tasks.puzzle.test_rules import BLANK_LAST, CUBE, PANCAKES, facelets
@@ -133,14 +133,14 @@ def test_the_flags_must_fit_together(openlm):
     solve(openlm, "R U", "--puzzle=cube4").refused("cube3, or a JSON file")
     solve(openlm, "R U", "--solver=policy", "--width=4").refused("--width is for a beam")
     solve(openlm, "R U", "--max-flips=4").refused("--max-flips is not for task=puzzle")
-    tiles = ckpt.locate("bundled", "tiles15")
+    tiles = finding.locate("bundled", "tiles15")
     solve(openlm, "R U", "--puzzle=cube3", "--ckpt", tiles).refused("task.puzzle=tiles15")
     assert solve(openlm, "R U\nU F", "--task=coloring", "--max-flips=9").lines[0]["conflicts"] == 0
 
 
 @pytest.mark.parametrize(("puzzle", "most"), [("tiles15", 60), ("tiles24", 135), ("cube3", 34)])
 def test_a_bundled_policy_solves_random_starts(puzzle, most):
-    assert ckpt.locate("bundled", puzzle).stat().st_size <= 2_000_000
+    assert finding.locate("bundled", puzzle).stat().st_size <= 2_000_000
     settings = {"task.puzzle": puzzle, "solver.width": 1024 if puzzle == "cube3" else 32}
     figures = api.evaluate("puzzle", solver="beam", length=1000, count=3, settings=settings)
     assert figures["test/solved_rate"] == 1

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import torch
 from pysat.solvers import Cadical153
 
 from openlm import InputError
@@ -116,8 +115,9 @@ def test_what_propagation_refutes_is_unsatisfiable(openlm, text, limit):
 
 def test_a_wrong_model_is_never_printed(openlm, monkeypatch):
     Path("f.cnf").write_text(CLEAN)
-    all_true = lambda problems, values: torch.ones(len(values), 5, dtype=torch.int16)  # noqa: E731
-    monkeypatch.setattr("openlm.search.problems.NogoodBatch.assignments", all_true)
+    all_true = lambda indexed, problem, values: np.ones((len(values), 5), np.int16)  # noqa: E731
+    monkeypatch.setattr("openlm.kernels.nogoods.indexed.IndexedProblems.assignments", all_true)
+    assert openlm("solve", "f.cnf", "--solver=policy").out == "s UNKNOWN\n"
     assert openlm("solve", "f.cnf").out == "s UNKNOWN\n"
 
 

@@ -14,10 +14,11 @@ import openlm as api
 from openlm.core.batch import Batch, Context
 from openlm.core.noise import Noise
 from openlm.evaluation.sets import CPU, GeneratedSet
+from openlm.kernels.nogoods.layout import Kind
 from openlm.problems.sat.formulas import Formula
 from openlm.search.metrics import MedianFlips
 from openlm.search.problems import NogoodBatch
-from openlm.search.rules import Kind, Rule
+from openlm.search.rules import Rule
 from openlm.search.tries import Verdicts
 from openlm.tasks.sat.generator import uniform_formula
 from openlm.tasks.sat.solvers import PAWS, ProbSAT
@@ -50,7 +51,7 @@ def test_a_search_solves_just_the_satisfiable_formulas(solver, clauses, simplify
     left = false_clauses(clauses, answers.assignment[0].tolist())
     assert task.verify(batch.instances, answers).violated == left
     assert (left == 0) == (least == 0)
-    assert not (batch.instances.refuted and least == 0)
+    assert not (batch.instances.indexed.indexes[0].refuted and least == 0)
 
 
 def test_simplifying_propagates_units_and_sets_pure_literals():
@@ -134,7 +135,9 @@ def test_unsatisfiable_is_said_only_with_a_proof(openlm):
 
 
 def test_a_short_training_beats_probsat_on_fresh_formulas():
-    policy = api.train("sat", length=50, steps=50, settings={"data.train_size": 200})
+    policy = api.train(
+        "sat", objective="reinforce", length=50, steps=50, settings={"data.train_size": 200}
+    )
     learned, classic = (
         api.evaluate(*given, length=50, count=40, **more)["test/median_flips"]
         for *given, more in ((policy, {}), ("sat", {"solver": "probsat"}))

@@ -1,38 +1,24 @@
-"""From the arguments of a Python call to a job, with the defaults that the commands have."""
+"""The one way to a job without Hydra, for `openlm solve`, `openlm tune` and the Python API."""
 
 import copy
 import inspect
 import json
 from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING
 
-import torch
-
-from openlm.configuration.composer import compose, options
-from openlm.configuration.job import Job
+from openlm.configuration.composer import OPTION_GROUPS, compose
+from openlm.configuration.job import Job, preset_of
 from openlm.core.building import Settings, check_keys, class_path
-from openlm.core.errors import InputError
-from openlm.core.network import Network
-from openlm.core.objective import Objective
 from openlm.core.problem import with_fields
-from openlm.core.registry import is_built_in
-from openlm.core.solver import Solver
-from openlm.core.task import Task
 from openlm.experiment.run import Run
-from openlm.runs import devices
-from openlm.runs.ckpt import TrainedPolicy
+
+if TYPE_CHECKING:
+    from openlm.core.task import Task
 
 Keys = Mapping[str, object]  # values by their dotted keys
 
-_OBJECTS = Task | Network | Objective | Solver | TrainedPolicy | type
-
-
-def preset_of(task: Task | str) -> str | None:
-    """The name of the task's file in conf/task. A user's own task has none."""
-    if not isinstance(task, Task | str):
-        raise InputError(f"the task must be a Task object or a name, not {task!r}")
-    if isinstance(task, str):
-        return task
-    return task.name if is_built_in(type(task)) and task.name in options("task") else None
+_MAY_BE_OBJECTS = ("model", "objective", "solver", "init_from", "ckpt_path")
 
 
 def overrides_from(arguments: Keys, settings: Keys | None) -> dict[str, object]:
@@ -42,39 +28,51 @@ def overrides_from(arguments: Keys, settings: Keys | None) -> dict[str, object]:
 
 def make_job(
     command: str,
-    task: Task | str,
+    task: "Task | type[Task] | str",
     defaults: Keys,
     overrides: Keys,
     seed: int,
-    device: str | torch.device,
+    device: object,
 ) -> Job:
     """The settings are those of conf/, then the `defaults`, and then the user's `overrides`.
 
     An override that is an object, such as a network, takes the place of its group of settings.
     """
-    given: dict[str, object] = {k: x for k, x in overrides.items() if isinstance(x, _OBJECTS)}
+    given = {
+        key: value
+        for key, value in overrides.items()
+        if key in _MAY_BE_OBJECTS and not isinstance(value, str | Path | None)
+    }
     values = {**defaults, "task": preset_of(task), "seed": seed, **_device_keys(device)}
-    if isinstance(task, Task):
+    if not isinstance(task, str):
+        values["decoding"] = "sample" if task.samples_by_default else "greedy"
+        given["task"] = task
+    if not isinstance(task, str | type):
         changes = _keys_of_group("task", overrides)
         check_keys(type(task), vars(task) | changes, "task")
         given["task"] = with_fields(task, **changes)
-        values["decoding"] = "sample" if task.samples_by_default else "greedy"
-    settings = compose(command, values | {k: x for k, x in overrides.items() if k not in given})
+    values |= {key: value for key, value in overrides.items() if key not in given}
+    settings = compose(command, values)
     for group in given.keys() & {"task", "objective", "solver"}:
-        settings[group] = _as_settings(given[group])
+        if not isinstance(given[group], type):
+            settings[group] = _as_settings(given[group])
     if isinstance(given.get("model"), type):
         settings["model"] = _keys_of_group("model", overrides)
-    return Job(Run(command, None, copy.deepcopy(settings)), settings, list(overrides), given)
+    choices = {k: x for k, x in values.items() if k in OPTION_GROUPS and isinstance(x, str)}
+    run = Run(command, None, copy.deepcopy(settings))
+    return Job(run, settings, list(overrides), given, choices)
 
 
 def _keys_of_group(group: str, keys: Keys) -> dict[str, object]:
     return {k.partition(".")[2]: x for k, x in keys.items() if k.startswith(f"{group}.")}
 
 
-def _device_keys(name: str | torch.device) -> Keys:
-    if name == "auto":
-        return {}
-    device = devices.parse_device(name)
+def _device_keys(name: object) -> Keys:
+    if name in ("auto", "cpu"):
+        return {"trainer.accelerator": name}
+    from openlm.runs.devices import parse_device  # it needs torch
+
+    device = parse_device(str(name))
     numbers = [device.index] if device.type == "cuda" else 1
     return {"trainer.accelerator": device.type, "trainer.devices": numbers}
 

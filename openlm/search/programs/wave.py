@@ -1,7 +1,5 @@
 """Many searches on binary programs at once, in the CUDA kernel."""
 
-import zlib
-from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -10,31 +8,24 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from openlm.core import clock
-from openlm.cuda import paths
-from openlm.cuda.launch import CudaKernel
+from openlm.kernels.driver import Rows, status_of
 from openlm.kernels.named_features import FeatureSet
 from openlm.kernels.programs.controls import NUM_CONTROLS, controls_from
 from openlm.kernels.programs.search import Search
 from openlm.kernels.programs.state import State
 from openlm.problems.programs.encoding import encode
 from openlm.problems.programs.program import BinaryProgram
-from openlm.search import expressions
+from openlm.search import gpu
 
-
-@cache
-def table_kernel(index: str) -> CudaKernel:
-    """The kernel of a table whose entries have this formula, `FeatureSet.index`."""
-    path = Path(__file__).with_name("program_search.cu")
-    return CudaKernel(path, expressions.cuda_definitions(index))
+SOURCE = Path(__file__).with_name("program_search.cu")
 
 
 class Wave:
     """Searches whose states are on a device, from after their start until `finish`."""
 
     def __init__(self, features: FeatureSet, searches: list[Search], device: torch.device) -> None:
-        self._kernel = table_kernel(features.index.text)
+        self._kernel = gpu.kernel_for(SOURCE, features)
         self._searches = searches
-        self._lines = {one: line for line, one in enumerate(searches)}
         for one in searches:
             one.advance(0)
         arrays = [_arrays_of(one) for one in searches]
@@ -47,15 +38,15 @@ class Wave:
         about = torch.tensor([_sizes_and_limits(one) for one in searches])
         self._about = torch.cat([about, torch.tensor(list(self._offsets.values())).T], 1).to(device)
 
-    def advance(self, running: list[Search], until: int) -> None:
+    def advance(self, rows: Rows, until: int) -> tuple[Rows, bool]:
         started = clock.now()
-        running = [one for one in running if not one.is_done]
-        lines = torch.tensor([self._lines[one] for one in running], dtype=torch.int64)
-        about = self._about[lines.to(self._about.device)]
+        running = [row for row in rows.tolist() if not self._searches[row].is_done]
+        about = self._about[torch.tensor(running, dtype=torch.int64, device=self._about.device)]
         self._kernel(warps=len(running), until=until, about=about, **self._joined)
         self._fetch("counters")
-        for one in running:
-            one.note_progress(clock.now() - started)
+        for row in running:
+            self._searches[row].note_progress(clock.now() - started)
+        return status_of(self._searches, rows)
 
     def finish(self) -> None:
         for name in State._fields:
@@ -88,14 +79,8 @@ def _join(arrays: list[NDArray]) -> tuple[Tensor, list[int]]:
     return torch.from_numpy(signed), [offsets[array.ctypes.data, array.size] for array in arrays]
 
 
-def passes(features: FeatureSet, device: torch.device) -> bool:
-    """Whether the kernel for these features compiles, and makes the moves of the CPU's."""
-    names = ", ".join(one.name for one in features.features)
-    what = f"The search kernel for {names} ({zlib.crc32(features.index.text.encode()):08x})"
-    return paths.passes(what, device, partial(_kernels_agree, features))
-
-
-def _kernels_agree(features: FeatureSet, device: torch.device) -> bool:
+def kernels_agree(features: FeatureSet, device: torch.device) -> bool:
+    """Whether the CUDA kernel for these features makes the moves of the CPU's."""
     rng = np.random.default_rng(0)
     largest = rng.choice([1, 9], (30, 1))
     matrix = rng.integers(-largest, largest + 1, (30, 50)) * (rng.random((30, 50)) < 0.2)
@@ -105,7 +90,7 @@ def _kernels_agree(features: FeatureSet, device: torch.device) -> bool:
     policy = 0.5 + rng.random(features.combinations + 1), controls_from([0] * NUM_CONTROLS)
     ours, theirs = (Search(encoding, features, *policy, (1, 2), (200, None)) for _ in range(2))
     wave = Wave(features, [ours], device)
-    wave.advance([ours], 2**50)
+    wave.advance(np.arange(1), 2**50)
     wave.finish()
     theirs.advance(2**50)
     compared = "counters", "values", "history", "gains", "by_row"

@@ -4,11 +4,11 @@ import inspect
 import json
 from collections.abc import Iterator
 
-from data_modules import InstanceDataModule
 from openlm.configuration import keys
 from openlm.configuration.composer import compose, options
 from openlm.core.building import locate
 from openlm.core.settings import Declaration, declarations
+from openlm.evaluation.splits import Splits
 from openlm.files.graph_settings import GraphSettings
 from openlm.learn.optimizer import OptimizerSettings
 from openlm.networks.additive import Additive
@@ -24,7 +24,7 @@ _INTRODUCTION = """# Settings
 This page lists every key. Give one on the command line as `task.window=3`, or from Python as
 `settings={"task.window": 3}`. A task's or an experiment's file in `conf/` may choose other defaults
 than these, and `python train.py task=sat --cfg job` prints the values that a run would use. A key
-that you give and that nothing reads gets a warning.
+that you give and that nothing reads gets a warning. Evaluation takes those marked † from the ckpt.
 
 The page is written by `python docs/write_reference.py`."""
 
@@ -36,7 +36,7 @@ def page() -> str:
         defaults = inspect.signature(kind).parameters
         rows = [_row(prefix + name, defaults[name].default, one) for name, one in own.items()]
         if rows:
-            header = "| key | meaning | default | allowed | read only when |\n" + "| --- " * 5 + "|"
+            header = "| key and default | meaning |\n| --- | --- |"
             sections.append("\n".join([f"## {title}", "", header, *rows]))
     return "\n\n".join(sections) + "\n"
 
@@ -47,7 +47,7 @@ def _sections() -> Iterator[tuple[str, str, type, set[str]]]:
     yield "Training and evaluating", "", keys.CommonKeys, set()
     yield "Training only", "", keys.TrainKeys, common
     yield "Evaluating only", "", keys.EvaluateKeys, common
-    yield "Data", "data.", InstanceDataModule, set()
+    yield "Data", "data.", Splits, set()
     yield "Trainer", "trainer.", keys.TrainerKeys, set()
     yield "Optimiser", "optimizer.", OptimizerSettings, set()
     yield "Logger", "logger.", Tracking, set()
@@ -74,18 +74,14 @@ def _row(key: str, default: object, declared: Declaration) -> str:
     setting = declared.setting
     meaning = setting.help
     if setting.shapes_policy:
-        meaning += " Evaluation takes it from the ckpt."
-    shown = json.dumps(default, default=lambda _: {}).strip('"')
-    when = ", and ".join(condition.when for condition in setting.used_only_when)
-    return f"| `{key}` | {meaning} | `{shown}` | {_allowed(declared)} | {when} |"
+        meaning += " †"
+    shown = json.dumps(default, default=lambda _: {}, separators=(",", ":")).strip('"')
+    allowed = _allowed(declared)
+    return f"| `{key}={shown}` | {meaning}{f' ({allowed})' if allowed else ''} |"
 
 
 def _allowed(declared: Declaration) -> str:
     low, high = declared.setting.low, declared.setting.high
     if low is None:
         return ", ".join(declared.setting.choices)
-    return f"{low:,} or more" if high is None or high > 1e12 else f"{low:,} to {high:,}"
-
-
-if __name__ == "__main__":
-    print(page(), end="")
+    return f"≥{low:,}" if high is None or high > 1e12 else f"{low:,}..{high:,}"

@@ -1,1 +1,0 @@
-"""The search as Numba kernels, which make the moves that `reference.py` makes."""
