@@ -1,6 +1,7 @@
 """Test the CUDA paths on a GPU, and print their speed beside the targets."""
 
 import argparse
+import logging
 import os
 import subprocess
 import sys
@@ -8,6 +9,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from importlib.util import find_spec
+from logging.handlers import BufferingHandler
 from pathlib import Path
 from statistics import median
 from typing import Any, TypeVar
@@ -19,19 +21,11 @@ from benchmarks.runs import new_folder
 from benchmarks.speed import peers
 from benchmarks.speed.harness import Bench, Table, duration, publish, ratio, require
 from benchmarks.speed.openxor import agree, solve
-from benchmarks.speed.sat import bundled_search, flips_of
-from openlm.beam.solver import BeamSearch
-from openlm.core.batch import Context
+from benchmarks.speed.sat import flips_in
 from openlm.cuda import paths
 from openlm.cuda.graph import WARM_UPS
-from openlm.evaluation.sets import CPU, GeneratedSet
-from openlm.rollout import PolicySolver
-from openlm.runs import ckpt
+from openlm.evaluation.sets import CPU
 from openlm.runs.folder import read_curves, read_json
-from openlm.tasks.binary_program.solvers import Weighting
-from openlm.tasks.binary_program.task import BinaryPrograms
-from openlm.tasks.openxor.task import OpenXOR
-from openlm.tasks.puzzle.task import Puzzle
 
 HEADER = ["work", "fast path", "beside", "its time", "times faster", "target"]
 Rows = Iterator[list[str]]
@@ -46,14 +40,9 @@ def _fast_mode(bench: Bench) -> str:
     return "auto" if bench.device.type == "cuda" else "emulate"
 
 
-def _under(
-    mode: str, path: str | None, work: Callable[[], T], compile: bool = False
-) -> Callable[[], T]:
-    """The work, with graphs that are kept from call to call, as they are within a job.
-
-    A path that fell back must not be timed as if it had run.
-    """
-    own = paths.Paths(mode, compile)
+def _under(mode: str, path: str | None, work: Callable[[], T]) -> Callable[[], T]:
+    """The work, with graphs that are kept from call to call, as they are within a process."""
+    own = paths.Paths(mode)
 
     def run() -> T:
         with paths.resuming(own):
@@ -63,6 +52,29 @@ def _under(
         return result
 
     return run
+
+
+def _evaluate(
+    bench: Bench, path: str | None, task: Any, settings: dict[str, object], **options: Any
+) -> tuple[float, dict[str, Any]]:
+    """The median seconds of solving, by `openlm.evaluate`'s own clock, and its figures.
+
+    A `path` that fell back must not be timed as if it had run.
+    """
+    said = BufferingHandler(10_000)
+    logger = logging.getLogger("openlm")
+    logger.addHandler(said)
+    logger.setLevel(logging.INFO)
+    settings = {"cuda_paths": _fast_mode(bench) if path else "off"} | settings
+    options.setdefault("device", bench.device)
+    runs = [
+        openlm.evaluate(task, settings=settings, **options)
+        for _ in range(1 + min(3, bench.repeats))
+    ][1:]
+    logger.removeHandler(said)
+    if path is not None and not any(f": {path}" in one.getMessage() for one in said.buffer):
+        sys.exit(f"the {path} path did not run: {[one.getMessage() for one in said.buffer]}")
+    return median(x["test/seconds_per_instance"] * x["test/instances"] for x in runs), runs[0]
 
 
 def _row(work: str, fast: float, other: str, slow: float, target: int | None = None) -> list[str]:
@@ -99,25 +111,24 @@ def training(bench: Bench, folder: Path) -> Rows:
 
 
 def rollouts(bench: Bench) -> Rows:
-    network: Any = openlm.load_policy().network.to(bench.device)
-    context = Context(OpenXOR(), network)
+    policy = openlm.load_policy()
+    network: Any = policy.network.to(bench.device)
     length = bench.size(2048, 40)
     for rows, target in (
         (bench.size(1024, 2), FEW_ROLLOUTS_TARGET),
         (bench.size(65_536, 4), MANY_ROLLOUTS_TARGET),
     ):
-        instances = GeneratedSet(context.task, 0, "test", length, 0.01, rows)
-        batch = instances.batch(range(rows), bench.device)
-        bits = batch.instances.bits
-        work = partial(solve, context, batch)
+        instances = openlm.generate(length, count=rows, device=bench.device)
+        bits = instances.bits
+        work = partial(solve, policy, instances)
         runs: dict[str, Any] = {
             "fast": _under(_fast_mode(bench), "kernel", work),
             "off": _under("off", None, work),
             "a copy of the input": partial(torch.empty_like(bits).copy_, bits),
         }
         if _jax_platform() == ("gpu" if bench.device.type == "cuda" else "cpu"):
-            runs["JAX with the table"] = peers.jax_table_loop(network, batch.instances)
-            runs["JAX with the network"] = peers.jax_loop(network, batch.instances, False)
+            runs["JAX with the table"] = peers.jax_table_loop(network, instances)
+            runs["JAX with the network"] = peers.jax_loop(network, instances, False)
         else:
             print("JAX is left out: it is not installed for this device.", file=sys.stderr)
         for _ in range(WARM_UPS + 2):  # the table's graph is captured in the last of these
@@ -140,65 +151,54 @@ def _jax_platform() -> str | None:
 
 
 def step_loop(bench: Bench) -> Rows:
-    context = Context(OpenXOR(), openlm.load_policy().network.to(bench.device), rollout="step")
-    rows = bench.size(1024, 2)
-    instances = GeneratedSet(context.task, 0, "test", bench.size(2048, 160), 0.01, rows)
-    work = partial(solve, context, instances.batch(range(rows), bench.device))
-    runs: dict[str, Any] = {
-        "off": _under("off", None, work),
-        "the step loop": _under(_fast_mode(bench), "replay", work),
-    }
-    if bench.device.type == "cuda":
-        runs["the step loop, compiled"] = _under("auto", "replay", work, compile=True)
-    timings = bench.race(runs, agree)
-    slow = timings.pop("off").median
-    for name, one in timings.items():
-        yield _row(name, one.median, "off", slow, STEP_LOOP_TARGET)
+    size = {"length": bench.size(2048, 160), "count": bench.size(1024, 2)}
+    slow, expected = _evaluate(bench, None, "openxor", {"rollout": "step"}, **size)
+    for compile in (False, True)[: 1 + (bench.device.type == "cuda")]:
+        settings = {"rollout": "step", "compile": compile}
+        fast, figures = _evaluate(bench, "replay", "openxor", settings, **size)
+        require(figures["test/exact_accuracy"] == expected["test/exact_accuracy"], "the accuracy")
+        yield _row("the step loop" + ", compiled" * compile, fast, "off", slow, STEP_LOOP_TARGET)
+
+
+def _beside_cores(
+    bench: Bench, task: str, what: str, target: int | None, settings: dict[str, object], **size: Any
+) -> list[str]:
+    settings = {
+        "task.tries": bench.size(256, 1),
+        "task.max_flips": bench.size(10_000, 20),
+    } | settings
+    fast, on_gpu = _evaluate(bench, "kernel", task, settings, **size)
+    slow, on_cpu = _evaluate(bench, None, task, settings, device="cpu", **size)
+    require(flips_in(on_gpu) == flips_in(on_cpu), "the number of steps")
+    cores = f"{torch.get_num_threads()} CPU threads"
+    return _row(f"{flips_in(on_gpu):,} {what}", fast, cores, slow, target)
 
 
 def search(bench: Bench) -> Rows:
     """The formulas have too many clauses to satisfy, so every search makes all of its flips."""
-    tries = bench.size(256, 1)
-    limit = bench.size(10_000, 20)
-    runs = {}
-    for device, mode, path in ((bench.device, _fast_mode(bench), "kernel"), (CPU, "off", None)):
-        context = bundled_search(device, tries=tries, max_flips=limit)
-        formulas = GeneratedSet(context.task, 0, "test", 400, 5, bench.size(64, 2))
-        batch = formulas.batch(range(len(formulas)), device).repeat(context.task, tries)
-        runs[mode] = _under(mode, path, partial(flips_of, PolicySolver(), context, batch))
-    fast, slow = replace(bench, repeats=min(3, bench.repeats)).race(dict(runs)).values()
-    require(fast.result == slow.result, "the number of flips")
-    cores = f"{torch.get_num_threads()} CPU threads"
-    yield _row(f"{fast.result:,} flips", fast.median, cores, slow.median, SEARCH_TARGET)
+    size = {"length": 400, "density": 5, "count": bench.size(64, 2)}
+    yield _beside_cores(bench, "sat", "flips", SEARCH_TARGET, {}, **size)
 
 
 def program_search(bench: Bench) -> Rows:
-    tries = bench.size(256, 1)
-    task = BinaryPrograms(family="cover", tries=tries, max_flips=bench.size(10_000, 20))
-    programs = GeneratedSet(task, 0, "test", bench.size(1000, 50), 1, bench.size(16, 2))
-    runs = {}
-    for device, mode, path in ((bench.device, _fast_mode(bench), "kernel"), (CPU, "off", None)):
-        batch = programs.batch(range(len(programs)), device).repeat(task, tries)
-        runs[mode] = _under(mode, path, partial(Weighting().solve, Context(task, None), batch))
-    fast, slow = replace(bench, repeats=min(3, bench.repeats)).race(dict(runs)).values()
-    steps, cpu_steps = (sum(answer.steps for answer in one.result) for one in (fast, slow))
-    require(steps == cpu_steps, "the number of steps")
-    cores = f"{torch.get_num_threads()} CPU threads"
-    yield _row(f"{steps:,} steps on covers", fast.median, cores, slow.median)
+    size = {"length": bench.size(1000, 50), "count": bench.size(16, 2), "solver": "weighting"}
+    yield _beside_cores(
+        bench, "binary_program", "steps on covers", None, {"task.family": "cover"}, **size
+    )
 
 
 def beam(bench: Bench) -> Rows:
     """One random cube. The two devices round differently, so their solutions may differ."""
-    task, width = Puzzle("cube3"), bench.size(2**18, 16)
-    cubes = GeneratedSet(task, 0, "test", bench.size(1000, 3), 0, 1)
+    width = bench.size(2**18, 16)
+    settings = {"task.puzzle": "cube3", "solver.width": width}
+    size = {"length": bench.size(1000, 3), "count": 1, "solver": "beam"}
     seconds = []
     for device in (bench.device, CPU):
-        network = ckpt.load(ckpt.locate("bundled", task)).network.to(device)
-        batch = cubes.batch(range(1), device)
-        search = partial(BeamSearch(width).solve, Context(task, network), batch)
-        (timing,) = replace(bench, repeats=1).race({"beam": search}).values()
-        require(task.verify(batch.instances, timing.result).solved.all(), "the solution")
-        seconds.append(timing.median)
+        taken, figures = _evaluate(
+            replace(bench, repeats=1), None, "puzzle", settings, device=device, **size
+        )
+        require(figures["test/solved_rate"] == 1, "the solution")
+        seconds.append(taken)
     cores = f"{torch.get_num_threads()} CPU threads"
     yield _row(f"a cube at width {width:,}", seconds[0], cores, seconds[1])
 

@@ -2,38 +2,83 @@
 
 import itertools
 import math
+import re
 
 import pytest
 from scipy.stats import binomtest
 
+import openlm as api
 from benchmarks.paper.intervals import wilson
 from benchmarks.results.program_peers import Row, with_soft_literals_only
+from benchmarks.results.study import TEST_SEED
 from benchmarks.speed.harness import require
 from tests.helpers import DATA, ROOT, python
 
 FROM_CHECKOUT = {"PYTHONPATH": str(ROOT)}
 
 
+def tables_in(text):
+    """Each title's rows, as dictionaries. A table with a missing or broken figure fails here."""
+    tables = {}
+    for title, body in re.findall(r"^### (.*)\n\n((?:\|.*\n)+)", text, re.MULTILINE):
+        header, _, *rows = (line[2:-2].split(" | ") for line in body.splitlines())
+        assert rows or not DATA.is_dir(), title
+        for row in rows:
+            assert len(row) == len(header), (title, row)
+            assert any(row[1:]), (title, row)
+            assert not re.search(r"\b(nan|inf|None)\b", " ".join(row)), (title, row)
+        tables[title] = [dict(zip(header, row, strict=True)) for row in rows]
+    return tables
+
+
+def table_of(tables, start):
+    return next(rows for title, rows in tables.items() if title.startswith(start))
+
+
 def test_the_speed_benchmarks_run(tmp_path):
     options = "--quick", "--repeats=1", f"--beside={ROOT}"
     python(tmp_path, "-m", "benchmarks.speed", *options, env=FROM_CHECKOUT).ok()
     (results,) = tmp_path.rglob("results.md")
-    assert results.read_text().count("### ") == 11
+    tables = tables_in(results.read_text())
+    ours, *peers = table_of(tables, "Rollout:")
+    assert (ours[""], ours["relative time"]) == ("openlm.solve and openlm.verify", "1")
+    assert all(float(row["relative time"].replace(",", "")) > 0 for row in peers)
+    flips = {row[""]: int(row["flips"].replace(",", "")) for row in table_of(tables, "Flips")}
+    assert 0 < flips["learned, tensors"] < flips["learned, kernel"]
+    assert any("openlm solve" in row[""] for row in table_of(tables, "Beside"))
     with pytest.raises(SystemExit, match="disagree"):
         require(False, "anything")
 
 
 def test_the_gpu_benchmark_runs_in_emulation(tmp_path):
     out = python(tmp_path, "-m", "benchmarks.gpu", "--emulate", env=FROM_CHECKOUT).ok().out
-    assert out.count("(emulated: these times mean nothing)") == 6
-    assert "40 flips" in out
+    tables = tables_in(out)
+    assert all(title.endswith("(emulated: these times mean nothing)") for title in tables)
+    assert table_of(tables, "The search (")[0]["work"] == "40 flips"
+    assert table_of(tables, "The search on binary")[0]["work"] == "40 steps on covers"
 
 
 def test_every_table_of_results_is_made(tmp_path):
     data = [f"--data={DATA}"] * DATA.is_dir()
     python(tmp_path, "-m", "benchmarks.results", "--quick", *data, env=FROM_CHECKOUT).ok()
     (results,) = tmp_path.rglob("results.md")
-    assert results.read_text().count("### ") == 23
+    tables = tables_in(results.read_text())
+    small = {
+        row["solver"]: row
+        for row in table_of(tables, "Small 3-SAT")
+        if "generated" in row["formulas"]
+    }
+    # The benchmark's figure is the one that a user would get.
+    settings = {"task.tries": 1, "task.max_flips": 50}
+    own = api.evaluate("sat", solver="paws", length=10, count=2, seed=TEST_SEED, settings=settings)
+    assert small["PAWS"]["median flips"] == f"{own['test/median_flips']:,.0f}"
+    assert [row["trained on"] for row in table_of(tables, "Transfer")] == [
+        "nothing",
+        "SAT",
+        "colouring",
+        "Max-Cut",
+        "the mix",
+    ]
     assert results.with_name("objectives.png").exists()
 
 

@@ -19,7 +19,7 @@ from benchmarks.results import (
 from benchmarks.results.study import Study
 from benchmarks.runs import new_folder
 from benchmarks.speed.harness import publish
-from openlm.runs import devices
+from openlm.core.memory import keep_freed_memory
 
 PARTS = {
     "sat-small": sat.small,
@@ -56,7 +56,7 @@ def main() -> None:
     parser.add_argument("--quick", action="store_true", help="tiny sizes: a check, not a measure")
     args = parser.parse_args()
 
-    devices.keep_freed_memory()
+    keep_freed_memory()
     options = {name: value for name, value in vars(args).items() if name != "only"}
     study = Study(new_folder("results"), **options)
     tables = (table for part in args.only for table in PARTS[part](study))

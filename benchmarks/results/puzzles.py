@@ -1,6 +1,7 @@
 """The beam on the public puzzles, beside the hand-made solvers and the published lengths."""
 
 import sys
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from importlib.util import find_spec
@@ -11,17 +12,13 @@ import torch
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter
 
+import openlm
 from benchmarks.results.study import Study, with_interval
 from benchmarks.speed.harness import Table, duration
 from openlm.beam.solver import BeamSearch
-from openlm.core.abilities import Record
-from openlm.core.budget import Budget
+from openlm.core.problem import Record
 from openlm.core.solver import Solver
-from openlm.evaluation.sets import CPU
-from openlm.experiment.setup import Setup
-from openlm.experiment.solve import solve
 from openlm.problems.reading import read_records
-from openlm.runs import ckpt
 from openlm.tasks.puzzle.solvers import IDAStar, Kociemba, ManhattanBeam
 from openlm.tasks.puzzle.task import Puzzle
 
@@ -86,16 +83,16 @@ def _contenders(name: str, quick: bool) -> Iterator[tuple[str, int | None, Solve
 def _run(
     label: str, width: int | None, task: Puzzle, solver: Solver, records: list[Record]
 ) -> Outcome:
-    network = ckpt.load(ckpt.locate("bundled", task)).network if solver.uses_policy else None
-    setup = Setup(task, solver, network, CPU, sample=False)
     near_goal = task.rules.apply(
         torch.tensor([task.rules.goal], dtype=torch.uint8), torch.tensor([1])
     )
-    warm_up = Record("", 1, tuple(near_goal[0].tolist()))
-    _, *answers = solve(setup, [warm_up, *records], Budget(), 0)
-    results = [answer.result.verdicts for answer in answers if answer.result is not None]
-    lengths = [int(one.lengths) if one.solved else None for one in results]
-    return Outcome(label, width, lengths, [answer.seconds for answer in answers])
+    lengths, seconds = [], []
+    for start in (near_goal[0].tolist(), *(list(record.data) for record in records)):
+        started = time.perf_counter()
+        (line,) = openlm.predict(task, [start], solver=solver, device="cpu")
+        seconds.append(time.perf_counter() - started)
+        lengths.append(line["length"] if line["status"] == "solved" else None)
+    return Outcome(label, width, lengths[1:], seconds[1:])  # the first start only warms up
 
 
 def _cells(outcome: Outcome, optima: list[int]) -> list[str]:

@@ -7,6 +7,7 @@ from pathlib import Path
 from benchmarks.runs import new_folder
 from benchmarks.speed import checkouts, graphs, openxor, sat, scale
 from benchmarks.speed.harness import Bench, publish
+from openlm.core.memory import keep_freed_memory
 from openlm.runs import devices
 
 PARTS = {
@@ -29,7 +30,7 @@ def main() -> None:
     parser.add_argument("--quick", action="store_true", help="tiny sizes: a check, not a measure")
     args = parser.parse_args()
 
-    devices.keep_freed_memory()  # as train, evaluate and solve do; the peers gain by it too
+    keep_freed_memory()  # as train, evaluate and solve do; the peers gain by it too
     bench = Bench(devices.single_device(args.device), args.repeats, args.quick)
     tables = (table for part in args.only for table in PARTS[part](bench))
     compared = () if args.beside is None else checkouts.beside(bench, args.beside)

@@ -1,4 +1,4 @@
-"""The main job beside another checkout of OpenLM. Each has a process, and they take turns."""
+"""What a user calls, beside another checkout of OpenLM. Each has a process, and they take turns."""
 
 import json
 import subprocess
@@ -13,19 +13,22 @@ _THIS_CHECKOUT = Path(__file__).parents[2]
 
 
 def beside(bench: Bench, other: Path) -> Iterator[Table]:
-    many = bench.size(1024, 4)
-    length = bench.size(2048, 32)
-    batch = bench.size(64, 4)
-    train_length = bench.size(512, 32)
-    long = bench.size(2**21, 64)
+    many, batch, size = bench.size(1024, 4), bench.size(64, 4), bench.size(2000, 20)
     jobs = {
-        f"{many:,} greedy rollouts at n={length:,}, verified": ("greedy", many, length),
-        "the same, sampled": ("sampled", many, length),
-        "generating them": ("generate", many, length),
-        f"one greedy rollout at n={long:,}, verified": ("greedy", 1, long),
-        f"a training step at batch {batch}, under Lightning": ("train", batch, train_length),
+        f"openlm.solve and verify, {many:,} instances at n={2 * many:,}": ("rollout", many),
+        "openlm.generate, the same": ("generate", many),
+        f"openlm.train, a step at batch {batch}": ("train", batch),
+        "openlm.predict, again on three variables": ("predict", 100),
+        "openlm solve, a tiny formula": ("formula.cnf", 100),
+        "openlm solve, a tiny program": ("program.lp", 100),
+        f"openlm.predict, {size:,} variables: SAT": ("sat policy 5", size),
+        "the same, probSAT": ("sat probsat 5", size),
+        "the same, colouring": ("coloring policy 6", size),
+        "the same, TabuCol": ("coloring tabucol 6", size),
+        "the same, Max-Cut": ("maxcut policy 6", size),
+        "the same, binary programs": ("binary_program policy 0", size),
     }
-    header = ["", "here", "range", "peak memory", "there", "range", "peak memory", "times faster"]
+    header = ["", "here", "range", "there", "range", "times faster"]
     table = Table(f"Beside the checkout {other.name}", header)
     with ExitStack() as stack:
         workers = [stack.enter_context(_start(path)) for path in (_THIS_CHECKOUT, other)]
@@ -38,7 +41,7 @@ def beside(bench: Bench, other: Path) -> Iterator[Table]:
             )
             require(here.result == there.result, name)
             table.rows.append(
-                [name, *here.cells(), *there.cells(), ratio(there.median / here.median)]
+                [name, *here.cells()[:2], *there.cells()[:2], ratio(there.median / here.median)]
             )
     yield table
 
@@ -56,4 +59,4 @@ def _ask(worker: "subprocess.Popen[str]", request: str) -> Timing:
     if not reply:
         sys.exit("a checkout's process ended: see the message above")
     measured = json.loads(reply)
-    return Timing([measured["seconds"]], measured["peak_bytes"], measured["result"])
+    return Timing([measured["seconds"]], None, measured["result"])

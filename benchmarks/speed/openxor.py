@@ -1,45 +1,42 @@
 """OpenXOR: rollouts, generation and training."""
 
-import copy
-from collections.abc import Callable, Iterator
-from dataclasses import replace
+import tempfile
+from collections.abc import Iterator
 from functools import partial
 from importlib.util import find_spec
-from itertools import count
+from pathlib import Path
+from statistics import median
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
+import openlm
 from benchmarks.speed import peers
-from benchmarks.speed.harness import Bench, Table, Timing, relative_table, require
-from openlm import load_policy
-from openlm.core.batch import Batch, Context
-from openlm.core.observation import Examples
-from openlm.evaluation.sets import GeneratedSet
+from benchmarks.speed.harness import Bench, Table, Timing, duration, relative_table, require
 from openlm.networks.mlp import MLP
-from openlm.rollout.loop import rollout
-from openlm.tasks.openxor import teachers
+from openlm.runs.ckpt import TrainedPolicy
+from openlm.runs.folder import read_curves
+from openlm.tasks.openxor.instances import Instances
 from openlm.tasks.openxor.task import OpenXOR
-from openlm.tasks.openxor.verifier import is_valid
 
 
-def solve(context: Context, batch: Batch) -> tuple[Tensor, Tensor]:
-    answers = rollout(context, batch)
-    return answers.ops, context.task.verify(batch.instances, answers).solved
+def solve(policy: TrainedPolicy, instances: Instances) -> tuple[Tensor, Tensor]:
+    ops = openlm.solve(instances, policy)
+    return ops, openlm.verify(instances, ops)
 
 
-def _peers(bench: Bench, network: MLP, batch: Batch, position: bool) -> dict[str, Any]:
+def _peers(bench: Bench, network: MLP, instances: Instances, position: bool) -> dict[str, Any]:
     loops: dict[str, Any] = {
         "a batched torch loop with the network": partial(
-            peers.eager_loop, network, batch.instances, position
+            peers.eager_loop, network, instances, position
         )
     }
     if bench.device.type == "cpu" and find_spec("jax"):
         if not position:
-            loops["JAX scan with the table"] = peers.jax_table_loop(network, batch.instances)
-        loops["JAX scan with the network"] = peers.jax_loop(network, batch.instances, position)
+            loops["JAX scan with the table"] = peers.jax_table_loop(network, instances)
+        loops["JAX scan with the network"] = peers.jax_loop(network, instances, position)
     elif bench.device.type == "cpu":
         print("JAX is left out: install the 'jax' extra.\n")
     return loops
@@ -70,35 +67,30 @@ def rollouts(bench: Bench) -> Iterator[Table]:
     rows = bench.size(1024, 8)
     length = bench.size(2048, 32)
     few = 2
-    network: Any = load_policy().network.to(bench.device)
-    task = OpenXOR()
-    instances = GeneratedSet(task, 0, "test", length, 0.01, rows)
-    batch = instances.batch(range(rows), bench.device)
-    context = Context(task, network)
-    singles = [instances.batch(range(row, row + 1), bench.device).instances for row in range(few)]
-    positional = OpenXOR(see_position=True)
-    untabulated = Context(positional, _with_position(network, positional).to(bench.device))
+    policy = openlm.load_policy()
+    network: Any = policy.network.to(bench.device)
+    generate = partial(openlm.generate, length, count=rows, device=bench.device)
+    instances = generate()
+    singles = [instances[torch.tensor([row], device=bench.device)] for row in range(few)]
 
     def one_at_a_time() -> tuple[Tensor, ...]:
         solved = [peers.eager_loop(network, single, position=False) for single in singles]
         return tuple(map(torch.cat, zip(*solved, strict=True)))
 
     paper = f"one instance at a time, as the paper ({few} timed, scaled up)"
-    output = torch.empty_like(batch.instances.bits)
+    by_steps: Any = {"device": bench.device, "settings": {"rollout": "step"}}
     timings = bench.race(
         {
-            "OpenLM, with the table": partial(solve, context, batch),
-            **_peers(bench, network, batch, position=False),
-            "OpenLM: step loop": partial(solve, replace(context, rollout="step"), batch),
-            "OpenLM: scan without the table": partial(
-                solve, replace(untabulated, rollout="scan"), batch
+            "openlm.solve and openlm.verify": partial(solve, policy, instances),
+            **_peers(bench, network, instances, position=False),
+            "openlm.evaluate with rollout=step": partial(
+                openlm.evaluate, policy, instances, **by_steps
             ),
-            "table, but a step loop": partial(_table_and_steps, context, batch),
             paper: one_at_a_time,
-            "floor: read the bits and write the operators once": lambda: output.copy_(
-                batch.instances.bits
+            "floor: read the bits and write the operators once": partial(
+                torch.empty_like(instances.bits).copy_, instances.bits
             ),
-            "generating the instances": lambda: instances.batch(range(rows), bench.device),
+            "openlm.generate": generate,
         },
         agree,
     )
@@ -108,70 +100,43 @@ def rollouts(bench: Bench) -> Iterator[Table]:
         f"Rollout: {shape}, from instance tensors to operators and verdicts", timings
     )
 
-    wider: Any = untabulated.policy
+    positional = OpenXOR(see_position=True)
+    wider = _with_position(network, positional).to(bench.device)
     contenders = {
-        "OpenLM": partial(solve, untabulated, batch),
-        **_peers(bench, wider, batch, position=True),
+        "openlm.solve and openlm.verify": partial(
+            solve, TrainedPolicy(positional, wider), instances
+        ),
+        **_peers(bench, wider, instances, position=True),
     }
     yield relative_table(
         f"Rollout of a policy that sees position: {shape}", bench.race(contenders, agree)
     )
 
 
-@torch.no_grad()
-def _table_and_steps(context: Context, batch: Batch) -> tuple[Tensor, Tensor]:
-    """Separates what tabulating gains from what the scan gains."""
-    observer = OpenXOR().observer
-    instances = batch.instances
-    table = context.policy(observer.table(instances.device)).argmax(-1).byte()
-    codes = observer.codes(instances).T.contiguous()
-    bits = instances.bits.T.contiguous()
-    ops = torch.empty_like(bits)
-    accumulator = torch.zeros_like(bits[0])
-    for t in range(instances.width):
-        torch.index_select(table, 0, codes[t].add(accumulator, alpha=len(table) // 2), out=ops[t])
-        accumulator ^= bits[t] & ops[t]
-    return ops.T, is_valid(instances, ops.T)
-
-
 def training(bench: Bench) -> Iterator[Table]:
-    task = OpenXOR()
-    start = MLP(*task.network_shape).to(bench.device)
     length = bench.size(512, 32)
-
-    def stepper(teacher: Callable[..., Examples], counted: bool, rows: int) -> Callable[[], Tensor]:
-        network = copy.deepcopy(start)
-        steps = count()
-        adamw = torch.optim.AdamW(network.parameters(), lr=1e-3, weight_decay=0.01)
-        stream = GeneratedSet(task, 0, "train", length, 0.01, 2**62)
-
-        def step() -> Tensor:
-            first = next(steps) * rows
-            instances = stream.batch(range(first, first + rows), bench.device).instances
-            loss = teacher(task.observer, instances, counted).loss(network)
-            adamw.zero_grad()
-            loss.backward()
-            adamw.step()
-            return loss.detach()
-
-        return step
-
-    counted, dense = "counted, the same labels", "dense teacher forcing"
-    for rows in (bench.size(64, 4), bench.size(256, 8)):
-        timings = bench.race(
-            {
-                "counted, the default teacher": stepper(teachers.reachable, True, rows),
-                counted: stepper(teachers.backtracking, True, rows),
-                dense: stepper(teachers.backtracking, False, rows),
-            },
-            lambda first: require(
-                torch.isclose(first[counted], first[dense], rtol=1e-3), "the loss"
-            ),
-        )
-        table = relative_table(
-            f"A training step, generation included: {rows:,} instances at n={length}", timings
-        )
-        table.header.append("million states a second")
-        for row, timing in zip(table.rows, timings.values(), strict=True):
-            row.append(f"{rows * length / timing.median / 1e6:.3g}")
-        yield table
+    header = ["policy", "batch", "a step", "million states a second"]
+    table = Table(f"openlm.train at n={length}, with generating and Lightning's loop", header)
+    # A policy that sees its position has no table, so its network runs on every state.
+    for name, sees_position, interval in (("with a table", False, 100), ("without", True, 10)):
+        for rows in (bench.size(64, 4), bench.size(256, 8)):
+            settings = {
+                "task.see_position": sees_position,
+                "trainer.enable_progress_bar": False,
+                "trainer.log_every_n_steps": bench.size(interval, 1),
+                "trainer.limit_val_batches": 0,
+                "data.curve_lengths": [],
+                "data.test_size": 1,
+                "data.test_length": length,
+            }
+            size: Any = {"length": length, "batch_size": rows, "steps": bench.size(5 * interval, 2)}
+            with tempfile.TemporaryDirectory() as folder:
+                openlm.train(
+                    "openxor", device=bench.device, folder=folder, settings=settings, **size
+                )
+                curves = read_curves(Path(folder, "curves.csv"))
+            rate = median(row["train/instances_per_second"] for row in curves[1:])
+            table.rows.append(
+                [name, str(rows), duration(rows / rate), f"{rate * length / 1e6:.3g}"]
+            )
+    yield table

@@ -2,51 +2,47 @@
 
 import shutil
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from functools import partial
-from typing import Any, cast
+from typing import Any
 
 import torch
 
+import openlm
 from benchmarks.speed import plain_c
 from benchmarks.speed.harness import TIMING_HEADER, Bench, Table, require
-from openlm import load_policy
-from openlm.core.batch import Batch, Context
-from openlm.core.solver import Solver
 from openlm.evaluation.sets import GeneratedSet
-from openlm.rollout import PolicySolver
-from openlm.search import Answers
-from openlm.tasks.sat.solvers import Novelty, ProbSAT
+from openlm.search.problems import NogoodBatch
+from openlm.tasks.sat.task import SAT
 
 
-def bundled_search(device: torch.device, **changes: Any) -> Context:
-    policy: Any = load_policy(task="sat")
-    return Context(replace(policy.task, **changes), policy.network.to(device), sample=True)
+def formulas(variables: int, density: float, count: int) -> NogoodBatch:
+    return GeneratedSet(SAT(), 0, "test", variables, density, count).batch(range(count)).instances
 
 
-def flips_of(solver: Solver, context: Context, batch: Batch) -> int:
-    return int(cast(Answers, solver.solve(context, batch)).steps.sum())
+def flips_in(figures: dict[str, Any]) -> int:
+    seconds = figures["test/seconds_per_instance"] * figures["test/instances"]
+    return round(figures["test/flips_per_second"] * seconds)
+
+
+def search(batch: NogoodBatch, solver: str, tries: int, limit: int, rollout: str = "auto") -> int:
+    """The flips of `openlm.evaluate`, which also verifies."""
+    settings = {"task.tries": tries, "task.max_flips": limit, "rollout": rollout}
+    return flips_in(openlm.evaluate("sat", batch, solver=solver, device="cpu", settings=settings))
 
 
 def searches(bench: Bench) -> Iterator[Table]:
     tries = bench.size(10, 2)
     limit = 20_000
     variables = bench.size(200, 15)
-    context = bundled_search(torch.device("cpu"), tries=tries, max_flips=limit)
-    task: Any = context.task
-    formulas = GeneratedSet(task, 0, "test", variables, 4.26, bench.size(40, 2))
-    batch = formulas.batch(range(len(formulas))).repeat(task, tries)
-    by_tensors = replace(context, task=replace(task, max_flips=bench.size(100, 4)), rollout="step")
+    batch = formulas(variables, 4.26, bench.size(40, 2))
     runs: dict[str, Callable[[], int]] = {
-        "learned, kernel": partial(flips_of, PolicySolver(), context, batch),
-        "probSAT, kernel": partial(flips_of, ProbSAT(), context, batch),
-        "Novelty+, kernel": partial(flips_of, Novelty(), context, batch),
-        "learned, tensors": partial(flips_of, PolicySolver(), by_tensors, batch),
+        "learned, kernel": partial(search, batch, "policy", tries, limit),
+        "probSAT, kernel": partial(search, batch, "probsat", tries, limit),
+        "Novelty+, kernel": partial(search, batch, "novelty", tries, limit),
+        "learned, tensors": partial(search, batch, "policy", tries, bench.size(100, 4), "step"),
     }
     if shutil.which("cc"):
-        runs["probSAT, plain C"] = plain_c.probsat(
-            list(batch.instances.indexed.indexes), tries, limit
-        )
+        runs["probSAT, plain C"] = plain_c.probsat(list(batch.indexed.indexes), tries, limit)
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
     try:

@@ -17,35 +17,23 @@ import numpy as np
 
 from benchmarks.speed import plain_c
 from benchmarks.speed.harness import Bench, Table, duration, ratio, relative_table, require
-from benchmarks.speed.openxor import solve
-from benchmarks.speed.sat import bundled_search
-from openlm import generate, load_policy, read_instances
+from benchmarks.speed.sat import formulas, search
+from benchmarks.speed.worker import TINY
+from openlm import evaluate, generate, read_instances
 from openlm.core.atomic import json_line
-from openlm.core.batch import Context
-from openlm.evaluation.sets import GeneratedSet
-from openlm.rollout.loop import rollout
 from openlm.tasks.openxor.files import instance_lines
-from openlm.tasks.openxor.task import OpenXOR
 
 
 def growth(bench: Bench) -> Iterator[Table]:
-    context = Context(OpenXOR(), load_policy().network.to(bench.device))
-
     def openxor(length: int, count: int) -> Callable[[], Any]:
-        instances = GeneratedSet(context.task, 0, "test", length, 0.01, count)
-        return lambda: all(
-            solve(context, batch)[1].all() for batch in instances.batches(bench.device)
-        )
+        return partial(evaluate, "openxor", length=length, count=count, device=bench.device)
 
     def sat(variables: int, in_c: bool = False) -> Callable[[], Any]:
         # Too many clauses to satisfy, so that both searches make all of their flips.
-        flips = 10 * variables
-        search = bundled_search(bench.device, tries=1, max_flips=flips)
-        formulas = GeneratedSet(search.task, 0, "test", variables, 5, 1)
-        batch = formulas.batch(range(1), bench.device)
+        batch, flips = formulas(variables, 5, 1), 10 * variables
         if in_c:
-            return plain_c.probsat(list(batch.instances.indexed.indexes), 1, flips)
-        return partial(rollout, search, batch)
+            return plain_c.probsat(list(batch.indexed.indexes), 1, flips)
+        return partial(search, batch, "policy", 1, flips)
 
     n = bench.size(1_000_000, 50)
     count = bench.size(2000, 2)
@@ -104,13 +92,15 @@ def commands(bench: Bench) -> Iterator[Table]:
         "import torch, lightning, wandb": ["-c", "import torch, lightning, wandb"],
         "openlm --help": [*openlm, "--help"],
         "openlm generate": [*openlm, "generate", "-o", "in.jsonl"],
-        "openlm solve": [*openlm, "solve", "in.jsonl"],
+        "openlm solve, on those": [*openlm, "solve", "in.jsonl"],
+        "openlm solve, on a tiny program": [*openlm, "solve", "in.lp", "--max-flips=100"],
         "openlm train model=mlp_128": [*openlm, "train", "model=mlp_128"],
     }
     if bench.quick:
         lines = dict(list(lines.items())[:2])
     measured: dict[str, list[tuple[float, int]]] = {name: [] for name in lines}
     with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "in.lp").write_text(TINY["program.lp"])
         for _ in range(min(3, bench.repeats)):
             for name, words in lines.items():
                 measured[name].append(_run(words, folder))

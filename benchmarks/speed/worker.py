@@ -1,64 +1,67 @@
-"""Time the main job with the OpenLM of any checkout, for `checkouts.py`.
+"""Time the public functions and commands of any checkout of OpenLM, for `checkouts.py`.
 
-Run it as `python -m benchmarks.speed.worker CHECKOUT`. It reads a job's name and sizes from each
+Run it as `python -m benchmarks.speed.worker CHECKOUT`. It reads a job's name and size from each
 line of standard input, and answers with a line of JSON. It imports OpenLM only once the checkout
-is first on the path, and uses only what every release since format 2 has.
+is first on the path.
 """
 
 import hashlib
 import json
+import os
+import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Callable
-from contextlib import redirect_stdout
-from dataclasses import replace
-from functools import cache
+from contextlib import chdir, redirect_stdout
+from functools import cache, partial
 from pathlib import Path
 from statistics import median
+from typing import Any
 
-import torch
-from torch import Tensor
+Measurement = dict[str, float | str]  # "seconds", and a digest of the "result"
 
-Measurement = dict[str, float | str | None]  # "seconds", "peak_bytes" and a digest of the "result"
+TINY = {
+    "formula.cnf": "p cnf 3 2\n1 -2 0\n2 3 0\n",
+    "program.lp": "Minimize\n obj: 3 x + 4 y + 2 z\nSubject To\n a: x + y >= 1\n b: y + z >= 1\n"
+    "Binary\n x y z\nEnd\n",
+}
 
 
 @cache
-def _rollout_jobs(rows: int, length: int) -> dict[str, Callable[[], tuple[Tensor, Tensor]]]:
+def _job(name: str, size: int) -> Callable[[], Any]:
     import openlm
-    from openlm.core.batch import Context
-    from openlm.evaluation.sets import GeneratedSet
-    from openlm.rollout import rollout
 
-    policy = openlm.load_policy()
-    instances = GeneratedSet(policy.task, 0, "test", length, 0.01, rows)
-    batch = instances.batch(range(rows))
-    greedy = Context(policy.task, policy.network)
-
-    def solve(context: Context) -> tuple[Tensor, Tensor]:
-        answers = rollout(context, batch)
-        return answers.ops, policy.task.verify(batch.instances, answers).solved
-
-    def generate() -> tuple[Tensor, Tensor]:
-        made = instances.batch(range(rows)).instances
-        return made.bits, made.values
-
-    return {
-        "greedy": lambda: solve(greedy),
-        "sampled": lambda: solve(replace(greedy, sample=True)),
-        "generate": generate,
-    }
+    if name == "rollout":
+        policy, instances = openlm.load_policy(), openlm.generate(2 * size, count=size)
+        return lambda: (ops := openlm.solve(instances, policy), openlm.verify(instances, ops))
+    if name == "generate":
+        return lambda: [openlm.generate(2 * size, count=size).bits]
+    if name == "predict":
+        return partial(openlm.predict, "sat", "formula.cnf", max_flips=size)
+    if name in TINY:
+        command = [sys.executable, "-m", "openlm", "solve", name, f"--max-flips={size}"]
+        return lambda: subprocess.run(command, capture_output=True, check=False).stdout.decode()
+    task, solver, density = name.split()
+    settings: dict[str, object] = {"task.tries": 2, "task.max_flips": 200 * size}
+    chosen: Any = {"solver": solver, "density": float(density) or None, "settings": settings}
+    return partial(openlm.predict, task, length=size, count=2, device="cpu", **chosen)
 
 
-def _time_rollouts(job: str, rows: int, length: int, quick: bool) -> Measurement:
-    from benchmarks.speed.harness import Bench
+def _time(name: str, size: int, quick: bool) -> Measurement:
+    made_before = _job.cache_info().misses
+    work = _job(name, size)
+    if _job.cache_info().misses != made_before and not quick:
+        work()  # it compiles
+    calls, started = 0, time.perf_counter()
+    while not calls or time.perf_counter() - started < (0 if quick else 0.3):
+        result, calls = work(), calls + 1
+    seconds = (time.perf_counter() - started) / calls
+    parts = (x.numpy().tobytes() if hasattr(x, "numpy") else repr(x).encode() for x in result)
+    return {"seconds": seconds, "result": hashlib.sha256(b"".join(parts)).hexdigest()}
 
-    work = _rollout_jobs(rows, length)[job]
-    timing = Bench(torch.device("cpu"), 1, quick).race({job: work})[job]
-    digest = hashlib.sha256(b"".join(tensor.numpy().tobytes() for tensor in timing.result))
-    return {"seconds": timing.median, "peak_bytes": timing.peak_bytes, "result": digest.hexdigest()}
 
-
-def _time_training(rows: int, length: int, quick: bool) -> Measurement:
+def _time_training(rows: int, quick: bool) -> Measurement:
     """By the run's own throughput under Lightning, without the interval that warms up."""
     import openlm
     from openlm.runs.folder import read_curves
@@ -74,7 +77,7 @@ def _time_training(rows: int, length: int, quick: bool) -> Measurement:
     with tempfile.TemporaryDirectory() as folder:
         openlm.train(
             "openxor",
-            length=length,
+            length=8 * rows,
             batch_size=rows,
             steps=5 * interval,
             device="cpu",
@@ -84,22 +87,25 @@ def _time_training(rows: int, length: int, quick: bool) -> Measurement:
         rates = [
             row["train/instances_per_second"] for row in read_curves(Path(folder, "curves.csv"))
         ]
-    return {"seconds": rows / median(rates[1:]), "peak_bytes": None, "result": None}
+    return {"seconds": rows / median(rates[1:]), "result": ""}
 
 
 def main() -> None:
     checkout = Path(sys.argv[1]).resolve()
     sys.path.insert(0, str(checkout))
-    from openlm.runs import devices
+    os.environ["PYTHONPATH"] = str(checkout)
+    import openlm
 
-    if checkout not in Path(devices.__file__).parents:
+    if checkout not in Path(openlm.__file__).parents:
         sys.exit(f"{checkout} is not a checkout of OpenLM")
-    devices.keep_freed_memory()
-    for line in sys.stdin:
-        job, *sizes = json.loads(line)
-        with redirect_stdout(None):
-            measured = _time_training(*sizes) if job == "train" else _time_rollouts(job, *sizes)
-        print(json.dumps(measured), flush=True)
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        for name, text in TINY.items():
+            Path(name).write_text(text)
+        for line in sys.stdin:
+            job, *sizes = json.loads(line)
+            with redirect_stdout(None):
+                measured = _time_training(*sizes) if job == "train" else _time(job, *sizes)
+            print(json.dumps(measured), flush=True)
 
 
 if __name__ == "__main__":
