@@ -6,10 +6,12 @@ from pathlib import Path
 
 import pytest
 
-from openlm.experiment.tune import Comparison
+from openlm.runs.finding import BUNDLED
+from tests.commands.test_tune import weights_of
 from tests.helpers import ROOT, python
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
+COVERING = BUNDLED / "binary_program_covering.ckpt"
 SMALLER = {"200": "20", "600": "30", "60": "6", "2": "0.5"}
 
 
@@ -21,7 +23,6 @@ def shape(line):
 
 def test_the_tutorial_prints_what_it_shows(openlm, monkeypatch, tmp_path):
     monkeypatch.setenv("COLUMNS", "200")
-    monkeypatch.setattr(Comparison, "is_better", True)  # so short a tuning may not win
     for folder in ("examples", "openlm"):  # paths stay as typed, since the report sorts by them
         (tmp_path / folder).symlink_to(ROOT / folder)
     blocks = re.findall(r"```console\n(.*?)```", (ROOT / "docs/tutorial.md").read_text(), re.DOTALL)
@@ -34,6 +35,11 @@ def test_the_tutorial_prints_what_it_shows(openlm, monkeypatch, tmp_path):
         result = python(tmp_path, *words) if program == "python" else openlm(*words)
         assert result.code in (0, 10), result.err
         printed = set(map(shape, (result.out + result.err).splitlines()))
+        if words[0] == "tune":  # so short a tuning may not win, and must then say so
+            has_won = "holds the tuned policy" in result.out
+            assert has_won != ("holds the starting policy" in result.out)
+            assert has_won == (weights_of("mine.ckpt") != weights_of(COVERING)).any()
+            shown = [line for line in shown if has_won or "holds the tuned policy" not in line]
         for line in shown:
             assert line == "..." or shape(line) in printed, result
     assert Path("runs/report.html").exists()
