@@ -31,7 +31,9 @@ HEADER = ["work", "fast path", "beside", "its time", "times faster", "target"]
 Rows = Iterator[list[str]]
 T = TypeVar("T")
 
-# How many times faster each path should be. docs/gpu.md derives these from the work that is left.
+# How many times faster each path should be. These are estimates from the launches that are left:
+# 7 of 107 in a training step, 4 of 133 for 1,024 rollouts, and 645 of 26,692 in the step loop. An
+# H100 runs about 2,000 warps at once, at perhaps 4 to 10 microseconds a step, against 16 cores.
 TRAINING_TARGET, STEP_LOOP_TARGET, SEARCH_TARGET = 3, 3, 4
 FEW_ROLLOUTS_TARGET, MANY_ROLLOUTS_TARGET = 6, 4
 

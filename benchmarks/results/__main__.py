@@ -45,7 +45,7 @@ PARTS = {
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
-    parser.add_argument("--data", type=Path, help="holds the public files: see docs/performance.md")
+    parser.add_argument("--data", type=Path, help="holds the public files: see docs/results.md")
     parser.add_argument("--probsat", type=Path, help="Balint and Schöning's program, for sat-large")
     parser.add_argument(
         "--policies", type=Path, nargs="+", default=[], help="more ckpts, beside the bundled"

@@ -117,7 +117,7 @@ def training(bench: Bench) -> Iterator[Table]:
     length = bench.size(512, 32)
     header = ["policy", "batch", "a step", "million states a second"]
     table = Table(f"openlm.train at n={length}, with generating and Lightning's loop", header)
-    # A policy that sees its position has no table, so its network runs on every state.
+    # A policy that sees its position has no table, so its labels cannot be counted.
     for name, sees_position, interval in (("with a table", False, 100), ("without", True, 10)):
         for rows in (bench.size(64, 4), bench.size(256, 8)):
             settings = {

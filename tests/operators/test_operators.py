@@ -75,7 +75,7 @@ def test_operators_compose_from_left_to_right():
 
 
 def test_the_docs_examples_run():
-    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/operators.md").read_text(), re.DOTALL)
+    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/extending.md").read_text(), re.DOTALL)
     names = {}
     for block in blocks:
         exec(block, names)

@@ -1,4 +1,4 @@
-"""OpenXOR's instance and answer files, as docs/files.md describes them."""
+"""OpenXOR's instance and answer files, as docs/formats.md describes them."""
 
 import json
 import re
