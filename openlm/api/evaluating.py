@@ -18,6 +18,7 @@ from openlm.experiment.by_table import TableRunner
 from openlm.experiment.solve import solve
 from openlm.files.sources import Input
 from openlm.problems.reading import adopted, records_of
+from openlm.runs import finding
 
 if TYPE_CHECKING:  # `predict` loads no torch for a formula or a program within a limit
     import torch
@@ -146,18 +147,25 @@ def _job(
         raise InputError(
             "length, density and count are for generated instances, not for given ones"
         )
+    if instances is not None and "data.test_path" in overrides:
+        raise InputError("give the instances or data.test_path, but not both")
     overrides = overrides_from(
         {**sizes, "data.test_path": instances if is_path else None}, overrides
     )
     named: Task | type[Task] | str
     if isinstance(policy, Problem | str):
         named = task or policy
+        own, other = (x if isinstance(x, str) else x.name for x in (named, policy))
+        if own != other:
+            overrides = {"ckpt_path": finding.locate("bundled", policy), **overrides}
     else:
         from openlm.runs.ckpt import TrainedPolicy
 
         if not isinstance(policy, TrainedPolicy):
             kind = type(policy).__name__
             raise InputError(f"the policy must come from train or load_policy, not be a {kind}")
+        if "ckpt_path" in overrides:
+            raise InputError("give a trained policy or ckpt_path, but not both")
         named, overrides = task or type(policy.task), {**overrides, "ckpt_path": policy}
     if preset_of(named) is None and instances is None and "data.test_length" not in overrides:
         raise InputError("give the instances, or the length of those to generate")

@@ -2,18 +2,20 @@
 
 import logging
 import re
+from pathlib import Path
 from typing import Any, cast
 
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig, OmegaConf
 
-from openlm.commands.search_path import is_users, users_folders
+from openlm.commands.search_path import users_folders
 from openlm.configuration.composer import OPTION_GROUPS
 from openlm.configuration.keys import GROUPS, TOP_LEVEL
 from openlm.core.building import Settings
 from openlm.core.errors import InputError
 from openlm.core.settings import declarations
 from openlm.runs import migrations
+from openlm.runs.folder import flatten
 
 log = logging.getLogger(__name__)
 
@@ -88,15 +90,36 @@ def overridden_keys() -> list[str]:
     return [override_key(override) for override in HydraConfig.get().overrides.task]
 
 
-def choices() -> dict[str, str]:
-    """The built-in options of the task and the experiment, and of other groups that were typed."""
-    picked = HydraConfig.get().runtime.choices
-    groups = {"task", "experiment", *overridden_keys()} & set(OPTION_GROUPS)
-    return {
-        group: str(picked[group])
-        for group in groups
-        if picked.get(group) and not is_users(group, picked[group])
+def stated(folders: list[Path]) -> tuple[set[str], dict[str, str]]:
+    """The keys and groups that the user's own files in these folders set, and `Job.choices`."""
+    picked = {
+        group: x
+        for group, x in HydraConfig.get().runtime.choices.items()
+        if x and group in OPTION_GROUPS
     }
+    keys: set[str] = set()
+    built_in: dict[str, str] = {}
+
+    def visit(group: str, name: str) -> None:
+        path = next(
+            (x for folder in folders if (x := folder / group / f"{name}.yaml").is_file()), None
+        )
+        if path is None:
+            built_in[group] = name
+            return
+        contents = cast(Settings, OmegaConf.to_container(OmegaConf.load(path)))
+        for entry in contents.pop("defaults", []):
+            if isinstance(entry, dict):
+                keys.update(key.rpartition("/")[2] for key in entry)
+            elif entry not in ("_self_", name):
+                visit(group, entry)
+        is_global = re.search(r"^#\s*@package\s+_global_", path.read_text(), re.MULTILINE)
+        keys.update(flatten(contents if is_global else {group: contents}))
+
+    for group, name in picked.items():
+        visit(group, str(name))
+    chosen = {"task", "experiment", *overridden_keys(), *keys}
+    return keys, {group: name for group, name in built_in.items() if group in chosen}
 
 
 def for_hydra(arguments: list[str]) -> list[str]:

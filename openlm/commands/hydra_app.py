@@ -17,7 +17,7 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from openlm.commands import config
-from openlm.commands.search_path import prefer_users_files
+from openlm.commands.search_path import prefer_users_files, users_folders
 from openlm.commands.sweep import Refused, Sweep, SweepStart
 from openlm.configuration.composer import conf_folder
 from openlm.core import stop
@@ -41,6 +41,7 @@ class _Application:
     full_argv: list[str]  # with the command's name, which Hydra must not see
     pid: int
     sweep: Sweep
+    users_folders: list[Path]
 
     def run_single(self, cfg: DictConfig) -> None:
         job = self._job(cfg)
@@ -126,7 +127,8 @@ class _Application:
         settings = config.resolve(cfg)
         run = Run(self.command, folder, config.for_the_record(cfg))
         run.first_rank = self._is_first_rank(cfg)
-        return Job(run, settings, config.overridden_keys(), choices=config.choices())
+        in_files, choices = config.stated(self.users_folders)
+        return Job(run, settings, config.overridden_keys(), choices=choices, keys_in_files=in_files)
 
     def _run(self, job: "Job") -> float | None:
         from openlm.core.memory import keep_freed_memory
@@ -146,7 +148,7 @@ def main(command: str, arguments: list[str]) -> int:
         config.refuse_secret(argument)
     prefer_users_files(arguments)
     sweep = SweepStart.sweep = Sweep()
-    app = _Application(command, arguments, sys.argv, os.getpid(), sweep)
+    app = _Application(command, arguments, sys.argv, os.getpid(), sweep, users_folders(arguments))
     OmegaConf.register_new_resolver("job_name", sweep.job_name, replace=True)
     os.environ["HYDRA_FULL_ERROR"] = "1"  # raise errors to here, instead of printing them
 

@@ -32,11 +32,6 @@ def prefer_users_files(arguments: list[str]) -> None:
         Plugins.instance().register(UsersFirst)
 
 
-def is_users(group: str, option: object) -> bool:
-    """Whether a file of the user's stands in for this built-in one."""
-    return any((folder / group / f"{option}.yaml").is_file() for folder in UsersFirst.folders)
-
-
 def users_folders(arguments: list[str]) -> list[Path]:
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False, exit_on_error=False)
     parser.add_argument("--config-dir", "-cd", nargs="?")

@@ -78,6 +78,8 @@ def _check_flags(args: Namespace) -> None:
         check_int("--width", args.width, 1)
     if args.picture is not None:
         check_choice("the suffix of --picture", picture.format_of(args.picture), picture.FORMATS)
+    if args.config_dir is not None and not args.config_dir.is_dir():
+        raise InputError(f"--config-dir {args.config_dir} is no folder")
     flags.check_shared_flags(args)
 
 

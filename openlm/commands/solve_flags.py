@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, cast
 from openlm.configuration.answering import answering_job, built_in_class
 from openlm.configuration.arguments import overrides_from
 from openlm.configuration.job import Job
-from openlm.core.abilities import Variants
+from openlm.core.abilities import FileFormat, Variants
 from openlm.core.anytime import Anytime
 from openlm.core.building import locate
 from openlm.core.errors import InputError, check_choice, check_int, check_number
 from openlm.core.problem import Problem, fields_of
+from openlm.core.registry import is_built_in
 from openlm.core.settings import declarations
 from openlm.files.graph_settings import FORMATS, GraphSettings
 from openlm.files.sources import Input
@@ -44,6 +45,8 @@ def check_shared_flags(args: Namespace) -> None:
 def named_task(args: Namespace) -> "type[Task] | str | None":
     """--task is a registered name, a class's path, or a module that defines a task of its name."""
     name: str | None = args.task
+    if name is None and args.imports and (own := _users_task_of(args)) is not None:
+        return own
     if name is None or (name in BUILT_IN and not args.imports):
         return name
     from openlm.core.task import TASKS, Task
@@ -127,3 +130,18 @@ def _task_of(choice: str | None) -> str | None:
 
     described = ckpt.read(Path(choice).expanduser())[ckpt.KEY]
     return str(described.get("task")) if described.get("task_is_built_in") else None
+
+
+def _users_task_of(args: Namespace) -> "type[Task] | None":
+    """The imported task that the ckpt was trained on, if the file has one of its suffixes."""
+    if args.ckpt is None or not (path := Path(args.ckpt).expanduser()).is_file():
+        return None
+    from openlm.runs import ckpt
+
+    task = ckpt.load(path).task
+    suffixes = task.file_suffixes if isinstance(task, FileFormat) else ()
+    return (
+        type(task)
+        if not is_built_in(type(task)) and args.file.name.lower().endswith(suffixes)
+        else None
+    )

@@ -60,7 +60,7 @@ def make_job(
         settings["model"] = _keys_of_group("model", overrides)
     choices = {k: x for k, x in values.items() if k in OPTION_GROUPS and isinstance(x, str)}
     run = Run(command, None, copy.deepcopy(settings))
-    return Job(run, settings, list(overrides), given, choices)
+    return Job(run, settings, list(overrides), given, choices=choices)
 
 
 def _keys_of_group(group: str, keys: Keys) -> dict[str, object]:

@@ -51,7 +51,8 @@ def build_setup(job: Job, given: Input | None) -> Setup:
     is_generated = settings["data"]["test_path"] is None
     is_bundled = settings["ckpt_path"] == "bundled" and "ckpt_path" not in job.given
     usual_solver = "beam" if beams_by_default(kind) and (has_budget or not is_generated) else None
-    if is_bundled and issubclass(kind, Variants) and not is_generated:
+    is_object = isinstance(job.given.get("task"), Task)  # whose fields are all the user's choice
+    if is_bundled and issubclass(kind, Variants) and not is_generated and not is_object:
         if (
             given is not None
             and kind.variant_field not in chosen
@@ -64,7 +65,9 @@ def build_setup(job: Job, given: Input | None) -> Setup:
     trained = cast(TrainedPolicy | None, job.given.get("ckpt_path"))
     if trained is None and solver.uses_policy and not is_bundled:
         trained = _policy(job, kind.name)
-    task = with_usual_fields(_task(job, kind, chosen, trained), chosen, is_generated, has_budget)
+    task = _task(job, kind, chosen, trained)
+    if has_budget or not is_object:
+        task = with_usual_fields(task, chosen, is_generated, has_budget)
     solver.check(task)
     if has_budget and not (isinstance(task, Anytime) or solver.heeds_context_budget):
         raise InputError(
@@ -89,7 +92,7 @@ def build_setup(job: Job, given: Input | None) -> Setup:
     decided = {*(task.policy_fields if solver.uses_policy else ()), *chosen}
     decided |= task.usual_fields(has_budget).keys() if isinstance(task, Anytime) else set()
     config["task"] |= {
-        name: getattr(task, name) for name in decided if f"task.{name}" not in job.overridden_keys
+        name: getattr(task, name) for name in decided if f"task.{name}" not in job.users_keys
     }
     warn_of_unused_settings(job.overridden_keys, settings, task, solver, _data_class(settings))
     return Setup(
@@ -124,9 +127,10 @@ def build_test_set(job: Job, setup: Setup, given: Input | None) -> InstanceSet:
 
 
 def _solver(job: Job, kind: type[Task], usual: str | None) -> Solver:
-    is_chosen = any(key.partition(".")[0] == "solver" for key in job.overridden_keys)
-    if usual and not is_chosen and job.settings["solver"] == {"_target_": _POLICY}:
-        job.settings["solver"] = compose("evaluate", {"solver": usual, "logger": None})["solver"]
+    own = job.settings["solver"]
+    if usual and "solver" not in job.users_keys and own.get("_target_") == _POLICY:
+        preset = compose("evaluate", {"solver": usual, "logger": None})["solver"]
+        job.settings["solver"] = preset | {k: x for k, x in own.items() if k != "_target_"}
         job.run.config["solver"] = dict(job.settings["solver"])
     asked_for = job.build(Solver, "solver")
     solver = solver_for(kind, asked_for)

@@ -35,12 +35,16 @@ class Job:
     settings: Settings
     overridden_keys: Sequence[str] = ()  # the keys and groups that the user set
     given: dict[str, object] = field(default_factory=dict)  # objects, by the key that they replace
-    choices: dict[str, str] = field(
-        default_factory=dict
-    )  # the option that the user picked of a group
+    keys_in_files: Collection[str] = ()  # and those that the user's own YAML files set
+    # The built-in option of the task, and of each other group that the user picked.
+    choices: dict[str, str] = field(default_factory=dict)
     has_budget: bool = False  # whether each instance gets a budget, or else batches are solved
     # Whether fields that are not chosen come from the policy's ckpt, if that is of this very task.
     takes_task_of_policy: bool = False
+
+    @property
+    def users_keys(self) -> set[str]:
+        return {*self.overridden_keys, *self.keys_in_files}
 
     def chosen_fields(self, kind: type[Problem]) -> Settings:
         """The task's fields that the user has set: typed, in their own file, or in an object."""
@@ -55,7 +59,7 @@ class Job:
         return {
             name: value
             for name, value in own.items()
-            if f"task.{name}" in self.overridden_keys
+            if f"task.{name}" in self.users_keys
             or name in stated
             or not _same(value, usual.get(name))
         }

@@ -53,9 +53,10 @@ def settle_recipe(job: Job, resume_from: Path | None) -> None:
         )
         experiment = for_network
         source = compose("train", {**picked, "experiment": experiment})
-        typed = [key for key in job.overridden_keys if key not in picked]
+        typed = job.users_keys - picked.keys()
         _take(job, usual, source, [*typed, *job.given])
-        if "model.depth" in keys_of_file("experiment", experiment) - {*typed}:
+        # As under Hydra, an experiment's key wins over that of a model's file.
+        if "model.depth" in keys_of_file("experiment", experiment) - {*job.overridden_keys}:
             job.settings["model"]["depth"] = job.run.config["model"]["depth"] = source["model"][
                 "depth"
             ]
@@ -63,7 +64,7 @@ def settle_recipe(job: Job, resume_from: Path | None) -> None:
     if experiment is not None and "model.depth" in keys_of_file("experiment", experiment):
         _drop_depth(job)
     if resume_from is not None:
-        typed = [key for key in job.overridden_keys if key != "task"]
+        typed = job.users_keys - {"task"}
         before = flatten(job.settings)
         _take(job, usual, _settings_of_run(job, resume_from), [*typed, *job.given])
         if taken := [key for key, x in flatten(job.settings).items() if before.get(key) != x]:

@@ -10,8 +10,8 @@ from openlm.core.errors import InputError
 from openlm.core.settings import Setting, check_settings
 from openlm.core.usage import EXPLORING, NETWORK_RUNS, SEARCHING, is_null
 from openlm.kernels.named_features import FeatureSet
-from openlm.kernels.nogoods.feature_names import NUM_BASE_FEATURES, NUM_FEATURES
 from openlm.kernels.nogoods.indexed import IndexedProblems, SearchOptions
+from openlm.kernels.nogoods.real_columns import NUM_BASE_FEATURES, NUM_FEATURES
 
 _IF_REFUTED = 100  # steps for each variable: no solution exists, but a good assignment is wanted
 

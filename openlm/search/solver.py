@@ -14,8 +14,8 @@ from openlm.core.overrides import STEP_METHODS
 from openlm.core.solver import Solver
 from openlm.core.task import Task
 from openlm.cuda import paths
-from openlm.kernels.nogoods.feature_names import NUM_FEATURES
 from openlm.kernels.nogoods.layout import Kind
+from openlm.kernels.nogoods.real_columns import NUM_FEATURES
 from openlm.rollout.loop import choose_path, step_loop
 from openlm.search import engine, reference
 from openlm.search.problems import EngineAnswers, NogoodBatch, options_of

@@ -24,8 +24,8 @@ from openlm.networks.mlp import is_plain_mlp
 from openlm.problems.nogoods import NogoodProblem
 from openlm.problems.search_settings import features_of
 from openlm.search import engine, learning, policy_table, race, reference, weights
-from openlm.search.features import features
 from openlm.search.problems import Answers, EngineAnswers, NogoodBatch, allowed_steps, options_of
+from openlm.search.real_features import features
 from openlm.search.reference import State
 from openlm.search.tries import Verdicts, tries_of, violations_by_row
 from openlm.search.weights import Tabulating

@@ -16,7 +16,7 @@ from openlm.kernels.weights import KernelWeights
 from openlm.networks.mlp import MLP
 from openlm.rollout.population import Population
 from openlm.search import policy_table
-from openlm.search.features import LOGS
+from openlm.search.real_features import LOGS
 
 
 class Tabulating(ABC):

@@ -1,6 +1,8 @@
 """The commands and the Python functions agree, and a formula or a program needs no torch."""
 
+import importlib
 import json
+import re
 from pathlib import Path
 
 import networkx
@@ -17,10 +19,11 @@ from openlm.core.task import TASKS
 from openlm.experiment import by_table
 from openlm.problems.built_in import BUILT_IN
 from openlm.runs import ckpt, finding, tables
+from openlm.runs.folder import RunFolder
 from openlm.tasks.coloring.task import Coloring
 from openlm.tasks.sat.structured import coloring_formula
 from openlm.tasks.sat.task import SAT
-from tests.helpers import python, read_json, read_lines
+from tests.helpers import ROOT, python, read_json, read_lines
 from tests.tasks.programs.helpers import SAMPLES
 
 
@@ -206,3 +209,77 @@ def test_a_choice_that_does_not_suit_a_table_gets_the_recipe_for_networks(
     assert "_mlp" in result.err
     policy = api.load_policy("run/checkpoints/last.ckpt")
     assert (policy.task.features, policy.network.settings["hidden_dim"]) == (features, hidden)
+
+
+def users_file(name, text):
+    path = Path("mine", f"{name}.yaml")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(f"# @package _global_\n{text}")
+
+
+TINY = "--config-dir=mine data.length=12 data.test_length=12 data.test_size=1 data.val_size=1"
+TINY = [*TINY.split(), "task.max_flips=9", "logger=csv", "hydra.run.dir=run"]
+
+
+@pytest.mark.parametrize(
+    ("task", "objective", "target"),
+    [("coloring", "cmaes", "CMAES"), ("sat", "es", "Evolution"), ("sat", "reinforce", "Reinforce")],
+)
+def test_what_a_users_file_says_is_kept_even_where_the_preset_agrees(
+    openlm, task, objective, target
+):
+    picks = f"override /task: {task}, override /objective: {objective}, override /model: mlp_8"
+    users_file(
+        "experiment/own", f"defaults: [{picks}]\noptimizer: {{lr: 0.06}}\ndata: {{batch_size: 1}}"
+    )
+    openlm("train", *TINY, "experiment=own", "trainer.max_steps=1").ok()
+    config = RunFolder(Path("run")).config()
+    assert config["objective"]["_target_"].endswith(target)
+    assert (config["optimizer"]["lr"], config["data"]["batch_size"]) == (0.06, 1)
+    assert config["task"]["features"] in (12, 24)
+
+
+def test_a_users_task_that_builds_on_a_preset_gets_its_recipe_for_networks(openlm):
+    users_file("task/four", "defaults: [sat]\ntask: {clause_size: 4}\noptimizer: {lr: 0.02}")
+    words = "train", *TINY, "task=four", "objective=reinforce", "ckpt_path=auto"
+    openlm(*words, "trainer.max_steps=1").ok()
+    task = api.load_policy("run/checkpoints/last.ckpt").task
+    assert (task.features, task.clause_size) == (12, 4)
+    users_file("task/four", "defaults: [sat]\ntask: {clause_size: 4}\noptimizer: {lr: 0.005}")
+    openlm(*words, "trainer.max_steps=2").refused("optimizer.lr was 0.02")
+
+
+def test_a_default_value_is_a_choice_in_a_users_file_and_in_an_object(openlm):
+    users_file("experiment/raw", "defaults: [override /task: sat]\ntask: {simplify: false}")
+    given = "experiment=raw", "ckpt_path=bundled", "data.test_path=formulas/units.cnf", "logger=csv"
+    openlm("evaluate", "--config-dir=mine", *given, "hydra.run.dir=run").ok()
+    lines = api.predict(SAT(simplify=False), "formulas/units.cnf")
+    assert read_lines("run/predictions.jsonl") == lines
+    assert max(lines[0]["flips"]) > 0
+
+
+def test_no_argument_of_predict_is_dropped():
+    graph = networkx.petersen_graph()
+    by_name = api.predict("sat", graph, task="coloring")
+    assert by_name == api.predict(api.load_policy(task="sat"), graph, task="coloring")
+    assert by_name != api.predict("coloring", graph)
+    for key, policy in (("ckpt_path", api.load_policy(task="sat")), ("data.test_path", "sat")):
+        with pytest.raises(api.InputError, match=f"{key}, but not both"):
+            api.predict(policy, "formulas", settings={key: "other"})
+    Path("cube.txt").write_text("R U\n")
+    assert api.predict("puzzle", "cube.txt", settings={"solver.width": 8})[0]["width"] == 8
+
+
+def test_the_docs_file_format_works_and_an_imported_ckpt_tells_its_task(openlm, monkeypatch):
+    (code,) = re.findall(
+        r"```py\n(@dataclass.*?)```", (ROOT / "docs/tasks.md").read_text(), re.DOTALL
+    )
+    imports = "from sorting import *\nfrom openlm.tasks import FileFormat, Record\n"
+    Path("sorting_files.py").write_text(imports + code)
+    Path("list.nums").write_text("0.3 0.1 0.2")
+    monkeypatch.syspath_prepend(".")
+    task = importlib.import_module("sorting_files").SortingFiles()
+    api.check_task(task, 4, path="list.nums")
+    ckpt.save(Path("mine.ckpt"), api.train(task, length=4, steps=30, lr=0.01))
+    result = openlm("solve", "list.nums", "--import=sorting_files", "--ckpt=mine.ckpt").ok()
+    assert result.lines[0]["answer"] == [1, 2, 0]

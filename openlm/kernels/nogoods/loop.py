@@ -16,7 +16,6 @@ from openlm.core.compiling import (
     u32,
     u64,
 )
-from openlm.kernels.nogoods.feature_names import NUM_FEATURES
 from openlm.kernels.nogoods.indexed import PERIOD, Arrays
 from openlm.kernels.nogoods.layout import (
     BEST,
@@ -45,6 +44,7 @@ from openlm.kernels.nogoods.policy import (
     further_features,
     move_probabilities,
 )
+from openlm.kernels.nogoods.real_columns import NUM_FEATURES
 from openlm.kernels.nogoods.scratch import Scratch
 from openlm.kernels.nogoods.state import (
     COUNT,

@@ -1,12 +1,11 @@
-"""`features.features` and the MLP, for one step of one search."""
+"""`real_features.features` and the MLP, for one step of one search."""
 
 import math
 
 import numpy as np
 
 from openlm.core.compiling import Floats, Indices, f32, i64, inlined, u32, u64
-from openlm.kernels.nogoods import feature_names as column
-from openlm.kernels.nogoods.feature_names import NUM_BASE_FEATURES, NUM_FEATURES
+from openlm.kernels.nogoods import real_columns as column
 from openlm.kernels.nogoods.layout import (
     BLOCK,
     CAP,
@@ -18,6 +17,7 @@ from openlm.kernels.nogoods.layout import (
     REPAIR_SHIFT,
     SWEEP,
 )
+from openlm.kernels.nogoods.real_columns import NUM_BASE_FEATURES, NUM_FEATURES
 from openlm.kernels.nogoods.scratch import Scratch
 from openlm.kernels.nogoods.state import COUNT, Search
 from openlm.kernels.nogoods.vectors import block_logit

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from openlm.core.compiling import Floats, Indices, f32, u32
-from openlm.kernels.nogoods.feature_names import NUM_FEATURES
+from openlm.kernels.nogoods.real_columns import NUM_FEATURES
 
 
 class Scratch(NamedTuple):

@@ -16,10 +16,10 @@ from openlm.core.settings import Setting
 from openlm.core.usage import GENERATING, equals
 from openlm.files.sources import Source
 from openlm.kernels.nogoods import searches
-from openlm.kernels.nogoods.feature_names import NUM_BASE_FEATURES
 from openlm.kernels.nogoods.indexed import IndexedProblems, Values
 from openlm.kernels.nogoods.indexing import Nogoods, index
 from openlm.kernels.nogoods.layout import STEPS
+from openlm.kernels.nogoods.real_columns import NUM_BASE_FEATURES
 from openlm.kernels.weights import KernelWeights
 from openlm.problems.built_in import BUILT_IN
 from openlm.problems.nogoods import NogoodProblem, Tries, count_violations

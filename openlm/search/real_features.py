@@ -8,9 +8,9 @@ from functools import cache
 import torch
 from torch import Tensor
 
-from openlm.kernels.nogoods import feature_names as column
-from openlm.kernels.nogoods.feature_names import NUM_BASE_FEATURES
+from openlm.kernels.nogoods import real_columns as column
 from openlm.kernels.nogoods.layout import CAP, LONG, SWEEP
+from openlm.kernels.nogoods.real_columns import NUM_BASE_FEATURES
 from openlm.search.reference import Moves, State, variables_of
 
 LOGS = torch.log1p(torch.arange(CAP + 1, dtype=torch.float32))

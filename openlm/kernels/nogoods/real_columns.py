@@ -1,4 +1,4 @@
-"""The column of each feature of a move. `features.py` defines them.
+"""The column of each feature of a move. `real_features.py` defines them.
 
 "Relative" means less the mean over the step's moves. Most counts are shown as logarithms.
 """
