@@ -18,7 +18,7 @@ from openlm.core.trees import tensors
 from openlm.cuda import paths
 from openlm.networks.mlp import frozen, is_plain_mlp
 from openlm.rollout.replay import CHUNK, replay_steps
-from openlm.rollout.step import Carry, DifferentLimitsError, Recorder, Stepper
+from openlm.rollout.step import Carry, DifferentLimitsError, HandRule, Recorder, Stepper
 
 _NOISE_BLOCK = 64  # steps whose noise is drawn at once
 _UNROLLED = 128  # a training rollout this short runs to its limit, so that a graph can hold it
@@ -31,12 +31,13 @@ def step_loop(
     batch: Batch,
     sample: bool,
     record: Recorder | None = None,
+    rule: HandRule | None = None,
 ) -> StateT:
     """The final state. Step t of a row is sampled with number t of its noise.
 
     `record` is given each step's observation, its operators, and the rows that were running.
     """
-    stepper = Stepper(task, frozen(policy), batch.instances)
+    stepper = Stepper(task, frozen(policy), batch.instances, rule)
     noise = batch.noise
     limit, steps_left = step_limits(task, batch)
     carry = Carry(task.start(batch.instances, noise.fork("task")), None, steps_left)

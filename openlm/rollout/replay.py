@@ -30,7 +30,13 @@ def replay_steps(
 ) -> tuple[Carry, int]:
     """Make as many of `limit` steps as can be replayed. The plain loop goes on from the result."""
     compiles = paths.current().compile
-    kind: tuple[object, ...] = repr(stepper.task), type(network), noise is None, device, compiles
+    kind: tuple[object, ...] = (
+        repr((stepper.task, stepper.rule)),
+        type(network),
+        noise is None,
+        device,
+        compiles,
+    )
     kept = paths.current().kept_graphs.pop(_WHAT, None)
     if limit < 1 + WARM_UPS + _LEAST_CHUNKS * CHUNK:
         return carry, 0
@@ -102,7 +108,7 @@ class _Loop:
     def _keep(
         self, stepper: Stepper, policy: Policy, instances: object, noise: Noise | None
     ) -> None:
-        self.stepper = Stepper(stepper.task, policy, instances)
+        self.stepper = Stepper(stepper.task, policy, instances, stepper.rule)
         self.noise = noise
 
     def take_over(self, stepper: Stepper, carry: Carry, noise: Noise | None) -> bool:
@@ -110,6 +116,8 @@ class _Loop:
         new = stepper.policy, stepper.instances, noise, carry
         own = self.stepper.policy, self.stepper.instances, self.noise, self.carry
         same_mode = self._counter.is_inference() == torch.is_inference_mode_enabled()
+        if stepper.rule is not self.stepper.rule:  # the graph reads the earlier one's tensors
+            return False
         if not same_mode or list(map(_form, leaves(new))) != list(map(_form, leaves(own))):
             return False
         targets = iter(tensors(own))

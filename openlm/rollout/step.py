@@ -14,6 +14,7 @@ from openlm.core.task import Task
 from openlm.core.trees import map_tensors, tensors
 
 Recorder = Callable[[Observation, Tensor, Tensor | None], object]
+HandRule = Callable[..., Tensor]  # from instances, a state and uniform numbers to operators
 
 
 class Carry(NamedTuple):
@@ -29,6 +30,7 @@ class Stepper:
     task: Task
     policy: Policy
     instances: object
+    rule: HandRule | None = None  # it chooses in place of the policy, and observes nothing
 
     def running(self, carry: Carry) -> Tensor | None:
         running = self.task.running(self.instances, carry.state)
@@ -39,6 +41,8 @@ class Stepper:
     def __call__(
         self, carry: Carry, uniform: Tensor | None, record: Recorder | None = None
     ) -> Carry:
+        if self.rule is not None:
+            return self.apply(carry, self.rule(self.instances, carry.state, uniform), None)
         observation = self.task.observe(self.instances, carry.state)
         operator, memory = observation.decide(self.policy, carry.memory, uniform)
         if record is not None:

@@ -1,9 +1,7 @@
 """The hand-made rules as solvers. They run in the policy's loop, with a rule in its place."""
 
 from abc import abstractmethod
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import cast
+from dataclasses import dataclass, field, replace
 
 import torch
 from torch import Tensor
@@ -19,7 +17,7 @@ from openlm.kernels.nogoods.real_columns import NUM_FEATURES
 from openlm.rollout.loop import choose_path, step_loop
 from openlm.search import engine, reference
 from openlm.search.problems import EngineAnswers, NogoodBatch, options_of
-from openlm.search.reference import Moves, State
+from openlm.search.reference import State
 from openlm.search.rules import Rule
 from openlm.search.task import SearchTask
 
@@ -73,30 +71,17 @@ def _run(context: Context[SearchTask], batch: Batch[NogoodBatch], rule: Rule) ->
     if path != "step":
         return engine.search(problems, options_of(task, problems), rule, batch.noise)
     table = rule.table(problems.indexed.most_occurrences + 1).to(problems.device)
-    by_rule = cast(SearchTask, _ByRule(task, rule))
-    return task.answers(problems, step_loop(by_rule, lambda: table, batch, sample=True))
-
-
-@dataclass(frozen=True)
-class _ByRule:
-    """The task, as the step loop needs it, with its moves shown to a rule as they are."""
-
-    task: SearchTask
-    rule: Rule
-
-    def __getattr__(self, name: str) -> object:
-        return getattr(self.task, name)
-
-    def observe(self, problems: NogoodBatch, state: State) -> "_Choice":
-        return _Choice(self.rule, reference.examine(problems, 1, self.rule.stays, state))
+    state = step_loop(task, torch.nn.Identity(), batch, sample=True, rule=_Choice(rule, table))
+    return task.answers(problems, state)
 
 
 @dataclass(frozen=True)
 class _Choice:
-    rule: Rule
-    moves: Moves
+    """A rule is shown the moves as they are."""
 
-    def decide(
-        self, table: Callable[[], Tensor], memory: None, uniform: Tensor
-    ) -> tuple[Tensor, None]:
-        return self.rule.choose(self.moves, table(), uniform), None
+    rule: Rule
+    table: Tensor = field(repr=False)
+
+    def __call__(self, problems: NogoodBatch, state: State, uniform: Tensor) -> Tensor:
+        moves = reference.examine(problems, 1, self.rule.stays, state)
+        return self.rule.choose(moves, self.table, uniform)

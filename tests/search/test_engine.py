@@ -149,15 +149,13 @@ def test_on_cuda_the_counts_are_exact_and_most_searches_are_the_cpus(name, monke
     assert (ours["assignment"] == theirs["assignment"]).all(1).float().mean() > 0.9
 
 
-@pytest.mark.parametrize("mode", ["off", "emulate"])
 @pytest.mark.parametrize(
     "task", [Raw(features=12, stay=False, train_flips=70), Cooling(picks=2, train_flips=70)]
 )
-def test_a_kernel_records_what_the_reference_sees(task, mode):
+def test_a_kernel_records_what_the_reference_sees(task):
     network, batch = lively_network(task, depth=1), batch_of(task, LONG_SEARCHES[:3])
     plain = explore(Context(task, network, True, "step"), batch)
-    with paths.using(mode):
-        fast = explore(Context(task, network, True), batch)
+    fast = explore(Context(task, network, True), batch)
     assert torch.equal(fast.rewards.nan_to_num(9), plain.rewards.nan_to_num(9))
     assert torch.equal(fast.scores, plain.scores)
     advantages = torch.linspace(-1, 1, 21).view(3, 7) / 30
@@ -271,3 +269,9 @@ def test_the_classic_rules():
         0.1,
         0,
     ]
+
+
+def test_a_rule_in_the_step_loop_is_replayed_too():
+    expected = answers_of("polynomial", LONG_SEARCHES[:3], 60)
+    found = answers_of("polynomial", LONG_SEARCHES[:3], 60, "step", "emulate")
+    torch.testing.assert_close(found, expected, rtol=0, atol=0)
