@@ -6,6 +6,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from openlm.core.batch import Context
+from openlm.cuda import paths
 from openlm.evaluation.sets import GeneratedSet
 from openlm.learn.imitation import Imitation
 from openlm.learn.module import OpenLM
@@ -99,13 +100,17 @@ def test_cuda_equals_the_cpu(task, sample):
 
 @pytest.mark.cuda
 @pytest.mark.parametrize("solver", [PolicySolver(), WalkSAT(), ProbSAT(), Novelty()])
-def test_sat_on_cuda_equals_the_cpu(solver):
-    task, results = SAT(max_flips=100, train_flips=50), []
+def test_sat_on_cuda_equals_the_cpu(solver, monkeypatch):
+    monkeypatch.setattr("openlm.search.gpu.SEARCHES_PER_THREAD", 0)
+    task, results = SAT(max_flips=100, train_flips=50, features=("breaks", "age")), []
     for device in (torch.device("cpu"), CUDA):
         network = lively_network(task, depth=1).to(device)
         batch = GeneratedSet(task, 0, "test", 20, 4.26, 16).batch(range(16), device)
         context = Context(task, network, True)
-        flips, loss = solver.solve(context, batch).steps, Reinforce(2)(context, batch)["loss"]
+        with paths.using("auto") as used:
+            flips = solver.solve(context, batch).steps
+        assert ("kernel" in used.ran) == (device == CUDA)
+        loss = Reinforce(2)(context, batch)["loss"]
         results.append([flips.cpu(), loss.cpu()])
     torch.testing.assert_close(*results, atol=1e-4, rtol=1e-3)
 

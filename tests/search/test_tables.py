@@ -153,8 +153,9 @@ def test_a_kernel_records_what_the_reference_sees(name, mode):
     task = replace(TASKS[name], train_flips=70)
     network, batch = gated(task), batch_of(task, LONG_SEARCHES[:3])
     plain = explore(Context(task, network, True, "step"), batch)
-    with paths.using(mode):
+    with paths.using(mode) as used:
         fast = explore(Context(task, network, True), batch)
+    assert ("kernel" in used.ran) == (mode == "emulate")
     assert torch.equal(fast.scores, plain.scores)
     advantages = torch.linspace(-1, 1, 21).view(3, 7) / 30
     losses = (one.credit(advantages).loss(network) for one in (fast, plain))

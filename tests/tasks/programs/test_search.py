@@ -24,6 +24,7 @@ from openlm.problems.programs.settings import USUAL_FEATURES, features_of
 from openlm.rollout import rollout
 from openlm.rollout.loop import step_loop
 from openlm.search import BinaryProgram, expressions, feature, gpu
+from openlm.search.programs import engine
 from openlm.search.programs.plain import PlainSearch
 from openlm.search.programs.wave import SOURCE
 from openlm.tasks.binary_program.solvers import hand_made_rule
@@ -143,6 +144,16 @@ def test_the_cuda_kernel_makes_the_moves_of_the_cpus(settings, lanes, features, 
     assert_same_searches(
         many_searches(soft_network(settings), "emulate", features=features), expected
     )
+
+
+def test_a_move_from_the_gpu_to_the_cpu_changes_nothing(monkeypatch):
+    expected = many_searches(hand_made_rule, "off")
+    monkeypatch.setattr("openlm.kernels.programs.search._FIRST_SLICE", 30_000)
+    monkeypatch.setattr(gpu, "fewest_searches", lambda: len(expected))
+    sizes, run = [], engine.run
+    monkeypatch.setattr(engine, "run", lambda *x, **y: sizes.append(len(x[0])) or run(*x, **y))
+    assert_same_searches(many_searches(hand_made_rule, "emulate"), expected)
+    assert sizes[0] > sizes[1] > 0
 
 
 @pytest.mark.cuda
