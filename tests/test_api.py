@@ -114,7 +114,7 @@ def test_a_time_limit_ends_a_hopeless_search(ticking_clock):
     [("coloring", {}, 4), ("coloring", {"task.tries": 7}, 7), (Coloring(tries=2), {}, 2)],
 )
 def test_what_the_caller_has_set_wins_over_a_races_defaults(task, settings, searches):
-    (line,) = api.predict(task, PETERSEN, time_limit=60, settings=settings)
+    (line,) = api.predict(task, PETERSEN, time_limit=60, settings=settings | {"task.colors": 3})
     assert len(line["flips"]) == searches
 
 

@@ -4,6 +4,7 @@ import gzip
 import json
 import os
 import random
+import re
 import time
 import tracemalloc
 import zipfile
@@ -26,7 +27,7 @@ from openlm.tasks.openxor.task import OpenXOR
 from openlm.tasks.sat.task import SAT
 from openlm.tasks.shortest_path.task import ShortestPath
 from tests.files.test_sources import SAMPLES, tarred, zipped
-from tests.helpers import FIGURE_1, FIGURE_1_OPS
+from tests.helpers import FIGURE_1, FIGURE_1_OPS, ROOT
 from tests.tasks.programs import helpers as programs
 
 WORDS = [
@@ -104,3 +105,13 @@ def test_any_input_gives_a_result_or_an_input_error(tmp_path, name):
             assert tracemalloc.get_traced_memory()[1] < 2**26, data
     finally:
         tracemalloc.stop()
+
+
+def test_every_possessive_group_is_right_before_python_3_11_5():
+    groups = [
+        (path.name, found[1])
+        for path in (ROOT / "openlm").rglob("*.py")
+        for found in re.finditer(r"(.{5})\)(?:[*+?]|\{+[\d,]+\}+)\+", path.read_text())
+    ]
+    assert len(groups) >= 8
+    assert [one for one in groups if one[1] != "|(?!)"] == []

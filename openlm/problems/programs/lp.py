@@ -36,12 +36,13 @@ _SECTION = re.compile(
 _NUMBER = r"(?>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?)"
 _VALUE = rf"[+-]?\s*+(?:{_NUMBER}|(?i:inf(?:inity)?)\b)"
 _LETTER = r"[^\s+\-*^<>=:\[\]]"
-_NAME = rf"(?![0-9.]){_LETTER}(?:{_LETTER}++|\[[^\]\s]*+\])*+"
+# Before Python 3.11.5, a possessive group that fails halfway needs (?!) to give back what it read.
+_NAME = rf"(?![0-9.]){_LETTER}(?:{_LETTER}++|\[[^\]\s]*+\]|(?!))*+"
 _RELATION = r"(?:[<>=]=?|=[<>])(?![<>=])"
 _LABEL = re.compile(r"\s*+([^\s:]++)[ \t]*+:")
 # A sign, a number and a name, of which any may be missing. Any other character is caught last.
 _TERM = re.compile(
-    rf"\s*+(?=\S)((?:[+-]\s*+){{0,2}}+)({_NUMBER})?(?:(?(2)\s*+\*?\s*+)({_NAME})|(?(2)|(\S)))"
+    rf"\s*+(?=\S)((?:[+-]\s*+|(?!)){{0,2}}+)({_NUMBER})?(?:(?(2)\s*+\*?\s*+)({_NAME})|(?(2)|(\S)))"
 )
 _ROW = re.compile(
     rf"(?:\s*+({_VALUE})\s*+({_RELATION})(?=[^<>=:\n]*+[<>=]))?([^<>=:]*+)({_RELATION})\s*+({_VALUE})"
@@ -56,7 +57,8 @@ _WORD = re.compile(
     rf"(?P<v>{_NAME})|(?P<l>[^:]+:)|(?P<s>[+-])|(?P<n>{_NUMBER})|(?P<m>[+-]{_NUMBER})"
     rf"|(?P<r>{_RELATION})"
 )
-_PLAIN_ROWS = re.compile(rb"(?:l(?:s?n?v|mv)(?:s[nm]?v|mv)*+r(?:s?n|m))++")  # in those letters
+# Rows, in those letters.
+_PLAIN_ROWS = re.compile(rb"(?:l(?:s?n?v|mv)(?:s[nm]?v|mv|(?!))*+r(?:s?n|m)|(?!))++")
 _LABELLED_LINE = re.compile(r"\n[ \t]*+[^\s:]++:")
 _AT_ONCE = 2**22  # characters
 _BLANK = re.compile(r"\s*+")

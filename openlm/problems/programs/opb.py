@@ -20,7 +20,8 @@ _NUMBER = r"(?:[0-9]{1,400}(?:\.[0-9]{1,400})?|\.[0-9]{1,400})(?:[eE][+-]?[0-9]{
 _NAME = r"[A-Za-z_][^\s;*+~<>=:!-]*+"
 # Signs, a coefficient and a negation are all optional. Any other character is caught at the end.
 _TERM = re.compile(rf"\s*+(?:([+-]?)\s*+({_NUMBER})?\s*+\*?\s*+(~?)({_NAME})|(\S))")
-_PLAIN_TERMS = re.compile(r"(?:\s*+[+-]?[0-9]{1,15}\s++x[0-9]++(?!\S))*+\s*+")
+# Before Python 3.11.5, a possessive group that fails halfway needs (?!) to give back what it read.
+_PLAIN_TERMS = re.compile(r"(?:\s*+[+-]?[0-9]{1,15}\s++x[0-9]++(?!\S)|(?!))*+\s*+")
 _ROW = re.compile(
     rf"\s*+(?:@\S+\s*+)?(?:\[\s*({_NUMBER})\s*\])?([^<>=]*+)(>=|<=|==|=)\s*([+-]?)\s*({_NUMBER})\s*"
 )

@@ -25,8 +25,9 @@ _FENCE = re.compile(r"^\s*(?:```|~~~)[\w+-]*\s*$")
 _OPERATOR = re.compile(r"\b(?:XOR|NOP)\b", _I)
 _NUMBERING = r"(?:(?:step|position|op|operation|bit)\s*)?\d+\s*[.):]"
 _GAP = rf"(?:[\s,;|>\[\]()\u2022\u2192-]|{_NUMBERING}|\band\b)"
-_RUN = re.compile(rf"(?:{_GAP}{{0,24}}+(?:XOR|NOP)\b)++", _I)
-_ONLY_GAPS = re.compile(rf"(?:{_GAP}|[.!#])*+", _I)
+# Before Python 3.11.5, a possessive group that fails halfway needs (?!) to give back what it read.
+_RUN = re.compile(rf"(?:(?:{_GAP}|(?!)){{0,24}}+(?:XOR|NOP)\b|(?!))++", _I)
+_ONLY_GAPS = re.compile(rf"(?:{_GAP}|[.!#]|(?!))*+", _I)
 _ANNOTATED_ITEM = re.compile(
     rf"\s*(?:{_NUMBERING}|[\u2022-](?!\s*\w+\s*:))\s*(XOR|NOP)\s*[(:\u2192\u2013\u2014-]", _I
 )
