@@ -1,1 +1,5 @@
 """Beam search over the states of any task."""
+
+from openlm.beam.solver import beam_trajectory
+
+__all__ = ["beam_trajectory"]

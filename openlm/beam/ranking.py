@@ -1,11 +1,12 @@
 """How a beam ranks the children of its states before it makes them."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 from torch import Tensor
 
+from openlm.core.encoding import Encoded
 from openlm.core.errors import InputError
 from openlm.core.network import Memory, Policy
 from openlm.core.task import Task
@@ -13,11 +14,12 @@ from openlm.core.task import Task
 
 class Ranking(Protocol):
     def __call__(
-        self, instances: object, state: object, memory: Memory, merit: Tensor
+        self, instances: object, state: object, memory: Memory, merit: Tensor, owner: Tensor
     ) -> tuple[Tensor, Memory]:
         """float [rows, operators]: each child's merit, or minus infinity if there is no such child.
 
-        `merit` [rows] is what these states were given as children. The memory is for the next step.
+        `merit` [rows] is what these states were given as children, and `owner` numbers their
+        instances. The memory is for the next step.
         """
         ...
 
@@ -36,10 +38,12 @@ class PolicyRanking:
     needs_value: bool = False  # if false, so does a network without a value head
 
     def __call__(
-        self, instances: object, state: object, memory: Memory, merit: Tensor
+        self, instances: object, state: object, memory: Memory, merit: Tensor, owner: Tensor
     ) -> tuple[Tensor, Memory]:
-        observation = self.task.observe(instances, state)
-        logits, memory, value = observation.evaluate(self.policy, memory)
+        observation, policy = self.task.observe(instances, state), self.policy
+        if isinstance(policy, Encoded):
+            policy = replace(policy, owner=owner)
+        logits, memory, value = observation.evaluate(policy, memory)
         if value is None and self.needs_value:
             raise InputError("solver.rank=value needs a network with a value head, as residual has")
         if value is not None and self.value_weight is not None:

@@ -23,7 +23,7 @@ from openlm.core.overrides import defining_class
 from openlm.core.task import Task
 from openlm.core.trees import map_tensors
 from openlm.rollout.loop import step_limits
-from openlm.rollout.step import Carry, Stepper
+from openlm.rollout.step import Carry, Recorder, Stepper
 
 _RANKED_AT_ONCE = {"cpu": 2**11, "cuda": 2**16}  # rows; on a CPU they stay in the cache
 _STEPS_REMEMBERED = 2  # a child that repeats a state of the last few steps is a duplicate too
@@ -153,7 +153,7 @@ class Search:
                 return None
             some = pick(beam, slice(first, first + at_once))
             instances = self._instances_of(some.owner)
-            parts.append(self.ranking(instances, some.state, some.memory, some.merit))
+            parts.append(self.ranking(instances, some.state, some.memory, some.merit, some.owner))
         merits, memory = map_tensors(lambda *each: torch.cat(each), *parts)
         return merits, memory
 
@@ -237,8 +237,8 @@ class Search:
         return Paths(operators, lengths, self.best_solved, self.best_score, self.is_exhaustive)
 
 
-def answers_of(task: Task, batch: Batch, paths: Paths) -> object:
-    """Play the paths from the start. A row that has finished is given any available operator."""
+def play(task: Task, batch: Batch, paths: Paths, record: Recorder | None = None) -> object:
+    """The state at the end of the paths. A row that has finished gets any available operator."""
     instances = batch.instances
     stepper = Stepper(task, torch.nn.Identity(), instances)
     state = task.start(instances, batch.noise.fork("task"))
@@ -250,8 +250,10 @@ def answers_of(task: Task, batch: Batch, paths: Paths) -> object:
             available = task.observe(instances, carry.state).available
             if available is not None:
                 operator = torch.where(has_ended, available.byte().argmax(1), operator)
+        if record is not None:
+            record(task.observe(instances, carry.state), operator, ~has_ended)
         carry = stepper.apply(carry, operator, None)
-    return task.answers(instances, carry.state)
+    return carry.state
 
 
 def _first_solution_is_best(task: Task) -> bool:

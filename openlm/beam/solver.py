@@ -3,25 +3,29 @@
 import logging
 from abc import abstractmethod
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Annotated
 
 import torch
 
 from openlm.beam.ranking import PolicyRanking, Ranking
-from openlm.beam.search import Paths, Search, answers_of, children_made
-from openlm.beam.states import probe, refusal
+from openlm.beam.search import Paths, Search, children_made, play
+from openlm.beam.states import pick, probe, refusal
 from openlm.core import clock, memory
-from openlm.core.abilities import BeamHints
+from openlm.core.abilities import BeamHints, NumberedTries
 from openlm.core.batch import Batch, Context
 from openlm.core.budget import Budget
+from openlm.core.encoding import Encoded
 from openlm.core.errors import InputError
+from openlm.core.network import as_sampled
 from openlm.core.problem import Line
 from openlm.core.settings import Setting, check_settings
 from openlm.core.solver import Solver
 from openlm.core.task import Task
 from openlm.cuda.paths import say_once
-from openlm.networks.mlp import frozen
 from openlm.rollout.loop import step_limits
+from openlm.rollout.trajectory import Trajectory
+from openlm.rollout.tries import description_for, ready, views_of
 
 DEFAULT_WIDTH = 1024
 _FIRST_WIDTH = 16  # of a beam that widens
@@ -62,11 +66,21 @@ class AnyBeam(Solver):
             raise refusal(task, "its step is not the choice of one operator")
 
     @abstractmethod
-    def ranking(self, context: Context) -> Ranking: ...
+    def ranking(self, context: Context, batch: Batch) -> Ranking: ...
 
     def solve(self, context: Context, batch: Batch) -> object:
-        task, ranking = context.task, self.ranking(context)
-        device = batch.noise.keys.device
+        """Tries that differ only in how they begin share one search, which may begin anywhere."""
+        task, searched = context.task, batch
+        if isinstance(context.task, NumberedTries):
+            searched = batch.first_tries(task, min(batch.tries, views_of(task)))
+        state = play(task, searched, self.paths(context, searched))
+        if searched is not batch:
+            rows = torch.arange(len(batch.noise.keys), device=batch.noise.keys.device)
+            state = pick(state, rows // (batch.tries // searched.tries))
+        return task.answers(batch.instances, state)
+
+    def paths(self, context: Context, batch: Batch) -> Paths:
+        task, device = context.task, batch.noise.keys.device
         widest = _widest_that_fits(task, batch)
         is_timed = self.time_limit is not None or context.budget.seconds is not None
         width = self.width or (_FIRST_WIDTH if is_timed else DEFAULT_WIDTH)
@@ -82,11 +96,15 @@ class AnyBeam(Solver):
             )
         rows_at_once = min(widest, _ROWS_AT_ONCE.get(device.type, _ROWS_AT_ONCE["cpu"]))
         at_once = 1 if is_timed else max(1, rows_at_once // width)
+        together = batch.tries if views_of(task) > 1 else 1  # an instance is described as a whole
+        at_once = max(1, at_once // together) * together
         parts = []
         self._widths = []
         for rows in torch.arange(len(batch.noise.keys), device=device).split(at_once):
             limits = None if batch.limits is None else batch.limits[rows]
-            some = Batch(task.select(batch.instances, rows), batch.noise.select(rows), (), limits)
+            instances = task.select(batch.instances, rows)
+            some = Batch(instances, batch.noise.select(rows), (), limits, together)
+            ranking = self.ranking(context, some)
             budget = context.budget
             if self.time_limit is not None and self.time_limit < budget.seconds_left:
                 budget = Budget(self.time_limit)
@@ -96,9 +114,9 @@ class AnyBeam(Solver):
             paths, best_width = _widen(search, widest if is_timed and not self.width else width)
             parts.append(paths)
             self._widths += [best_width] * len(rows)
-            context.advance(len(rows) // task.attempts())
-        self._widths = self._widths[:: task.attempts()]
-        return answers_of(task, batch, Paths.join(parts))
+            context.advance(len(rows) // batch.tries)
+        self._widths = self._widths[:: batch.tries]
+        return Paths.join(parts)
 
     def notes(self) -> list[Line]:
         return [{"width": width} for width in self._widths]
@@ -138,9 +156,12 @@ class BeamSearch(AnyBeam):
         if self.guided is False:
             raise InputError(f"solver.guided=false is for task=openxor, not task={task.name}")
 
-    def ranking(self, context: Context) -> Ranking:
-        task = context.task
-        ranking = PolicyRanking(task, frozen(context.policy), None)
+    def ranking(self, context: Context, batch: Batch) -> Ranking:
+        task, network = context.task, context.policy
+        policy = ready(network, description_for(task, network, batch))
+        if isinstance(policy, Encoded) and policy.count != len(batch.noise.keys):
+            raise refusal(task, "each view of an instance must have exactly one try")
+        ranking = PolicyRanking(task, policy, None)
         tasks_weight = task.beam_value_weight if isinstance(task, BeamHints) else None
         weight = tasks_weight if self.value_weight is None else self.value_weight
         if self.rank == "value":
@@ -148,10 +169,25 @@ class BeamSearch(AnyBeam):
         return replace(ranking, value_weight=weight) if self.rank == "auto" else ranking
 
 
+@torch.no_grad()
+def beam_trajectory(context: Context, batch: Batch, width: int) -> Trajectory:
+    """The best path that a beam of this `width` finds for each row of `batch`, to learn from.
+
+    The network in `context` guides it, as it is now, on the task's training form.
+    """
+    task, beam = context.task.for_training(), BeamSearch(width)
+    beam.check(task)
+    with as_sampled(context.policy):
+        paths = beam.paths(replace(context, task=task), batch)
+    description = description_for(task, context.policy, batch)
+    return Trajectory.recorded(task, batch, partial(play, task, batch, paths), description)
+
+
 def _widen(search: Search, widest: int) -> tuple[Paths, int]:
     """The best paths of this search and of wider ones, and the width that found them.
 
-    Only the search of a single instance may be widened. The last width is fitted to the time left.
+    Only the search of a single instance, in any views, may be widened. The last width is fitted to
+    the time left.
     """
     best: tuple[Paths, int] | None = None
     while True:
@@ -172,7 +208,7 @@ def _widen(search: Search, widest: int) -> tuple[Paths, int]:
 
 
 def _quality(paths: Paths) -> tuple[bool, float]:
-    return bool(paths.solved[0]), float(paths.scores[0])
+    return max(zip(paths.solved.tolist(), paths.scores.tolist(), strict=True))
 
 
 def _widest_that_fits(task: Task, batch: Batch) -> int:

@@ -89,4 +89,6 @@ def probe(task: Task, batch: Batch) -> tuple[int, int]:
     own = [tensor for tensor in tensors((instances, state)) if tensor.shape[:1] == (1,)]
     features = observation.features
     operators = features.shape[1] if features.dim() == 3 else task.network_shape[1]
+    if observation.available is not None:
+        operators = observation.available.shape[1]
     return sum(tensor.nbytes for tensor in own), operators

@@ -11,9 +11,10 @@ from openlm.configuration.job import DATA_MODULE, Job
 from openlm.configuration.keys import DeviceKeys
 from openlm.configuration.recipe import differences, model_settings
 from openlm.configuration.unread import warn_of_unused_settings
-from openlm.core.abilities import Variants, beams_by_default
+from openlm.core.abilities import NumberedTries, Variants, beams_by_default
 from openlm.core.anytime import Anytime, with_usual_fields
 from openlm.core.building import Settings, check_keys, class_path, target_of
+from openlm.core.encoding import check_pairing
 from openlm.core.errors import InputError
 from openlm.core.network import Network
 from openlm.core.problem import fields_of, with_default_fields, with_fields
@@ -68,6 +69,8 @@ def build_setup(job: Job, given: Input | None) -> Setup:
     task = _task(job, kind, chosen, trained)
     if has_budget or not is_object:
         task = with_usual_fields(task, chosen, is_generated, has_budget)
+    if isinstance(task, NumberedTries) and not solver.makes_rollouts:
+        task = task.with_one_start()
     solver.check(task)
     if has_budget and not (isinstance(task, Anytime) or solver.heeds_context_budget):
         raise InputError(
@@ -84,6 +87,7 @@ def build_setup(job: Job, given: Input | None) -> Setup:
         bundled = finding.locate("bundled", task) if is_bundled else None
         trained = trained or ckpt.load(cast(Path, bundled))
         task = reuse.as_trained(task, trained.task, chosen)
+        check_pairing(task, trained.network)
         # The caller's network stays where it is, and as it is.
         network = copy.deepcopy(trained.network) if "ckpt_path" in job.given else trained.network
         config["model"] = model_settings(network.eval().to(device))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Generic
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self
 
 from openlm.core.errors import InputError
 from openlm.core.problem import InstancesT, Line, Record
@@ -15,9 +15,10 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
     from torch import Tensor
 
+    from openlm.core.encoding import Encoded
     from openlm.core.network import Policy
     from openlm.core.noise import Noise
-    from openlm.core.observation import Episodes, LossTerm
+    from openlm.core.observation import Episodes, LossTerm, Observation
     from openlm.files.sources import Source
 
 
@@ -26,6 +27,54 @@ class Teacher(Generic[InstancesT]):
 
     def demonstrate(self, instances: InstancesT) -> LossTerm:
         """The teacher's choices on a batch of `instances`, usually as `Examples`."""
+        raise NotImplementedError
+
+
+class Description(Generic[InstancesT]):
+    """The ability to describe an instance to a network's `encode`, which reads it once.
+
+    All the tries and steps of the instance share the result.
+    """
+
+    @property
+    def has_description(self) -> bool:
+        """False if, with its present settings, the task is for networks that encode nothing."""
+        return True
+
+    @property
+    def views(self) -> int:
+        """How many descriptions each instance has. Its tries are shared equally among them."""
+        return 1
+
+    @property
+    def encoded_size(self) -> int:
+        """How many times more of `batch_budget` a try takes than `Task.size` says, once encoded."""
+        return 1
+
+    def describe(self, instances: InstancesT) -> object:
+        """A tensor or a dataclass of them, with `views` rows for each of the `instances`."""
+        raise NotImplementedError
+
+
+class NumberedTries(Generic[InstancesT]):
+    """The ability to begin each try of an instance in a way of its own.
+
+    A single try, and a beam, begin at `Task.start`.
+    """
+
+    def attempts_at(self, instances: InstancesT) -> int | None:
+        """The tries that evaluation makes at each of these `instances`. None is `attempts()`."""
+        return None
+
+    def with_one_start(self) -> Self:
+        """The task for a solver that makes no rollouts, such as a beam or a baseline."""
+        return self
+
+    def start_try(self, instances: InstancesT, noise: Noise, numbers: Tensor, tries: int) -> object:
+        """As `Task.start` on `instances` and `noise`, for tries with these int64 `numbers`.
+
+        Each instance has `tries` rows side by side, which are numbered from 0.
+        """
         raise NotImplementedError
 
 
@@ -100,6 +149,27 @@ class FastRollout(Generic[InstancesT]):
         With None, they are scored one at a time.
         """
         return None
+
+
+class FastDecisions(Generic[InstancesT]):
+    """A faster path than the step loop for one kind of network that encodes.
+
+    It is not taken for a subclass that has a state or a step of its own.
+    """
+
+    def decides_fast(self, network: Policy, instances: InstancesT) -> bool:
+        raise NotImplementedError
+
+    def fast_decisions(
+        self,
+        policy: Encoded,
+        instances: InstancesT,
+        state: Any,
+        noise: Noise | None,
+        record: Callable[[Observation, Tensor, Tensor | None], object] | None,
+    ) -> object:
+        """The state that the step loop would reach from `state`, and the calls of `record`."""
+        raise NotImplementedError
 
 
 class FastPredictions(Generic[InstancesT]):

@@ -22,6 +22,7 @@ class Batch(Generic[InstancesT]):
     noise: Noise  # for whatever solves them; independent of what generated them
     ids: Sequence[str | int] = ()
     limits: Tensor | None = None  # int64 [rows]: the step limit that each row would have alone
+    tries: int = 1  # the rows of each instance, which are side by side
 
     def to(self, device: torch.device, **options: object) -> "Batch[InstancesT]":
         """Lightning calls this on every batch. Batches are made on their device, and never move."""
@@ -36,7 +37,17 @@ class Batch(Generic[InstancesT]):
         noise = self.noise.repeat(times)
         rows = torch.arange(len(noise.keys), device=noise.keys.device) // times
         limits = None if self.limits is None else self.limits[rows]
-        return Batch(task.select(self.instances, rows), noise, self.ids, limits)
+        return Batch(task.select(self.instances, rows), noise, self.ids, limits, self.tries * times)
+
+    def first_tries(self, task: Task, count: int = 1) -> "Batch[InstancesT]":
+        """`count` evenly spaced tries of each instance, from its first on."""
+        if self.tries == count:
+            return self
+        keys = self.noise.keys
+        rows = torch.arange(0, len(keys), self.tries // count, device=keys.device)
+        limits = None if self.limits is None else self.limits[rows]
+        instances = task.select(self.instances, rows)
+        return Batch(instances, self.noise.select(rows), self.ids, limits, count)
 
 
 class NumberedIds(Sequence[str]):

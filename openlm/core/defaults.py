@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar
 import torch
 from torch import Tensor
 
+from openlm.core.abilities import NumberedTries
 from openlm.core.errors import check_int
 from openlm.core.overrides import defining_class
 from openlm.core.problem import InstancesT, Line
@@ -124,14 +125,21 @@ class Scoring(Generic[InstancesT]):
         `answers` and `verdicts` have a row for each try. The line shows the instance's best try,
         which is a solved one if there is any, and of those the best by `headline`.
         """
-        solved = verdicts.solved.view(-1, self.attempts())
-        rows = torch.arange(0, solved.numel(), self.attempts(), device=solved.device)
-        if self.attempts() > 1:
+        tries = attempts_at(self, instances)
+        solved = verdicts.solved.view(-1, tries)
+        rows = torch.arange(0, solved.numel(), tries, device=solved.device)
+        if tries > 1:
             from openlm.core.metrics import best_attempts  # torchmetrics is slow to import
 
-            rows = rows + best_attempts(metrics_of(self)[self.headline], verdicts, self.attempts())
+            rows = rows + best_attempts(metrics_of(self)[self.headline], verdicts, tries)
         for answer, won in zip(_as_lists(answers, rows), solved.any(1).tolist(), strict=True):
             yield {"answer": answer, "status": "solved" if won else "wrong"}
+
+
+def attempts_at(task: Scoring, instances: object) -> int:
+    """The tries that evaluation makes at each instance of a batch."""
+    own = task.attempts_at(instances) if isinstance(task, NumberedTries) else None
+    return own or task.attempts()
 
 
 def _as_lists(answers: object, rows: Tensor) -> list[object]:

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 from torchmetrics import Metric
 
+from openlm.core.scale import MetricScale
 from openlm.core.trees import map_tensors
 from openlm.core.verdicts import Verdicts
 
@@ -17,13 +18,15 @@ _WORST = 1e300  # a finite cost, so that a solved try always comes before an uns
 class Mean(Metric):
     """The mean of a value over the rows that count. NaN when none does.
 
-    Reports, sweepers and best.ckpt go by `label`, `bounds` and `higher_is_better`.
+    Reports, sweepers and best.ckpt go by `label`, `bounds` and `higher_is_better`. A headline that
+    is no share counts only each instance's best try, unless `counts_every_try` is true.
     """
 
     full_state_update = False
     label: str | None = None  # None: its name
     bounds: tuple[float | None, float | None] | None = None  # (0, 1) is shown in percent
     higher_is_better: bool | None = True
+    counts_every_try: bool = False
     total: Tensor
     rows: Tensor
     failures: Tensor  # the rows that were left out, and are not solved
@@ -75,6 +78,14 @@ class Count(Mean):
 class SolvedRate(Share):
     def measure(self, verdicts: Verdicts) -> Tensor:
         return verdicts.solved
+
+
+def is_cost_of_a_try(name: str, metric: Metric, verdicts: Verdicts) -> bool:
+    """A metric that takes the tries of an instance together, or is no `Mean`, is left to itself."""
+    if not isinstance(metric, Mean) or metric.counts_every_try or metric.higher_is_better is None:
+        return False
+    is_by_row = metric.weighted(verdicts)[0].shape == verdicts.solved.shape
+    return is_by_row and not MetricScale.of(name, metric).is_share
 
 
 def best_attempts(metric: Metric, verdicts: Verdicts, attempts: int) -> Tensor:

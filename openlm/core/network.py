@@ -47,6 +47,10 @@ class Network(nn.Module):
     `forward(features)` maps float32 [..., features] to logits [..., outputs], or to an `Output`.
     If it has an argument `edges`, it gets the observation's. If it has an argument `memory`, it
     gets what it returned a step earlier, and None at the first step.
+
+    For a task with a `Description`, define `encode(description)`, and give `forward` an argument
+    `encoding` for its result. `forward` then gets [descriptions, states, ...] in place of rows, and
+    also the observation's `available` and `state` if it has arguments of those names.
     """
 
     name: ClassVar[str]  # what a ckpt calls the network
@@ -97,9 +101,10 @@ def check_storable(network: Network) -> None:
         raise InputError(f"{kind.__name__}'s settings must be plain values: {error}") from None
 
 
-def takes(policy: Policy, argument: str) -> bool:
-    """Whether the network's `forward` has this argument: "edges" or "memory"."""
-    return isinstance(policy, nn.Module) and argument in _arguments(type(policy).forward)
+def takes(policy: object, argument: str) -> bool:
+    """Whether the network's `forward` has this argument, such as "edges" or "memory"."""
+    kind = policy if isinstance(policy, type) else type(policy)
+    return issubclass(kind, nn.Module) and argument in _arguments(kind.forward)
 
 
 @cache

@@ -8,8 +8,10 @@ from typing import Protocol
 import torch
 from torch import Tensor
 
+from openlm.core.encoding import Encoded
 from openlm.core.network import Edges, Memory, Output, Policy, run
 from openlm.core.noise import Noise
+from openlm.core.overrides import overridden_after
 
 
 def choose(logits: Tensor, uniform: Tensor | None) -> Tensor:
@@ -29,18 +31,25 @@ class Observation:
     With `features` [rows, features] the network gives one logit per operator. With [rows,
     operators, features] it has one output, and scores each operator on its own. An operator that is
     not `available` is never chosen. `edges` go to a network that takes them.
+
+    A network that has encoded the instance may also take a `state`: any tensors with their rows
+    first, such as the number of the node that it is at.
     """
 
     features: Tensor
     available: Tensor | None = None  # bool [rows, operators]; None when all are
     edges: Edges | None = None  # for a network that takes them
+    state: object = None
 
     def evaluate(self, policy: Policy, memory: Memory = None) -> Output:
         """Run `policy` with its `memory`. Unavailable operators get a logit that bars them."""
-        logits, memory, value = run(policy, self.features, self.edges, memory)
+        if isinstance(policy, Encoded):
+            logits, memory, value = policy(self.features, self.available, self.state, memory)
+        else:
+            logits, memory, value = run(policy, self.features, self.edges, memory)
         logits = logits.flatten(1).float()
         if self.available is not None:
-            logits = logits.masked_fill(~self.available, -1e30)
+            logits = torch.where(self.available, logits, -1e30)
         return Output(logits, memory, value)
 
     def logits(self, policy: Policy) -> Tensor:
@@ -71,6 +80,23 @@ class LossTerm(Protocol):
     def loss(self, policy: Policy) -> Tensor: ...
 
 
+class Measured(ABC):
+    """A loss term that also says how undecided the policy is."""
+
+    @abstractmethod
+    def figures(self, policy: Policy) -> dict[str, Tensor]:
+        """The "loss", and the mean "entropy" of the choices that it is about."""
+
+    def loss(self, policy: Policy) -> Tensor:
+        return self.figures(policy)["loss"]
+
+
+def figures_of(term: LossTerm, policy: Policy) -> dict[str, Tensor]:
+    if isinstance(term, Measured) and not overridden_after(term, "figures", ["loss"]):
+        return term.figures(policy)
+    return {"loss": term.loss(policy)}
+
+
 class Scheduled(ABC):
     """A loss term that changes as training goes on."""
 
@@ -80,7 +106,7 @@ class Scheduled(ABC):
 
 
 @dataclass(frozen=True)
-class Examples:
+class Examples(Measured):
     """What to learn from: an `observation`, and `weights` on each row's operators.
 
     The loss is minus the weighted sum of the operators' log-probabilities.
@@ -100,9 +126,13 @@ class Examples:
         is_chosen = chosen[:, None] == torch.arange(operators, device=chosen.device)
         return cls(observation, is_chosen * weights[:, None])
 
-    def loss(self, policy: Policy) -> Tensor:
-        """Minus the weighted sum of the log-probabilities that `policy` gives."""
-        return -(self.weights * self.observation.logits(policy).log_softmax(-1)).sum()
+    def figures(self, policy: Policy) -> dict[str, Tensor]:
+        """The loss of `policy`, and its entropy on the rows, each counted by its weight."""
+        logs = self.observation.logits(policy).log_softmax(-1)
+        with torch.no_grad():
+            shares = self.weights.abs().sum(-1, keepdim=True)
+            entropy = -(logs.exp() * logs * shares).sum() / shares.sum().clamp(min=1e-30)
+        return {"loss": -(self.weights * logs).sum(), "entropy": entropy}
 
 
 @dataclass(frozen=True)

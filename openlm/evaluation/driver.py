@@ -13,7 +13,7 @@ from openlm.core import clock, ranks, stop
 from openlm.core.abilities import FastPredictions, Repair
 from openlm.core.atomic import json_line
 from openlm.core.batch import Batch, Context
-from openlm.core.defaults import metrics_of
+from openlm.core.defaults import attempts_at, metrics_of
 from openlm.core.errors import is_out_of_memory
 from openlm.core.overrides import overridden_after
 from openlm.core.result import Result
@@ -118,7 +118,7 @@ class Evaluation:
     @torch.no_grad()
     def _solve(self, batch: Batch) -> Result:
         task = self.context.task
-        batch = batch.repeat(task, task.attempts())
+        batch = batch.repeat(task, attempts_at(task, batch.instances))
         started = self._clock()
         answers = self.solver.solve(self.context, batch)
         seconds, notes = self._clock() - started, self.solver.notes()
@@ -136,8 +136,9 @@ class Evaluation:
         """Count a result in the metrics."""
         self.instances += len(result.batch.ids)
         self.seconds += result.seconds
-        for metric in self.metrics.values():
-            metric.update(result.verdicts)
+        for name, metric in self.metrics.items():
+            is_headline = name == self.context.task.headline
+            metric.update(result.for_headline(metric) if is_headline else result.verdicts)
 
     def compute(self) -> MetricValues:
         totals = torch.tensor(

@@ -26,7 +26,7 @@ class Outcomes:
         count = len(result.batch.ids)
         verdicts = result.verdicts
         if (weighted := getattr(self.headline, "weighted", None)) is not None:
-            totals, counts = weighted(verdicts)
+            totals, counts = weighted(result.for_headline(self.headline))
             if len(totals) % count == 0:
                 self._keep(
                     "headline", totals.view(count, -1).sum(1) / counts.reshape(count, -1).sum(1)

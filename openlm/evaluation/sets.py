@@ -15,7 +15,7 @@ import torch
 from torch import Tensor
 
 from openlm.core import memory
-from openlm.core.abilities import FileFormat
+from openlm.core.abilities import Description, FileFormat
 from openlm.core.batch import Batch, NumberedIds
 from openlm.core.errors import InputError
 from openlm.core.noise import Noise
@@ -75,6 +75,8 @@ class InstanceSet(ABC):
         return hashlib.sha256(pickle.dumps((self.task.name, len(self), contents))).hexdigest()[:16]
 
     def _rows_that_fit(self, size: int, multiple: int) -> int:
+        if isinstance(self.task, Description) and self.task.has_description:
+            size *= self.task.encoded_size
         fitting = multiple * self.task.batch_budget // max(1, size * self.task.attempts())
         return max(1, min(multiple * _MAX_ROWS, fitting))
 

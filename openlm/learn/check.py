@@ -9,18 +9,21 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from openlm.core.abilities import FileFormat
+from openlm.core.abilities import Description, FileFormat
 from openlm.core.batch import Batch, Context
-from openlm.core.defaults import metrics_of
+from openlm.core.defaults import attempts_at, metrics_of
+from openlm.core.encoding import check_pairing
 from openlm.core.network import Network, build_network
 from openlm.core.problem import Line
 from openlm.core.registry import is_built_in
 from openlm.core.task import TASKS, Task
-from openlm.core.trees import map_tensors
+from openlm.core.trees import map_tensors, tensors
 from openlm.evaluation.sets import GeneratedSet, InstanceSet, StoredSet
+from openlm.networks.attention import Attention, Nodes
 from openlm.networks.mlp import MLP
 from openlm.problems.reading import read_records
 from openlm.rollout import explore, rollout
+from openlm.rollout.tries import description_for, first_state, ready, views_of
 from openlm.search import SearchTask
 
 log = logging.getLogger(__name__)
@@ -40,23 +43,24 @@ def check_task(
     """Raise an AssertionError that names the first part of the interface that `task` breaks.
 
     It is tried on a few instances generated at `length` and `density`. `path` holds a few small
-    instances of different sizes, to check that padding changes nothing. A task that an MLP cannot
-    play needs a `network`. A search task is checked with two tries of at most 40 steps, whatever
-    its own limits are.
+    instances of different sizes, to check that padding changes nothing. A task that neither an MLP
+    nor `model=attention` can play needs a `network`. A search task is checked with two tries of at
+    most 40 steps, whatever its own limits are.
     """
     task.check_size(length, density, "data.")
     _check_rebuilds(task)
     if isinstance(task, SearchTask):
         task = _with_short_searches(task)
-    if network is None:
-        network = build_network(
-            MLP, task.network_shape, {"hidden_dim": 16, "depth": 1, "embedding_dim": 8}
-        )
-    network = copy.deepcopy(network).eval()  # dropout is no fault of the task
     instances = GeneratedSet(task, 0, "test", length, density, _ROWS)
     whole = instances.batch(range(_ROWS))
+    description = _checked_description(task, whole)
+    network = copy.deepcopy(network or _usual_network(task, description))
+    if not any(weight.requires_grad for weight in network.parameters()):  # as a ckpt's is
+        network.requires_grad_()
+    network.eval()  # dropout is no fault of the task
+    check_pairing(task, network)
     if task.samples_operators:
-        _check_steps(task, network, whole)
+        _check_steps(task, network, whole.repeat(task, views_of(task)))
     _check_rows(
         task,
         network,
@@ -70,7 +74,9 @@ def check_task(
     picked = _lines(Context(task, network, True, "step"), some)
     _require(_same(picked, [reference[row] for row in rows], padded=True), "select must pick rows")
     if task.samples_operators:
-        _check_exploring(task, network, whole)
+        _check_exploring(
+            task, network, whole.repeat(task, 2 * views_of(task) if description is not None else 1)
+        )
     if path is not None:
         stored = StoredSet(task, read_records(task, path, for_policy=True))
         _check_rows(
@@ -78,6 +84,31 @@ def check_task(
         )
     elif isinstance(task, FileFormat) and not is_built_in(type(task)):
         log.warning("check_task was given no path, so it has not checked the padding of files")
+
+
+def _checked_description(task: Task, batch: Batch) -> object:
+    if not (isinstance(task, Description) and task.has_description):
+        return None
+    description = task.describe(batch.instances)
+    parts, rows = tensors(description), _ROWS * task.views
+    _require(
+        bool(parts) and all(part.shape[:1] == (rows,) for part in parts),
+        "a description must be tensors with `views` rows for each instance",
+    )
+    _require(all(part.isfinite().all() for part in parts), "a description must be finite")
+    _require(
+        attempts_at(task, batch.instances) % task.views == 0,
+        "the tries of an instance must be a multiple of its views",
+    )
+    return description
+
+
+def _usual_network(task: Task, description: object) -> Network:
+    if description is None:
+        small = {"hidden_dim": 16, "depth": 1, "embedding_dim": 8}
+        return build_network(MLP, task.network_shape, small)
+    _require(isinstance(description, Nodes), "pass a network that encodes this task's description")
+    return build_network(Attention, task.network_shape, {"hidden_dim": 16, "blocks": 1})
 
 
 def _with_short_searches(task: SearchTask) -> SearchTask:
@@ -96,7 +127,7 @@ def _with_short_searches(task: SearchTask) -> SearchTask:
 
 def _lines(context: Context, batch: Batch) -> list[Line]:
     task = context.task
-    batch = batch.repeat(task, task.attempts())
+    batch = batch.repeat(task, attempts_at(task, batch.instances))
     answers = rollout(context, batch)
     verdicts = task.verify(batch.instances, answers)
     solved = verdicts.solved
@@ -160,27 +191,29 @@ def _check_rebuilds(task: Task) -> None:
 def _check_steps(task: Task, network: Network, batch: Batch) -> None:
     instances = batch.instances
     features = task.network_shape[0]
-    state = task.start(instances, batch.noise)
-    memory = None
+    rows, state, memory = len(batch.noise.keys), first_state(task, batch), None
+    policy = ready(network, description_for(task, network, batch))
 
     def rewards() -> Tensor:
-        return task.reward(instances, state).nan_to_num().view(_ROWS, -1)
+        return task.reward(instances, state).nan_to_num().view(rows, -1)
 
     for step in range(int(torch.as_tensor(task.step_limit(instances)).max())):
         running = map_tensors(Tensor.clone, task.running(instances, state))
         was_over = running is not None and not running.any()
         observation = task.observe(instances, state)
         shape = observation.features.shape
-        fits = len(shape) in (2, 3) and (shape[0], shape[-1]) == (_ROWS, features)
+        fits = len(shape) in (2, 3) and (shape[0], shape[-1]) == (rows, features)
         _require(fits, f"features must be [rows, {features}] or [rows, operators, {features}]")
         _require(observation.features.dtype == torch.float32, "features must be float32")
         _require(bool(observation.features.isfinite().all()), "features must be finite")
+        has_rows = all(part.shape[:1] == (rows,) for part in tensors(observation.state))
+        _require(has_rows, "an observation's state must be tensors with their rows first")
         if observation.available is not None:
             _require(
                 bool(observation.available.any(1).all()), "every row needs an available operator"
             )
         before = None if running is None else rewards().clone()
-        operator, memory = observation.decide(network, memory, batch.noise.uniform(1, step)[:, 0])
+        operator, memory = observation.decide(policy, memory, batch.noise.uniform(1, step)[:, 0])
         state = task.apply(instances, state, operator)
         if running is not None and before is not None:
             again = task.running(instances, state)
@@ -192,7 +225,7 @@ def _check_steps(task: Task, network: Network, batch: Batch) -> None:
         if was_over:
             break
     reward = task.reward(instances, state)
-    _require(reward.is_floating_point() and len(reward) == _ROWS, "reward must be float [rows]")
+    _require(reward.is_floating_point() and len(reward) == rows, "reward must be float [rows]")
 
 
 def _same(one: object, other: object, padded: bool = False) -> bool:

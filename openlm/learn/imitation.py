@@ -6,10 +6,11 @@ from torch import Tensor
 
 from openlm.core.abilities import Teacher
 from openlm.core.batch import Batch, Context
+from openlm.core.encoding import encodes
 from openlm.core.errors import InputError
 from openlm.core.network import Network, takes
 from openlm.core.objective import Objective
-from openlm.core.observation import Scheduled
+from openlm.core.observation import Scheduled, figures_of
 from openlm.core.task import Task
 
 
@@ -23,7 +24,7 @@ class Imitation(Objective):
         _teacher_of(task)
 
     def setup(self, task: Task, network: Network) -> None:
-        if takes(network, "memory") and task.samples_operators:
+        if takes(network, "memory") and task.samples_operators and not encodes(network):
             raise InputError(
                 "a teacher's examples are single states, which cannot train a network's memory: "
                 "use objective=reinforce, ppo or es"
@@ -33,7 +34,7 @@ class Imitation(Objective):
         term = _teacher_of(context.task).demonstrate(batch.instances)
         if isinstance(term, Scheduled) and context.progress is not None:
             term = term.at(context.progress)
-        return {"loss": term.loss(context.policy)}
+        return figures_of(term, context.policy)
 
 
 def _teacher_of(task: Task) -> Teacher:

@@ -1,7 +1,7 @@
 """`objective=ppo`: proximal policy optimisation, with a critic and generalised advantages."""
 
 import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, cast
 
 import torch
@@ -92,7 +92,7 @@ class PPO(PolicyGradient):
             )
         key = int(batch.noise.keys[0])
         if key not in self._experience:
-            self._experience[key] = self._collect(context.task, batch)
+            self._experience[key] = self._collect(context, batch)
         old = self._experience[key]
 
         logits, values = self._evaluate(old.trajectory, context.policy, self.critic)
@@ -118,10 +118,15 @@ class PPO(PolicyGradient):
         self._renewed_at = step
 
     @torch.no_grad()
-    def _collect(self, task: Task, batch: Batch) -> _Experience:
-        policy = self.old_policy.eval()
-        trajectory = Trajectory.sample(task.for_training(), policy, batch.repeat(task, self.tries))
+    def _collect(self, context: Context, batch: Batch) -> _Experience:
+        policy, tried = self.old_policy.eval(), batch.repeat(context.task, self.tries)
+        trajectory = Trajectory.sample(context.task.for_training(), policy, tried, context.rollout)
         logits, values = self._evaluate(trajectory, policy, self.old_critic)
+        if trajectory.description is not None and self.tries > 1:
+            # A critic of the state's features cannot tell how hard the instance is. Its tries can.
+            rewards = trajectory.rewards.unflatten(0, (-1, self.tries))
+            leads = (rewards - rewards.nanmean(1, keepdim=True)).flatten(0, 1)
+            trajectory = replace(trajectory, rewards=leads)
         advantages = generalised_advantages(trajectory, values, self.discount, self.gae_lambda)
         centred = advantages - _mean(advantages, trajectory.ran)
         scaled = centred / (_mean(centred**2, trajectory.ran).sqrt() + 1e-8)

@@ -11,6 +11,7 @@ from openlm.core.batch import Batch, Context
 from openlm.core.errors import InputError
 from openlm.core.network import Network
 from openlm.core.objective import Objective
+from openlm.core.observation import figures_of
 from openlm.core.settings import Setting, check_settings
 from openlm.core.task import Task
 from openlm.rollout import explore
@@ -52,4 +53,4 @@ class Reinforce(PolicyGradient):
         others = (reached.sum(1, keepdim=True) - 1).clamp(min=1)
         advantages = (rewards - (rewards.sum(1, keepdim=True) - rewards) / others) * reached
         term = episodes.credit(advantages.flatten(0, 1) / len(episodes.rewards))
-        return {"loss": term.loss(context.policy), "reward": cast(Tensor, episodes.scores).mean()}
+        return figures_of(term, context.policy) | {"reward": cast(Tensor, episodes.scores).mean()}

@@ -10,7 +10,7 @@ from openlm.core.abilities import FastRollout
 from openlm.core.batch import Batch, Context
 from openlm.core.defaults import total_reward
 from openlm.core.network import Policy, as_sampled, scoring_samples
-from openlm.core.observation import Episodes, LossTerm
+from openlm.core.observation import Episodes, LossTerm, Measured, figures_of
 from openlm.core.overrides import REWARD_METHODS, STEP_METHODS, is_overridden
 from openlm.rollout.loop import choose_path, step_loop, to_logits
 from openlm.rollout.population import Population
@@ -26,7 +26,7 @@ def explore(context: Context, batch: Batch) -> Episodes:
     task = context.task.for_training()
     if episodes := _fast_episodes(replace(context, task=task), batch):
         return episodes
-    trajectory = Trajectory.sample(task, context.policy, batch)
+    trajectory = Trajectory.sample(task, context.policy, batch, context.rollout)
     return Episodes(
         trajectory.rewards,
         lambda advantages: WeightedTrajectory(trajectory, trajectory.by_step(advantages)),
@@ -78,9 +78,9 @@ def _fast_episodes(context: Context, batch: Batch) -> Episodes | None:
 
 
 @dataclass(frozen=True)
-class _AsSampled:
+class _AsSampled(Measured):
     term: LossTerm
 
-    def loss(self, policy: Policy) -> Tensor:
+    def figures(self, policy: Policy) -> dict[str, Tensor]:
         with scoring_samples(policy):
-            return self.term.loss(policy)
+            return figures_of(self.term, policy)

@@ -7,21 +7,24 @@ from typing import Any, cast
 import torch
 from torch import Tensor
 
-from openlm.core.abilities import FastRollout
+from openlm.core.abilities import FastDecisions, FastRollout, NumberedTries
 from openlm.core.batch import Batch, Context
 from openlm.core.defaults import StateT
+from openlm.core.encoding import Encoded, encodes
 from openlm.core.network import Policy, run, takes
 from openlm.core.overrides import STEP_METHODS, overridden_after
 from openlm.core.problem import InstancesT
 from openlm.core.task import Task
 from openlm.core.trees import tensors
 from openlm.cuda import paths
-from openlm.networks.mlp import frozen, is_plain_mlp
+from openlm.networks.mlp import is_plain_mlp
 from openlm.rollout.replay import CHUNK, replay_steps
 from openlm.rollout.step import Carry, DifferentLimitsError, HandRule, Recorder, Stepper
+from openlm.rollout.tries import description_for, first_state, ready
 
+_DECISION_METHODS = ("start", "start_try", "observe", "apply", "running", "step_limit")
 _NOISE_BLOCK = 64  # steps whose noise is drawn at once
-_UNROLLED = 128  # a training rollout this short runs to its limit, so that a graph can hold it
+_UNROLLED = 256  # a training rollout this short runs to its limit, so that a graph can hold it
 
 
 @torch.no_grad()
@@ -37,10 +40,11 @@ def step_loop(
 
     `record` is given each step's observation, its operators, and the rows that were running.
     """
-    stepper = Stepper(task, frozen(policy), batch.instances, rule)
+    prepared = ready(policy, description_for(task, policy, batch))
+    stepper = Stepper(task, prepared, batch.instances, rule)
     noise = batch.noise
     limit, steps_left = step_limits(task, batch)
-    carry = Carry(task.start(batch.instances, noise.fork("task")), None, steps_left)
+    carry = Carry(first_state(task, batch), None, steps_left)
     first = 0
     graphs = paths.cuda_paths_apply(noise.keys.device)
     if record is None and graphs and not paths.current().in_graph:
@@ -48,9 +52,11 @@ def step_loop(
             stepper, carry, noise if sample else None, limit, policy, noise.keys.device
         )
     looks = not (graphs and record and limit <= _UNROLLED)  # a look for the end stalls a GPU
+    # On a CPU it costs far less than one decision over all the nodes of an instance.
+    between_looks = 1 if isinstance(prepared, Encoded) and paths.on_host(noise.keys) else CHUNK
     uniform = None
     for step in range(first, limit):
-        if looks and step and step % CHUNK == 0:
+        if looks and step and step % between_looks == 0:
             running = stepper.running(carry)
             if running is not None and not running.any():
                 break
@@ -60,6 +66,23 @@ def step_loop(
             uniform = uniforms[:, (step - first) % _NOISE_BLOCK]
         carry = stepper(carry, uniform, record)
     return cast(StateT, carry.state)
+
+
+def decides_fast(task: Task, network: Policy, batch: Batch, requested: str) -> bool:
+    """Whether `fast_loop` may stand in for the step loop. `requested` is the `rollout` setting."""
+    return (
+        requested == "auto"
+        and isinstance(task, FastDecisions)
+        and not overridden_after(task, "fast_decisions", _DECISION_METHODS)
+        and task.decides_fast(network, batch.instances)
+    )
+
+
+def fast_loop(
+    task: Task, policy: Encoded, batch: Batch, sample: bool, record: Recorder | None = None
+) -> object:
+    state, noise = first_state(task, batch), batch.noise if sample else None
+    return cast(FastDecisions, task).fast_decisions(policy, batch.instances, state, noise, record)
 
 
 def step_limits(task: Task, batch: Batch) -> tuple[int, Tensor | None]:
@@ -106,10 +129,14 @@ def choose_path(
         return "step"
     if skipped := overridden_after(task, shortcut, replaced):
         obstacle = f"would skip {type(task).__name__}'s own {' and '.join(skipped)}"
+    elif isinstance(task, NumberedTries):
+        obstacle = "does not number its tries"
     elif policy is None:
         return path
     elif takes(policy, "memory") or takes(policy, "edges"):
         obstacle = "carries no memory or edges"
+    elif encodes(policy):
+        obstacle = "encodes no instance"
     elif fast.bypasses_forward(policy):
         obstacle = "would not run this network's forward"
     else:
@@ -141,6 +168,10 @@ def to_logits(policy: Policy) -> Policy:
 def rollout(context: Context, batch: Batch) -> Any:
     """The answers of the policy in `context` to `batch`, by the step loop or by a faster path."""
     task = context.task
+    if decides_fast(task, context.policy, batch, context.rollout):
+        paths.say_once(f"Rollout: kernel, {'sampled' if context.sample else 'greedy'}")
+        encoded = Encoded.of(context.policy, description_for(task, context.policy, batch))
+        return task.answers(batch.instances, fast_loop(task, encoded, batch, context.sample))
     path = choose_path(context, batch.instances, context.sample)
     paths.say_once(f"Rollout: {path}, {'sampled' if context.sample else 'greedy'}")
     if path != "step":

@@ -1,18 +1,23 @@
 """Sampled rollouts of the step loop, kept for learning."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from typing import cast
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn.functional import pad
 
 from openlm.core.batch import Batch
+from openlm.core.encoding import Encoded
 from openlm.core.network import Output, Policy, as_sampled, scoring_samples, takes
-from openlm.core.observation import Observation
+from openlm.core.observation import Measured, Observation
 from openlm.core.task import Task
 from openlm.core.trees import map_tensors
-from openlm.rollout.loop import step_loop
+from openlm.rollout.loop import decides_fast, fast_loop, step_loop
+from openlm.rollout.step import Recorder
+from openlm.rollout.tries import description_for
 
 _BARRED = -1e30  # the logit of an operator that is not available
 
@@ -31,11 +36,46 @@ class Trajectory:
     reward_index: Tensor  # int64 [steps, rows]: the reward that a step earns; -1 if it did not run
     rewards: Tensor  # float [rows, rewards]
     scores: Tensor  # float [rows]
+    state: object = None  # in which the rollouts ended
+    description: object = None  # of the instances, if the network encodes one
+    # The encoding that the choices were made with, until an evaluation has taken its gradient.
+    _unused: list[tuple[Encoded, list[int]]] = field(default_factory=list, init=False, repr=False)
 
     @classmethod
     @torch.no_grad()
-    def sample(cls, task: Task, policy: Policy, batch: Batch) -> "Trajectory":
-        """Run `policy` on the instances of `batch`, sampling, and record every step of `task`."""
+    def sample(
+        cls, task: Task, policy: Policy, batch: Batch, rollout: str = "auto"
+    ) -> "Trajectory":
+        """Run `policy` on the instances of `batch`, sampling, and record every step of `task`.
+
+        `rollout` is the setting of that name.
+        """
+        description = description_for(task, policy, batch)
+        if description is None:
+            with as_sampled(policy):
+                return cls.recorded(task, batch, partial(step_loop, task, policy, batch, True))
+        with scoring_samples(policy), torch.enable_grad():
+            encoded = Encoded.of(policy, description)
+        loop = fast_loop if decides_fast(task, policy, batch, rollout) else step_loop
+        with as_sampled(policy):
+            found = cls.recorded(
+                task, batch, partial(loop, task, encoded, batch, True), description
+            )
+        found._unused.append((encoded, _versions(policy)))
+        return found
+
+    @classmethod
+    def recorded(
+        cls,
+        task: Task,
+        batch: Batch,
+        play: Callable[[Recorder], object],
+        description: object = None,
+    ) -> "Trajectory":
+        """The steps of `task` on `batch` that `play` reports, with the instances' `description`.
+
+        `play` calls its argument at each step, and returns the final state.
+        """
         observations = []
         operators = []
         ran = []
@@ -48,8 +88,7 @@ class Trajectory:
             operators.append(operator)
             ran.append(everyone if running is None else running.clone())
 
-        with as_sampled(policy):
-            state = step_loop(task, policy, batch, sample=True, record=record)
+        state = play(record)
         if not observations:  # a step that counts for nothing still gives the loss a gradient
             record(
                 task.observe(batch.instances, state), torch.zeros_like(batch.noise.keys), ~everyone
@@ -65,6 +104,8 @@ class Trajectory:
             index,
             rewards,
             task.rollout_score(batch.instances, state),
+            state,
+            description,
         )
 
     @property
@@ -98,9 +139,27 @@ class Trajectory:
         with scoring_samples(policy):
             return self._evaluate(policy)
 
+    def _encoded(self, policy: Policy) -> Encoded:
+        if self._unused:
+            encoded, versions = self._unused.pop()
+            if encoded.network is policy and versions == _versions(policy):
+                return encoded
+        return Encoded.of(policy, self.description)
+
     def _evaluate(self, policy: Policy) -> Output:
         shape = self.operators.shape
-        if not (takes(policy, "memory") or takes(policy, "edges")):
+        is_stepwise = takes(policy, "memory") or takes(policy, "edges")
+        if self.description is not None:
+            policy = self._encoded(policy)
+        if isinstance(policy, Encoded) and not is_stepwise:
+            # With the steps of a row side by side, so are all the states of an instance.
+            by_row = map_tensors(
+                lambda *each: torch.stack(each, 1).flatten(0, 1), *self.observations
+            )
+            logits, _, values = by_row.evaluate(policy)
+            logits = logits.unflatten(0, shape[::-1]).transpose(0, 1)
+            return Output(logits, None, None if values is None else values.view(shape[::-1]).T)
+        if not is_stepwise:
             logits, _, values = self.joined.evaluate(policy)
             return Output(
                 logits.unflatten(0, shape), None, None if values is None else values.view(shape)
@@ -117,14 +176,28 @@ class Trajectory:
 
     def log_probabilities(self, logits: Tensor) -> Tensor:
         """[steps, rows]: the log-probability under `logits` of each operator that was chosen."""
-        return logits.log_softmax(-1).gather(2, self.operators[..., None])[..., 0]
+        operators = self.operators[..., None]
+        if logits.stride(0) >= logits.stride(1):
+            return logits.log_softmax(-1).gather(2, operators)[..., 0]
+        # They lie in memory by rows, and turning them would take longer than the rest.
+        by_row = logits.transpose(0, 1).log_softmax(-1)
+        return by_row.gather(2, operators.transpose(0, 1))[..., 0].T
+
+    def entropy(self, log_probabilities: Tensor) -> Tensor:
+        """The mean entropy of a step, estimated from the `log_probabilities` of sampled choices."""
+        return -(log_probabilities.detach() * self.ran).sum() / self.ran.sum().clamp(min=1)
+
+
+def _versions(network: Policy) -> list[int]:
+    """They change whenever a weight is written to."""
+    return [weight._version for weight in cast(nn.Module, network).parameters()]
 
 
 @dataclass(frozen=True)
-class WeightedTrajectory:
+class WeightedTrajectory(Measured):
     trajectory: Trajectory
     weights: Tensor  # float [steps, rows]
 
-    def loss(self, policy: Policy) -> Tensor:
-        logits = self.trajectory.evaluate(policy).logits
-        return -(self.weights * self.trajectory.log_probabilities(logits)).sum()
+    def figures(self, policy: Policy) -> dict[str, Tensor]:
+        chosen = self.trajectory.log_probabilities(self.trajectory.evaluate(policy).logits)
+        return {"loss": -(self.weights * chosen).sum(), "entropy": self.trajectory.entropy(chosen)}

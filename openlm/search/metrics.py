@@ -41,6 +41,7 @@ class MeanUnsatisfied(Mean):
 
     higher_is_better = False
     bounds = (0, None)
+    counts_every_try = True
 
     def measure(self, verdicts: Verdicts) -> Tensor:
         return verdicts.violated

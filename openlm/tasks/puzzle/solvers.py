@@ -126,14 +126,14 @@ class ManhattanBeam(AnyBeam):
         super().check(task)
         _check_puzzle(task, self, list(TILES))
 
-    def ranking(self, context: Context[Puzzle]) -> Ranking:
+    def ranking(self, context: Context[Puzzle], batch: Batch) -> Ranking:
         from openlm.tasks.puzzle import estimate  # Numba is slow to import
 
         rules = cast(Tiles, context.task.rules)
         tables = estimate.tables_of(rules)
 
         def rank(
-            instances: object, state: object, memory: Memory, merit: Tensor
+            instances: object, state: object, memory: Memory, merit: Tensor, owner: Tensor
         ) -> tuple[Tensor, Memory]:
             assert isinstance(state, State)
             positions = state.positions.cpu().contiguous().numpy()
