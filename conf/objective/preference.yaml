@@ -1,0 +1,3 @@
+_target_: openlm.learn.preference.Preference
+tries: 16
+sharpness: 0.05

@@ -1,0 +1,3 @@
+_target_: openlm.learn.self_imitation.SelfImitation
+tries: 32
+width: null
