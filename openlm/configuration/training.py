@@ -36,7 +36,10 @@ def build_training(job: Job) -> Training:
     task, network = start.task_and_network(job, task, chosen, resume_from)
     objective = job.build(Objective, "objective")
     if resume_from is None:
+        chosen_before = dict(settings["objective"])
         task = fit_limits(job, task, objective)
+        if settings["objective"] != chosen_before:
+            objective = job.build(Objective, "objective")
     data = job.build(InstanceDataModule, "data", task=task, seed=settings["seed"])
     job.run.tracking = job.build(Tracking, "logger")
     module = OpenLM(
@@ -51,13 +54,12 @@ def build_training(job: Job) -> Training:
         solver=_solver(job, task),
     )
     trainer_arguments = _trainer_arguments(settings)
-    has_schedule = module.optimizer_settings.schedule != "constant"
     options = LoopOptions(
         show_progress=trainer_arguments.pop("enable_progress_bar"),
         trainer_arguments=trainer_arguments,
         ckpt_every=settings["ckpt_every"],
         target=_target(settings, task),
-        needs_an_end=has_schedule or bool(settings["data"].get("curriculum")),
+        needs_an_end=bool(settings["data"].get("curriculum")),
         resume_from=resume_from,
         resumed_step=start.step_of(resume_from),
         is_fine_tuning=settings["init_from"] is not None or "init_from" in job.given,

@@ -68,6 +68,18 @@ def announce_stop() -> None:
         agreed_signal()
 
 
+def of_first_rank(value: float) -> float:
+    """All ranks must call it, as they do `agreed_signal`."""
+    side = _side_group()
+    if side is None:
+        return value
+    shared = torch.tensor(value, dtype=torch.float64)
+    with stop.interruptible(False):
+        stop_together()
+        distributed.broadcast(shared, 0, side.group)
+    return float(shared)
+
+
 def sum_over_ranks(values: Tensor) -> None:
     """Replace `values` by their sum over all ranks. A lone process keeps its own."""
     if _is_distributed():

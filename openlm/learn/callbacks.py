@@ -69,11 +69,11 @@ class Curves(AfterEachStep):
         self._bar.advance(self._row)
         rows = len(batch.numbers if isinstance(batch, LazyBatch) else cast(Batch, batch).noise.keys)
         self._instances += rows * trainer.accumulate_grad_batches * trainer.world_size
-        due = self._step % internals.logging_interval(trainer) == 0
-        if not due and self._step != trainer.max_steps:
+        if not internals.is_logged(trainer, self._step):
             return
         figures = {f"train/{name}": float(_detached(value)) for name, value in outputs.items()}
         figures["train/loss"] *= trainer.accumulate_grad_batches  # Lightning had divided it
+        figures["train/gradient_norm"] = float(vars(trainer.lightning_module)["gradient_norm"])
         figures["train/lr"] = trainer.optimizers[0].param_groups[0]["lr"]
         figures["train/instances_per_second"] = self._instances / (clock.now() - self._t0)
         self._log(trainer, figures)

@@ -45,8 +45,9 @@ def callbacks_of(trainer: Trainer, kind: type[CallbackT]) -> list[CallbackT]:
     return [one for one in vars(trainer)["callbacks"] if isinstance(one, kind)]
 
 
-def logging_interval(trainer: Trainer) -> int:
-    return int(vars(trainer)["log_every_n_steps"])
+def is_logged(trainer: Trainer, step: int) -> bool:
+    """Whether the curves get a point once this step is done."""
+    return step % vars(trainer)["log_every_n_steps"] == 0 or step == trainer.max_steps
 
 
 def validates_after(trainer: Trainer, step: int) -> bool:

@@ -1,12 +1,15 @@
 """The OpenLM LightningModule."""
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 import torch
 from lightning import LightningModule
+from lightning.pytorch.callbacks import Timer
 from lightning.pytorch.core.optimizer import LightningOptimizer
 from lightning.pytorch.utilities.types import OptimizerLRSchedulerConfig
 from torch import Tensor
@@ -14,6 +17,7 @@ from torch import Tensor
 from openlm.core import ranks, stop
 from openlm.core.batch import Batch, Context
 from openlm.core.building import Settings, locate
+from openlm.core.encoding import check_pairing
 from openlm.core.errors import InputError
 from openlm.core.keys import digest
 from openlm.core.network import Network, Output
@@ -61,6 +65,7 @@ class OpenLM(LightningModule):
         super().__init__()
         self.policy = network
         self.context = Context(task, network, sample, rollout)
+        check_pairing(task, network)
         if objective is not None:
             objective.check(task)
             with torch.random.fork_rng(devices=[]):
@@ -134,14 +139,23 @@ class OpenLM(LightningModule):
     def configure_optimizers(self) -> OptimizerLRSchedulerConfig:
         has_effect = not self._required_objective().sets_weights
         settings = self.optimizer_settings
-        steps = self.trainer.max_steps
         adamw = settings.build(self.parameters())
         schedule = torch.optim.lr_scheduler.LambdaLR(
-            adamw, lambda n: settings.lr_factor(n, steps) if has_effect else 0.0
+            adamw, lambda n: settings.lr_factor(self._share_done(n + 0.5)) if has_effect else 0.0
         )
         return {"optimizer": adamw, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
 
+    def _share_done(self, steps: float) -> float:
+        """Of `trainer.max_steps`, or without a limit on steps, of the time. All ranks agree."""
+        timers = internals.callbacks_of(self.trainer, Timer)
+        if self.trainer.max_steps >= 0 or not timers:
+            return min(1.0, steps / max(1, self.trainer.max_steps))
+        spent = timers[0].time_elapsed()
+        limit = spent + (timers[0].time_remaining() or 0.0)
+        return ranks.of_first_rank(min(1.0, spent / limit) if limit > 0 else 1.0)
+
     def on_train_start(self) -> None:
+        self.gradient_norm = torch.full((), math.nan, device=self.device)
         self._step = torch.zeros((), dtype=torch.int64, device=self.device)
         self._progress = torch.zeros((), dtype=torch.float32, device=self.device)
         self.context = replace(self.context, step=self._step, progress=self._progress)
@@ -149,9 +163,8 @@ class OpenLM(LightningModule):
 
     def on_train_batch_start(self, batch: object, batch_idx: int) -> None:
         step = self.global_step
-        steps = self.trainer.max_steps
         self._step.fill_(step)
-        self._progress.fill_(step / steps if steps > 0 else 0.0)
+        self._progress.fill_(self._share_done(step))
         self._batch_number = batch_idx
         self.seed_step()
         self._replaying = self._replay is not None and self._replay.accepts(batch)
@@ -213,10 +226,20 @@ class OpenLM(LightningModule):
         self.clip()  # in mixed precision, Lightning's own refuses a fused optimiser
 
     def clip(self) -> None:
-        if limit := self.trainer.gradient_clip_val:
-            by_value = self.trainer.gradient_clip_algorithm == "value"
-            clip = torch.nn.utils.clip_grad_value_ if by_value else torch.nn.utils.clip_grad_norm_
-            clip(self.parameters(), limit)
+        """It also notes the norm before clipping, for the steps that a curve shows."""
+        limit = self.trainer.gradient_clip_val
+        is_shown = self._replay is not None or internals.is_logged(
+            self.trainer, self.global_step + 1
+        )
+        if not (limit or is_shown) or self._required_objective().sets_weights:
+            return
+        weights = [weight for weight in self.parameters() if weight.grad is not None]
+        norm = torch.nn.utils.get_total_norm([cast(Tensor, weight.grad) for weight in weights])
+        self.gradient_norm.copy_(norm)
+        if limit and self.trainer.gradient_clip_algorithm == "value":
+            torch.nn.utils.clip_grad_value_(weights, limit)
+        elif limit:
+            torch.nn.utils.clip_grads_with_norm_(weights, limit, norm)
 
     def on_train_end(self) -> None:
         self._replay, self._replaying = None, False  # Lightning is about to move the weights

@@ -13,6 +13,7 @@ from openlm.core.settings import Setting, check_settings
 from openlm.core.usage import TRAINING
 
 _WARM_UP = 0.2  # the share of a cycle in which the rate rises
+_QUICK_WARM_UP = 0.02  # the same for a linear schedule, whose rate falls in the second half
 _DECAY = 1e-3  # the share of the rate at which an exponential schedule ends
 
 
@@ -29,8 +30,9 @@ class OptimizerSettings:
     schedule: Annotated[
         str,
         Setting(
-            "one_cycle peaks at lr, and exponential falls to a thousandth of it.",
-            choices=("constant", "one_cycle", "exponential"),
+            "one_cycle peaks at lr, linear soon rises to it and then falls to 0, and exponential "
+            "falls to a thousandth of it. With trainer.max_steps=-1 it follows trainer.max_time.",
+            choices=("constant", "one_cycle", "linear", "exponential"),
             used_only_when=(TRAINING,),
         ),
     ] = "constant"
@@ -38,12 +40,14 @@ class OptimizerSettings:
     def __post_init__(self) -> None:
         check_settings(self, "optimizer")
 
-    def lr_factor(self, step: int, steps: int) -> float:
+    def lr_factor(self, done: float) -> float:
+        """The share of `lr` that is used when this share of the training is `done`."""
         if self.schedule == "constant":
             return 1.0
-        done = min(1.0, (step + 0.5) / max(1, steps))
         if self.schedule == "exponential":
             return float(_DECAY**done)
+        if self.schedule == "linear":
+            return min(done / _QUICK_WARM_UP, 1.0, 2 * (1 - done))
         if done < _WARM_UP:
             return done / _WARM_UP
         return (1 + math.cos(math.pi * (done - _WARM_UP) / (1 - _WARM_UP))) / 2

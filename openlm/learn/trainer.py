@@ -18,7 +18,7 @@ from openlm.runs import devices
 def make_trainer(
     arguments: Settings, callbacks: list[Callback], needs_an_end: bool, root: Path | None
 ) -> Trainer:
-    """`needs_an_end` says that something, such as a schedule, depends on the number of steps."""
+    """`needs_an_end` says that something, such as a curriculum, depends on the number of steps."""
     internals.quieten()
     _check(arguments, needs_an_end)
     plugins: list[CheckpointIO | ClusterEnvironment] = [AtomicCheckpointIO()]
