@@ -6,6 +6,7 @@ window: 5
 see_constraint: true
 see_position: false
 mask_window: false
+raw: false
 
 teacher: reachable
 stop_at_violation: false

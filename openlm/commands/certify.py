@@ -24,6 +24,8 @@ def main(args: Namespace) -> int:
         raise InputError(f"a policy for task={trained.task.name} cannot be decided: only OpenXOR's")
     if takes(trained.network, "memory"):
         raise InputError("this policy cannot be decided: its network has a memory")
+    if trained.task.raw:
+        raise InputError("this policy cannot be decided: it sees the whole instance")
     if skipped := overridden_after(trained.task, "certify", STEP_METHODS):
         raise InputError(f"this policy cannot be decided: its task has its own {skipped[0]}")
     if args.output is not None:

@@ -13,7 +13,9 @@ from typing import cast
 from openlm.configuration.composer import compose, keys_of_file, options
 from openlm.configuration.job import Job
 from openlm.configuration.recipe import RESUMED_TRAINER_KEYS
+from openlm.core.abilities import Description
 from openlm.core.building import Settings, target_of
+from openlm.core.encoding import encodes
 from openlm.core.network import Network
 from openlm.core.objective import Objective
 from openlm.core.problem import with_fields
@@ -22,6 +24,7 @@ from openlm.core.task import Task
 from openlm.learn.cmaes import CMAES
 from openlm.learn.es import Evolution
 from openlm.learn.ppo import PPO
+from openlm.learn.preference import Preference
 from openlm.learn.reinforce import PolicyGradient
 from openlm.networks.mlp import MLP
 from openlm.runs import ckpt, finding
@@ -31,7 +34,7 @@ from openlm.search import SearchTask
 log = logging.getLogger(__name__)
 
 _GROUPS = ("task", "model", "objective", "optimizer", "data")
-# A policy gradient keeps every step, and PPO also makes them in the slow step loop.
+# A policy gradient keeps every step, and some also make them in the slow step loop.
 _FLIPS_FOR_REINFORCE, _FLIPS_FOR_PPO, _LENGTH_FOR_GRADIENTS = 400, 200, 50
 
 
@@ -40,18 +43,9 @@ def settle_recipe(job: Job, resume_from: Path | None) -> None:
     picked = {group: x for group, x in job.choices.items() if x in options(group)}
     experiment = picked.pop("experiment", None)
     usual = compose("train", picked)
-    for_network = f"{picked.get('task')}_mlp"
-    if (
-        for_network in options("experiment")
-        and experiment in (None, "optuna")
-        and _is_no_table(job, picked["task"], resume_from)
-    ):
-        log.info(
-            "task=%s trains a table, so for your policy the rest is experiment=%s",
-            picked["task"],
-            for_network,
-        )
-        experiment = for_network
+    is_open = experiment in (None, "optuna")
+    if is_open and (suited := _experiment_for_policy(job, picked.get("task"), resume_from)):
+        experiment = suited
         source = compose("train", {**picked, "experiment": experiment})
         typed = job.users_keys - picked.keys()
         _take(job, usual, source, [*typed, *job.given])
@@ -69,6 +63,22 @@ def settle_recipe(job: Job, resume_from: Path | None) -> None:
         _take(job, usual, _settings_of_run(job, resume_from), [*typed, *job.given])
         if taken := [key for key, x in flatten(job.settings).items() if before.get(key) != x]:
             log.info("These settings are the run's: %s", ", ".join(taken))
+
+
+def _experiment_for_policy(job: Job, task: str | None, resume_from: Path | None) -> str | None:
+    """The recipe for a policy of another kind than the one that the task's preset trains."""
+    if task and f"{task}_mlp" in options("experiment") and _is_no_table(job, task, resume_from):
+        name, preset = f"{task}_mlp", "a table"
+    elif f"{task}_encoder" in options("experiment") and _has_encoder(job):
+        name, preset = f"{task}_encoder", "on the state"
+    else:
+        return None
+    log.info("task=%s trains %s, so for your policy the rest is experiment=%s", task, preset, name)
+    return name
+
+
+def _has_encoder(job: Job) -> bool:
+    return encodes(job.given.get("model") or target_of(Network, job.settings, "model", MLP)[0])
 
 
 def _is_no_table(job: Job, task: str, resume_from: Path | None) -> bool:
@@ -149,7 +159,7 @@ def _take(job: Job, usual: Settings, source: Settings, typed: Collection[str]) -
 
 
 def fit_limits(job: Job, task: Task, objective: Objective) -> Task:
-    """The task for a new run to train on. `job` gets any changes to its data."""
+    """The task for a new run to train on. `job` gets any changes to its other settings."""
     typed = set(job.overridden_keys)
     changes: Settings = {"data.curriculum": None} if "data.length" in typed else {}
     # The presets of the graph tasks let a search grow with its instance, which suits evolution.
@@ -158,11 +168,19 @@ def fit_limits(job: Job, task: Task, objective: Objective) -> Task:
     if grows and isinstance(objective, PolicyGradient):
         changes |= {
             "task.train_flips": _FLIPS_FOR_PPO
-            if isinstance(objective, PPO)
+            if isinstance(objective, PPO | Preference)
             else _FLIPS_FOR_REINFORCE,
             "data.curriculum": None,
             "data.length": _LENGTH_FOR_GRADIENTS,
         }
+    is_blind = isinstance(task, Description) and task.has_description  # PPO's critic, that is
+    if (
+        is_blind
+        and isinstance(objective, PPO)
+        and objective.tries == 1
+        and "objective" not in job.given
+    ):
+        changes |= {"objective.tries": 16, "objective.gae_lambda": 1.0}
     for key in sorted(changes.keys() - typed):
         (group, name), value = key.split("."), changes[key]
         if job.settings[group].get(name, value) != value:

@@ -26,7 +26,7 @@ class OpenXORSolver(Solver):
 
 def logits_function(context: Context) -> Policy:
     """For a solver that asks the policy about states out of their order."""
-    if takes(context.policy, "memory"):
+    if takes(context.policy, "memory") or takes(context.policy, "encoding"):
         raise InputError("this solver cannot follow a network's memory: use solver=policy")
     if skipped := overridden_after(context.task, "fast_rollout", STEP_METHODS):
         raise InputError(f"this solver would skip the task's own {skipped[0]}: use solver=policy")

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from openlm.core.abilities import (
+    Description,
     FastPredictions,
     FastRollout,
     FileFormat,
@@ -22,9 +23,10 @@ from openlm.core.abilities import (
 from openlm.core.errors import InputError, check_choice, check_int, check_number
 from openlm.core.network import Policy, takes
 from openlm.core.noise import Noise
-from openlm.core.observation import Episodes, Examples, Observation
+from openlm.core.observation import Episodes, Examples, LossTerm, Observation
 from openlm.core.overrides import STEP_METHODS, overridden_after
 from openlm.core.problem import Line, Record
+from openlm.core.sequences import Tokens
 from openlm.core.settings import Setting, check_settings
 from openlm.core.task import Task
 from openlm.core.usage import NETWORK_RUNS, TEACHING
@@ -36,6 +38,7 @@ from openlm.tasks.openxor import files, generator, prompt, prover, replies, teac
 from openlm.tasks.openxor.grading import Submission, as_answers
 from openlm.tasks.openxor.instances import MAX_LENGTH, MAX_WORD_BITS, Answers, Instances
 from openlm.tasks.openxor.observation import Observer
+from openlm.tasks.openxor.raw import feature_count, features_after, teacher_forcing, tokens_of
 from openlm.tasks.openxor.scan import scan_rollout
 from openlm.tasks.openxor.timeline import Preview, Timeline
 from openlm.tasks.openxor.transitions import apply_operator
@@ -73,6 +76,7 @@ class OpenXOR(
     OwnBeam,
     Proof,
     Prompts[Instances],
+    Description[Instances],
 ):
     window: Annotated[
         int,
@@ -129,6 +133,15 @@ class OpenXOR(
     stop_at_violation: Annotated[
         bool, Setting("Scores a rollout as if it ended at its first violated checkpoint.")
     ] = False
+    raw: Annotated[
+        bool,
+        Setting(
+            "For a network that encodes: it sees the whole instance and its last operator, and "
+            "nothing else. It is taught the one solution of backtracking.",
+            used_only_when=(NETWORK_RUNS,),
+            shapes_policy=True,
+        ),
+    ] = False
 
     name = "openxor"
     formats, file_suffixes = BUILT_IN[name].formats, BUILT_IN[name].suffixes
@@ -146,16 +159,27 @@ class OpenXOR(
 
     @property
     def observer(self) -> Observer:
-        return Observer(**{field: getattr(self, field) for field in self.policy_fields})
+        return Observer(**{x: getattr(self, x) for x in self.policy_fields if x != "raw"})
 
     @property
     def network_shape(self) -> tuple[int, int]:
-        return self.observer.feature_count, 2
+        return feature_count(self.word_bits) if self.raw else self.observer.feature_count, 2
+
+    @property
+    def has_description(self) -> bool:
+        return self.raw
+
+    @property
+    def encoded_size(self) -> int:
+        return 64
+
+    def describe(self, instances: Instances) -> Tokens:
+        return tokens_of(instances)
 
     @property
     def headline_target(self) -> float | None:
-        """With wider words, validation is slow and few runs become exact, so there is none."""
-        return 1.0 if self.word_bits == 1 else None
+        """With wider words or `raw`, validation is slow and few runs become exact."""
+        return 1.0 if self.word_bits == 1 and not self.raw else None
 
     def check_size(self, length: int, density: float, prefix: str) -> None:
         check_int(f"{prefix}length", length, 1, MAX_LENGTH)
@@ -176,6 +200,10 @@ class OpenXOR(
         return State(accumulator, 0, ops, timeline, Preview(self.observer, timeline))
 
     def observe(self, instances: Instances, state: State) -> Observation:
+        if self.raw:  # before the first step, the last row of `ops` is still all NOP
+            return Observation(
+                features_after(state.ops[state.position - 1].view(-1), self.word_bits)
+            )
         if state.preview is not None:
             return Observation(state.preview.features(int(state.position), state.accumulator))
         position = cast(torch.Tensor, state.position)  # as `start` makes it without a preview
@@ -197,12 +225,16 @@ class OpenXOR(
     def verify(self, instances: Instances, answers: Answers) -> verifier.Verdicts:
         return verifier.verify(instances, answers, self.stop_at_violation)
 
-    def demonstrate(self, instances: Instances) -> Examples:
-        if overridden_after(self, "demonstrate", ["observe"]):
+    def demonstrate(self, instances: Instances) -> LossTerm:
+        if overridden_after(
+            self, "demonstrate", ["observe", "describe"] if self.raw else ["observe"]
+        ):
             raise InputError(
                 f"OpenXOR's teachers would skip {type(self).__name__}'s own observe: define "
                 "demonstrate too, or use objective=reinforce"
             )
+        if self.raw:
+            return teacher_forcing(instances)
         return _TEACHERS[self.teacher](self.observer, instances)
 
     def reward(self, instances: Instances, state: State) -> Tensor:
@@ -225,9 +257,10 @@ class OpenXOR(
 
     def rollout_path(self, requested: str, instances: Instances, sample: bool) -> str:
         check_choice("rollout", requested, ("auto", "step", "scan"))
-        if requested == "scan" and self.word_bits > 1:
-            raise InputError("rollout=scan needs task.word_bits=1: use rollout=auto or step")
-        if requested == "step" or self.word_bits > 1:
+        if requested == "scan" and (self.word_bits > 1 or self.raw):
+            need = "task.raw=false" if self.raw else "task.word_bits=1"
+            raise InputError(f"rollout=scan needs {need}: use rollout=auto or step")
+        if requested == "step" or self.word_bits > 1 or self.raw:
             return "step"
         if self.observer.tabulable:
             return "table and scan"
@@ -285,7 +318,7 @@ class OpenXOR(
         return draw_rollout(instances, answers.ops)
 
     def certify(self, policy: Policy, device: torch.device) -> bool | None:
-        if prover.obstacle(self.observer) or takes(policy, "memory"):
+        if prover.obstacle(self.observer) or takes(policy, "memory") or self.raw:
             return None
         if overridden_after(self, "certify", STEP_METHODS):  # the proof is about OpenXOR's steps
             return None
