@@ -3,7 +3,8 @@
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar, Protocol, Self
+from decimal import Decimal
+from typing import TYPE_CHECKING, ClassVar, NamedTuple, Protocol, Self
 
 from openlm.core.budget import Budget, Cost
 from openlm.core.problem import Line, Problem, ProblemT, Record, with_fields
@@ -11,6 +12,7 @@ from openlm.core.problem import Line, Problem, ProblemT, Record, with_fields
 if TYPE_CHECKING:
     from openlm.core.result import Result
     from openlm.core.solver import Solver
+    from openlm.files.sources import Source
 
 
 @dataclass(frozen=True)
@@ -78,9 +80,9 @@ class Anytime(Problem, ABC):
         """The best of the tries at the `record` in this `result`."""
         raise NotImplementedError
 
-    @abstractmethod
     def with_training_effort(self, seconds: float) -> Self:
         """The task whose training searches get steps or work for very roughly these `seconds`."""
+        raise NotImplementedError
 
     def record_to_tune_on(self, record: Record, budget: Budget, runner: Runner) -> Record:
         """The `record`, with any open field settled by the `runner` within the `budget`."""
@@ -112,6 +114,33 @@ class Competition(ABC):
     def cost_line(self, record: Record, cost: Cost) -> str | None:
         """What is printed of a better cost as soon as it is found."""
         return None
+
+
+class Judgement(NamedTuple):
+    fault: str | None  # why an answer is no solution
+    cost: Cost | None
+
+
+class AnswerFiles:
+    """A problem whose field keeps answers in files: for `-o`, `--start` and `openlm verify`."""
+
+    def read_answer(self, source: "Source") -> Line:
+        """From such a file, or from a line that `openlm solve` has printed."""
+        raise NotImplementedError
+
+    def answer_text(self, line: Line) -> str:
+        raise NotImplementedError
+
+    def judge(self, record: Record, answer: object) -> Judgement:
+        raise NotImplementedError
+
+    def starting_from(self, record: Record, answer: object) -> Record:
+        """The record, for `answers_within` to begin at this answer."""
+        raise NotImplementedError
+
+
+def as_cost(number: int | float) -> Cost:
+    return number if isinstance(number, int) else Decimal(repr(number))
 
 
 def cost_as_text(cost: Cost) -> str:

@@ -31,6 +31,12 @@ class Budget:
         """True once the time is up, or a stop has been requested."""
         return self.seconds_left <= 0 or bool(stop.requested())
 
+    def share_spent(self, steps: int) -> float:
+        """From 0 to 1, by the time or by these `steps`, whichever is further on."""
+        spent = ((clock.now() - self.started, self.seconds), (steps, self.steps))
+        shares = (min(1.0, x / limit) if limit else 1.0 for x, limit in spent if limit is not None)
+        return max(shares, default=0.0)
+
     def renewed(self) -> "Budget":
         """The same budget, counted from now."""
         return replace(self, started=clock.now())

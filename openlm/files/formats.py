@@ -20,6 +20,8 @@ WCNF = "weighted MaxSAT (WCNF)"
 OPB = "a pseudo-Boolean program (.opb or .wbo)"
 MPS = "an MPS file"
 LP = "an LP file"
+TSP = "a travelling salesman problem (.tsp)"
+VRP = "a vehicle routing problem (.vrp)"
 CSV = "a CSV table"
 EDGE_LIST = "an edge list"  # any two or three words to a line fit this, so it is only a guess
 GUESSED = (EDGE_LIST, GSET)  # these have no keyword, so a file's suffix may know better
@@ -74,6 +76,8 @@ def _by_content(head: str, whole: bool) -> str | None:
     for pattern, name in _PROGRAMS.items():
         if re.match(f"({pattern})$", statements, re.IGNORECASE | re.MULTILINE):
             return name
+    if routes := _of_routes("\n".join(lines[:_ENOUGH_LINES]).upper()):
+        return routes
     if lines and re.match(r"#\s*vartype\s*=", lines[0]):
         return "a QUBO or an Ising model of dimod"
     if lines and re.match(r"\*\s*#variable=", lines[0]):
@@ -97,6 +101,15 @@ def _by_content(head: str, whole: bool) -> str | None:
         return EDGE_LIST
     plain = [line for line in lines if line[0] not in "#%"]
     return _of_table((plain or [line for line in lines if line[1:2].isalnum()])[:_ENOUGH_LINES])
+
+
+def _of_routes(head: str) -> str | None:
+    """By content alone, since some collections give a tour the suffix .vrp."""
+    if re.search(r"(?m)^CUST NO\.\s+XCOORD", head):  # Solomon's format
+        return VRP
+    if not re.search(r"(?m)^(EDGE_WEIGHT_TYPE\s*:|(NODE_COORD|EDGE_WEIGHT)_SECTION\b)", head):
+        return None
+    return VRP if re.search(r"(?m)^(TYPE\s*:.*VRP|CAPACITY|DEMAND_SECTION)", head) else TSP
 
 
 def _of_table(lines: list[str]) -> str | None:

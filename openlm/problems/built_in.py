@@ -21,6 +21,7 @@ BUILT_IN = {
         without_torch="openlm.problems.programs.problem.ProgramProblem",
     ),
     "coloring": BuiltIn(graph_formats(formats.COL), (".col",), ("colors",)),
+    "cvrp": BuiltIn((formats.VRP,), (".vrp",)),
     "maxcut": BuiltIn(graph_formats(formats.GSET), (), ("repeats", "ignore_loops")),
     "maxsat": BuiltIn(
         (formats.WCNF, formats.CNF),
@@ -36,6 +37,7 @@ BUILT_IN = {
         without_torch="openlm.problems.sat.problem.Satisfiability",
     ),
     "shortest_path": BuiltIn(graph_formats(formats.GR), (".gr",), ("source",)),
+    "tsp": BuiltIn((formats.TSP,), (".tsp",)),
 }
 WITH_VARIANTS = "puzzle"  # its files have no format, and only its `Variants` can tell them
 

@@ -40,7 +40,7 @@ def tasks_for(
     """The built-in tasks that fit. Those that have the `wanted_fields` and can read it win."""
     if told_format is None:
         present = {source.format for source in given.sources}
-        found = {name for source in given.sources for name in _readers(source)}
+        found = {name for source in given.sources for name in readers_of(source)}
     else:
         present, found = {told_format}, _owners(told_format)
     if present == {formats.CSV} and wanted_fields:
@@ -70,7 +70,7 @@ def _owners(kind: str | None) -> set[str]:
     return {name for name, read in _FORMATS.items() if read[0] == kind}
 
 
-def _readers(source: Source) -> set[str]:
+def readers_of(source: Source) -> set[str]:
     by_name = {name for name in _FORMATS if has_suffix(source, BUILT_IN[name].suffixes)}
     if source.format == formats.GSET and source.plain_name.endswith(".wcnf"):
         return by_name  # an empty clause and then unit ones look the same

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import cast
 
 from openlm.core.abilities import FileFormat
+from openlm.core.anytime import AnswerFiles
 from openlm.core.errors import InputError
 from openlm.core.overrides import is_overridden
 from openlm.core.problem import Problem, Record
@@ -47,6 +48,18 @@ def adopted(task: Problem, given: object) -> Iterator[Record]:
         raise InputError("there are no instances")
     for number, data in enumerate(map(task.adopt, objects)):
         yield Record(str(number), getattr(data, "size", 1), data)
+
+
+def starting_from(task: Problem, records: Iterable[Record], start: object) -> list[Record]:
+    """The one record, to be solved from `start`, which is an answer or the path of one."""
+    if not isinstance(task, AnswerFiles):
+        raise InputError(f"task={task.name} takes no start")
+    if isinstance(start, str | Path):
+        with Input(start) as given:
+            start = task.read_answer(given.only())
+    if len(listed := list(records)) != 1:
+        raise InputError(f"a start is for one instance, and there are {len(listed)}")
+    return [task.starting_from(listed[0], start)]
 
 
 def records_of(
@@ -133,7 +146,7 @@ class Records(Iterator[Record]):
         """Whether a file of a folder or an archive is to be read."""
         task = self._reader
         if has_suffix(source, task.file_suffixes):
-            return True
+            return not (task.formats == (formats.VRP,) and source.format == formats.TSP)
         is_told = isinstance(task, GraphSettings) and bool(task.format or task.columns)
         return (is_told or source.format in task.formats) and not is_companion(source, is_told)
 

@@ -1,0 +1,1 @@
+"""Routing problems without torch: their instances, their files, and an exact check."""
