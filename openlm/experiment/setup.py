@@ -54,8 +54,11 @@ class Setup:
     bundled: Path | None = None
 
     def evaluation(self, scored: bool = True) -> Evaluation:
-        context = Context(self.task, self.network, self.sample, self.rollout)
-        return Evaluation(context, self.solver, self.device, scored)
+        return Evaluation(self.context, self.solver, self.device, scored)
+
+    @property
+    def context(self) -> Context:
+        return Context(self.task, self.network, self.sample, self.rollout)
 
     def results(self, evaluation: Evaluation, instances: InstanceSet) -> Iterator[Result]:
         """Solve a set in batches, each of instances that get the same policy."""
@@ -68,7 +71,7 @@ class Setup:
         for path, numbers in runs:
             own = self.with_bundled(path)
             evaluation.context = replace(evaluation.context, task=own.task, network=own.network)
-            with self._precision():
+            with self.precision():
                 yield from evaluation.run(instances, numbers)
 
     def with_bundled(self, path: Path | None) -> "Setup":
@@ -79,7 +82,7 @@ class Setup:
         task = with_fields(self.task, **seen_by_policy)
         return replace(self, task=task, network=trained.network.to(self.device), bundled=path)
 
-    def _precision(self) -> torch.autocast:
+    def precision(self) -> torch.autocast:
         return torch.autocast(self.device.type, torch.bfloat16, self.bf16, cache_enabled=False)
 
     # Within a budget.
@@ -113,7 +116,7 @@ class Setup:
         noise = Noise.of(self.seed, "solve", torch.tensor([number], device=self.device))
         evaluation = replace(self, task=cast(Task, task)).evaluation(scored=False)
         evaluation.context = replace(evaluation.context, budget=prepared.budget)
-        with self._precision():
+        with self.precision():
             result = evaluation.solve_batch(Batch(prepared.encoded, noise, [record.id]))
         if isinstance(task, Anytime):
             answer = task.best_answer(record, result)

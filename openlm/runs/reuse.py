@@ -4,6 +4,7 @@ from collections.abc import Collection
 
 from torch.nn.functional import pad
 
+from openlm.core.building import class_path
 from openlm.core.errors import InputError
 from openlm.core.network import Network
 from openlm.core.problem import with_fields
@@ -15,7 +16,10 @@ def check_related(task: Task, trained: Task) -> None:
     if task.policy_family is not None and task.policy_family == trained.policy_family:
         if task.name != trained.name:
             paths.say_once(f"The policy was trained on task={trained.name}")
-    elif task.name != trained.name or task.policy_family != trained.policy_family:
+    elif task.name == trained.name and task.policy_family != trained.policy_family:
+        kinds = " and not for ".join(class_path(type(one)) for one in (trained, task))
+        raise InputError(f"the ckpt is a policy for {kinds}, though both are called {task.name}")
+    elif task.name != trained.name:
         raise InputError(f"the ckpt is a policy for task={trained.name}, not task={task.name}")
 
 

@@ -1,0 +1,5 @@
+_target_: openlm.learn.rerouting.PreferenceOnParts
+tries: 16
+sharpness: 0.05
+rounds: 100
+parts: 32

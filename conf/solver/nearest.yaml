@@ -1,0 +1,1 @@
+_target_: openlm.routing.solvers.NearestNeighbour

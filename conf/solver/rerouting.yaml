@@ -1,0 +1,2 @@
+_target_: openlm.routing.solvers.IteratedPolicy
+time_limit: 1.0
