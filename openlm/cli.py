@@ -60,13 +60,22 @@ def _parser() -> argparse.ArgumentParser:
     )
     solve.add_argument("--ckpt", help="a path, latest, best or bundled (the default)")
     solve.add_argument("--seed", type=int, help="of a search (0)")
-    solve.add_argument("--max-flips", type=int, metavar="N", help="for each search")
+    solve.add_argument(
+        "--max-flips",
+        type=int,
+        metavar="N",
+        help="for each search; for routes, the parts to repair",
+    )
     solve.add_argument(
         "--time-limit",
         type=float,
         metavar="SECONDS",
         help="60 for a CNF formula and 10 for other searches, unless --max-flips is given. "
         "A beam without --width widens until the time is up",
+    )
+    solve.add_argument("--start", type=Path, metavar="FILE", help="routes to improve, as in a .sol")
+    solve.add_argument(
+        "-o", "--output", type=Path, metavar="FILE", help="for the routes, as a .sol file"
     )
     solve.add_argument("--width", type=int, metavar="N", help="of a beam (1024)")
     solve.add_argument(
@@ -83,7 +92,7 @@ def _parser() -> argparse.ArgumentParser:
 
     tune = add(
         "tune",
-        "tune a search policy on your own instances, and keep it if it is better on held-out ones",
+        "tune a policy on your own instances, and keep it if it is better on held-out ones",
         "Exits 0 once it has written the tuned policy or the starting one, and 2 on bad input.",
     )
     tune.add_argument("file", type=Path, metavar="FOLDER", help="or an archive")
@@ -126,11 +135,11 @@ def _parser() -> argparse.ArgumentParser:
 
     verify = add(
         "verify",
-        "check answers to OpenXOR instances",
+        "check answers to OpenXOR instances, or the routes of a .vrp or .tsp file",
         "Exits 0 when all are valid, 1 when some are not, and 2 on bad input.",
     )
     verify.add_argument("instances", type=Path, metavar="INSTANCES")
-    verify.add_argument("answers", type=Path, metavar="ANSWERS")
+    verify.add_argument("answers", type=Path, metavar="ANSWERS", help="JSON lines, or a .sol file")
     verify.add_argument("--json", action="store_true", help="print a line for every instance")
 
     certify = add(
@@ -157,6 +166,9 @@ def _parser() -> argparse.ArgumentParser:
     report.add_argument("folder", type=Path, metavar="DIR")
     report.add_argument(
         "-o", "--output", type=Path, metavar="DIR", help="default: the runs' folder"
+    )
+    report.add_argument(
+        "--baseline", metavar="RUN", help="an evaluation's name, folder or solver, to give gaps to"
     )
     report.add_argument(
         "--figures", nargs="+", choices=("pdf", "svg", "png"), default=[], help="also as files"

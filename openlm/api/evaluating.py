@@ -17,7 +17,7 @@ from openlm.core.problem import Problem
 from openlm.experiment.by_table import TableRunner
 from openlm.experiment.solve import solve
 from openlm.files.sources import Input
-from openlm.problems.reading import adopted, records_of
+from openlm.problems.reading import adopted, records_of, starting_from
 from openlm.runs import finding
 
 if TYPE_CHECKING:  # `predict` loads no torch for a formula or a program within a limit
@@ -36,6 +36,7 @@ def predict(
     solver: Solver | str | None = None,
     time_limit: float | None = None,
     max_flips: int | None = None,
+    start: object = None,
     length: int | None = None,
     density: float | None = None,
     count: int | None = None,
@@ -57,9 +58,12 @@ def predict(
         task: The task to solve, if it is not the one that the policy was trained on.
         solver: A solver, or the name of one, such as "probsat". By default it is the policy, and
             for a puzzle's own starts its beam.
-        time_limit: The seconds for each instance of a search task, or for a beam. Reading,
-            setting up and compiling are not counted.
-        max_flips: The most steps of each search. Alone, it makes the result follow from the seed.
+        time_limit: The seconds for each instance of a search or routing task, or for a beam.
+            Reading, setting up and compiling are not counted.
+        max_flips: The most steps of each search, or for routes the parts to repair. Alone, it makes
+            the result follow from the seed.
+        start: The routes to improve within that limit: their lists, a line that this function has
+            returned, or a .sol file.
         length: The size of the instances to generate.
         density: Their density, in the task's own unit.
         count: Their number.
@@ -77,10 +81,13 @@ def predict(
     job = _job(
         policy, task, instances, sizes, overrides_from({"solver": solver}, settings), seed, device
     )
+    if start is not None and (budget is None or job.settings["data"]["test_path"] is None):
+        raise InputError("a start needs an instance of your own, and a time_limit or max_flips")
     job.has_budget = budget is not None
     with job.running(), opened(job) as given:
         if budget is not None:
-            return [one.line for one in _answers(job, build_runner(job, given), given, budget)]
+            answers = _answers(job, build_runner(job, given), given, budget, start)
+            return [answer.line for answer in answers]
         from openlm.configuration.evaluating import build_setup, build_test_set
         from openlm.experiment import score
 
@@ -177,7 +184,9 @@ def _job(
     return job
 
 
-def _answers(job: Job, runner: Runner, given: Input | None, budget: Budget) -> Iterator[Answer]:
+def _answers(
+    job: Job, runner: Runner, given: Input | None, budget: Budget, start: object = None
+) -> Iterator[Answer]:
     """All instances are read first, so that no time limit counts it."""
     task = runner.task
     if budget.steps is not None and not isinstance(task, Anytime):
@@ -196,4 +205,5 @@ def _answers(job: Job, runner: Runner, given: Input | None, budget: Budget) -> I
         from openlm.experiment.setup import Setup, records_in
 
         records = records_in(build_test_set(job, cast(Setup, runner), given))
-    return solve(runner, list(records), budget)
+    listed = list(records) if start is None else starting_from(task, records, start)
+    return solve(runner, listed, budget)

@@ -18,8 +18,8 @@ from openlm.configuration.composer import compose, options
 from openlm.configuration.job import Job
 from openlm.core import stop
 from openlm.core.abilities import beams_by_default
-from openlm.core.anytime import Anytime, Competition, Runner, cost_as_text
-from openlm.core.atomic import json_line
+from openlm.core.anytime import Answer, AnswerFiles, Anytime, Competition, Runner, cost_as_text
+from openlm.core.atomic import json_line, write_text
 from openlm.core.budget import MAX_FLIPS, Budget, Cost
 from openlm.core.building import Settings, build
 from openlm.core.errors import InputError, check_choice, check_int
@@ -29,7 +29,7 @@ from openlm.core.registry import is_built_in
 from openlm.experiment import picture
 from openlm.experiment.solve import solve
 from openlm.files.sources import Input
-from openlm.problems.reading import Records, open_input, records_of
+from openlm.problems.reading import Records, open_input, records_of, starting_from
 from openlm.runs import outputs
 
 if TYPE_CHECKING:
@@ -51,6 +51,9 @@ def main(args: Namespace) -> int:
         job = flags.job_of(task, args, _solver_of(args), args.device)
         if args.max_flips is not None and not issubclass(kind, Anytime):
             raise flags.not_for("max_flips", task, args.file)
+        for flag in ("start", "output"):
+            if vars(args)[flag] is not None and not issubclass(kind, AnswerFiles):
+                raise flags.not_for(flag, task, args.file)
         budget = _budget_of(args, kind)
         job.has_budget = budget is not None and issubclass(kind, Anytime)
         with job.running():
@@ -62,12 +65,11 @@ def main(args: Namespace) -> int:
                 elif budget is not None and not solver.heeds_context_budget:
                     raise flags.not_for("time_limit", task, args.file)
             records = records_of(runner.task, given, solver is None or solver.uses_policy, damaged)
-            if args.picture is not None:
-                outputs.check_named(args.picture, flags.inputs_of(args, records))
+            _check_outputs(args, records)
             if budget is None:
                 code = _answer_in_batches(cast("Setup", runner), records, args.picture)
             else:
-                code = _answer_within_budget(runner, records, budget, args.picture)
+                code = _answer_within_budget(runner, records, budget, args)
     return 2 if damaged else code
 
 
@@ -83,12 +85,22 @@ def _check_flags(args: Namespace) -> None:
     flags.check_shared_flags(args)
 
 
+def _check_outputs(args: Namespace, records: Records) -> None:
+    if (args.start or args.output) and not records.is_one_file:
+        raise InputError("--start and --output are for one instance, not for a folder")
+    for output in filter(None, (args.picture, args.output)):
+        outputs.check_named(output, [*flags.inputs_of(args, records), args.start])
+    if args.picture and args.output and args.picture.resolve() == args.output.resolve():
+        raise InputError("--picture and --output name the same file")
+
+
 def _budget_of(args: Namespace, kind: type) -> Budget | None:
     """None if the instances are to be answered with the task's own tries and limits."""
     if args.time_limit is not None or args.max_flips is not None:
         return Budget(args.time_limit, args.max_flips)
     # A user's subclass has limits of its own, so it gets no default time from its base.
-    if issubclass(kind, Anytime) and kind.default_seconds is not None and is_built_in(kind):
+    has_default = is_built_in(kind) or args.start or args.output
+    if issubclass(kind, Anytime) and kind.default_seconds is not None and has_default:
         return Budget(kind.default_seconds)
     return None
 
@@ -152,9 +164,7 @@ def _answer_in_batches(setup: "Setup", records: Records, picture_path: Path | No
     return 0 if statuses["solved"] == len(instances) else 1
 
 
-def _answer_within_budget(
-    runner: Runner, records: Records, budget: Budget, picture_path: Path | None
-) -> int:
+def _answer_within_budget(runner: Runner, records: Records, budget: Budget, args: Namespace) -> int:
     """Each answer is printed as soon as it is final, however its search was stopped."""
     # A user's subclass may write other lines than its base, so it gets plain JSON.
     task = runner.task if is_built_in(type(runner.task)) else None
@@ -166,8 +176,9 @@ def _answer_within_budget(
         elif task is not None:
             _print(b"", f"{record.id}: cost {cost_as_text(cost)}")
 
-    code = 0
-    for answer in solve(runner, records, budget, on_cost):
+    code, picture_path = 0, args.picture
+    given = records if args.start is None else starting_from(runner.task, records, args.start)
+    for answer in solve(runner, given, budget, on_cost):
         if competition is not None and (printout := competition.printout(answer)) is not None:
             _print(printout.text.encode(), printout.remarks)
             code = printout.exit_code
@@ -181,6 +192,8 @@ def _answer_within_budget(
                 remark = task.remark_on(answer)
             _print(json_line(answer.line), f"{answer.line['id']}: {remark}")
             code = max(code, int(not answer.solved))
+        if args.output is not None:
+            _write(cast(AnswerFiles, runner.task), answer, args.output)
         if picture_path is not None and answer.result is not None:
             _draw(answer.result, picture_path)
             picture_path = None
@@ -194,6 +207,15 @@ def _print(answer: bytes, remarks: str = "") -> None:
     sys.stdout.flush()
     if remarks:
         print(remarks, file=sys.stderr)
+
+
+def _write(task: AnswerFiles, answer: Answer, path: Path) -> None:
+    if not answer.solved:
+        log.warning("There is no solution to write, so %s is left as it was", path)
+    elif path.suffix.lower() in (".json", ".jsonl"):
+        write_text(path, json_line(answer.line).decode())
+    else:
+        write_text(path, task.answer_text(answer.line))
 
 
 def _draw(result: "Result", path: Path) -> None:

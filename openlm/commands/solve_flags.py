@@ -1,5 +1,6 @@
 """From the flags that `openlm solve` and `openlm tune` share to a job."""
 
+import re
 from argparse import Namespace
 from collections.abc import Mapping
 from importlib.util import find_spec
@@ -47,7 +48,9 @@ def named_task(args: Namespace) -> "type[Task] | str | None":
     name: str | None = args.task
     if name is None and args.imports and (own := _users_task_of(args)) is not None:
         return own
-    if name is None or (name in BUILT_IN and not args.imports):
+    if name in BUILT_IN and _has_module_for(name):
+        locate(name)
+    elif name is None or (name in BUILT_IN and not args.imports):
         return name
     from openlm.core.task import TASKS, Task
 
@@ -63,6 +66,14 @@ def named_task(args: Namespace) -> "type[Task] | str | None":
             raise
     locate(name)
     return TASKS.find(name)
+
+
+def _has_module_for(name: str) -> bool:
+    """Whether the user has a task of a built-in one's name. No other module of that name is run."""
+    origin = getattr(find_spec(name), "origin", None)
+    if origin is None or not origin.endswith(".py"):
+        return False
+    return bool(re.search(rf"\bname\b.*= *[\"']{name}[\"']".encode(), Path(origin).read_bytes()))
 
 
 def class_of(task: "type[Task] | str") -> type[Problem]:

@@ -19,7 +19,9 @@ from openlm.core.problem import with_default_fields
 from openlm.core.task import Task
 from openlm.experiment.setup import Setup
 from openlm.experiment.tune import Comparison, Tuned, tune
+from openlm.experiment.tune_routes import tune_routes
 from openlm.problems.reading import Records, open_input, records_of
+from openlm.routing.task import Routing
 from openlm.runs import ckpt, outputs
 from openlm.runs.console import print_line, progress_bar
 
@@ -56,7 +58,8 @@ def _tune(setup: Setup, unread: Records, args: Namespace) -> int:
         def show(note: str) -> None:
             bar.update(row, completed=min(args.time_limit, clock.now() - budget.started), note=note)
 
-        tuned = tune(setup, records, budget, show)
+        method = tune_routes if isinstance(setup.task, Routing) else tune
+        tuned = method(setup, records, budget, show)
         bar.update(row, completed=round(args.time_limit), note="seconds")
     unchecked = outputs.unused(output.with_suffix(".unchecked.ckpt"))
     if (comparison := tuned.comparison) is None:
@@ -64,9 +67,7 @@ def _tune(setup: Setup, unread: Records, args: Namespace) -> int:
         log.warning("No comparison was made. The policy so far is in %s", unchecked)
         stop.raise_if_stopped()
         return 1
-    print_line(
-        f"{tuned.generations} generations, on searches of up to {tuned.search_seconds:.2g} s."
-    )
+    print_line(tuned.work)
     print_line(_in_words(comparison))
     if comparison.is_better:
         _save(output, tuned, tuned.candidate, args)

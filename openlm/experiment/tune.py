@@ -82,8 +82,7 @@ class Comparison:
 class Tuned:
     start: Setup
     candidate: Network
-    generations: int
-    search_seconds: float  # the most that a search of the tuning was meant to take
+    work: str  # what was done, as a sentence or two
     comparison: Comparison | None  # None if a signal came first
 
 
@@ -94,11 +93,7 @@ def tune(
     on_progress: Callable[[str], None] = lambda note: None,
 ) -> Tuned:
     """Evolve the policy with CMA-ES on most of the `records`, and compare it on the others."""
-    if len(records) < FEWEST_INSTANCES:
-        raise InputError(
-            f"tuning needs at least {FEWEST_INSTANCES} instances, since some are held out to judge "
-            f"the result, and there are {len(records)}"
-        )
+    held_out = range(count_held_out(len(records)))
     seconds = max(0.0, budget.seconds_left)
     start = _policy_for_most(setup, records)
     candidate = copy.deepcopy(cast(Network, start.network)).requires_grad_()
@@ -108,9 +103,6 @@ def tune(
     on_progress("preparing")
     records = random.Random(setup.seed).sample(list(records), len(records))
     instances = _Instances(start, records, _PREPARING * seconds)
-    held_out = range(_held_out(len(records)))
-    if len(held_out) < _FEWEST_TO_SHOW:
-        log.warning("No gain can be shown with fewer than %d instances", _FEWEST_TO_SHOW + 2)
     training = range(len(held_out), len(records))
     generation_seconds = max(0.0, budget.seconds_left - _COMPARING * seconds) / _GENERATIONS
     search_seconds = generation_seconds * min(torch.get_num_threads(), _POPULATION) / _POPULATION
@@ -134,12 +126,20 @@ def tune(
     longer = replace(context, task=_with_effort(start.task, _LONGER_TO_COMPARE * effort))
     comparison = _compare(longer, cast(Network, start.network), instances, held_out, budget)
     candidate.requires_grad_(False)
-    return Tuned(start, candidate, generations, search_seconds, comparison)
+    work = f"{generations} generations, on searches of up to {search_seconds:.2g} s."
+    return Tuned(start, candidate, work, comparison)
 
 
-def _held_out(instances: int) -> int:
+def count_held_out(instances: int) -> int:
     """Half of a few instances, a quarter of many, and if at all possible, enough for the test."""
+    if instances < FEWEST_INSTANCES:
+        raise InputError(
+            f"tuning needs at least {FEWEST_INSTANCES} instances, since some are held out to judge "
+            f"the result, and there are {instances}"
+        )
     enough = _FEWEST_TO_SHOW if instances >= _FEWEST_TO_SHOW + 2 else 0
+    if not enough:
+        log.warning("No gain can be shown with fewer than %d instances", _FEWEST_TO_SHOW + 2)
     return max(enough, min(8, instances // 2), instances // 4)
 
 
