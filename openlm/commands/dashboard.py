@@ -4,9 +4,17 @@ from argparse import Namespace
 from typing import Any
 
 from openlm.core.errors import InputError, import_extra
-from openlm.runs.wandb_runs import STEP, wandb_mode
+from openlm.runs.wandb_runs import LENGTH, STEP, wandb_mode
 
-_CURVES = ("train/loss", "val/exact_accuracy", "train/instances_per_second", "train/lr")
+_CURVES = (
+    "train/loss",
+    "val/exact_accuracy",
+    "train/instances_per_second",
+    "train/lr",
+    "train/entropy",
+    "train/gradient_norm",
+)
+_BY_LENGTH = "by_length/exact_accuracy"
 _RESULTS = ("test/exact_accuracy", "test/checkpoint_accuracy", "test/target_accuracy")
 _SWEPT = ("model.hidden_dim", "data.length", "data.density")
 
@@ -18,6 +26,7 @@ def workspace(entity: str, project: str) -> Any:
     sections = {
         "Results": [panels.BarPlot(title=key, metrics=[key]) for key in _RESULTS],
         "Training": [panels.LinePlot(title=key, x=STEP, y=[key]) for key in _CURVES],
+        "Length": [panels.LinePlot(title=_BY_LENGTH, x=LENGTH, y=[_BY_LENGTH], log_x=True)],
         "Sweep": [
             panels.ScatterPlot(title=f"exact accuracy against {key}", x=panels.Config(key), y=score)
             for key in _SWEPT

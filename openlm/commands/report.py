@@ -2,6 +2,7 @@
 
 from argparse import Namespace
 
+from openlm.report.baseline import mark_baseline
 from openlm.report.files import write_report
 from openlm.report.leading import remarks
 from openlm.report.runs import load_runs
@@ -11,6 +12,8 @@ from openlm.runs.console import notices, print_line, print_table
 
 def main(args: Namespace) -> int:
     runs = load_runs(args.folder)
+    if args.baseline is not None:
+        mark_baseline(runs, args.baseline, args.folder)
     output = args.output or args.folder
     write_report(args.folder.resolve().name, runs, output, args.figures)
     for remark in remarks(runs):

@@ -42,4 +42,5 @@ class MetricScale:
             text = f"{value:.1%}"
             rounds_to_an_end = text in ("0.0%", "100.0%") and value not in (0, 1)
             return f"{100 * value:.6g}%" if rounds_to_an_end else text
-        return f"{value:,.0f}" if abs(value) >= 100 or value % 1 == 0 else f"{value:.3g}"
+        digits = 4 if abs(value) >= 1 else 3  # the costs of good routes differ in the fourth
+        return f"{value:,.0f}" if abs(value) >= 1000 or value % 1 == 0 else f"{value:.{digits}g}"

@@ -24,7 +24,7 @@ from openlm.rollout.loop import check_path, rollout
 from openlm.runs import devices
 from openlm.runs.console import print_figures, print_line
 from openlm.runs.folder import RunFolder
-from openlm.runs.wandb_runs import log_results
+from openlm.runs.wandb_runs import log_by_length, log_results
 
 log = logging.getLogger(__name__)
 
@@ -42,7 +42,7 @@ class LoopOptions:
     show_progress: bool
     ckpt_every: int
     target: float | None  # the validation score to which steps and seconds are recorded
-    needs_an_end: bool  # whether a schedule or a curriculum depends on the number of steps
+    needs_an_end: bool  # whether a curriculum depends on the number of steps
     resume_from: Path | None = None
     resumed_step: int = 0
     is_fine_tuning: bool = False  # whether the first weights are trained ones
@@ -88,7 +88,7 @@ def fit(training: Training) -> MetricValues:
     """
     run, module, trainer = training.run, training.module, training.trainer
     device = devices.describe(trainer.strategy.root_device)
-    run.begin(training.task, solver=module.solver.label, device=device, ranks=trainer.world_size)
+    run.begin(training.task, module.solver, device=device, ranks=trainer.world_size)
     weights = sum(weight.numel() for weight in module.parameters() if weight.requires_grad)
     log.info("Training %s parameters on %s", f"{weights:,}", device)
     step, resume_from = training.options.resumed_step, training.options.resume_from
@@ -108,6 +108,7 @@ def fit(training: Training) -> MetricValues:
                 save_run_picture(run.folder, training.task, examples, tracked is not None)
         if tracked is not None:
             may_send = run.may_send_picture_of(training.data.test_set, training.data.val_set)
+            log_by_length(tracked, training.task.headline, by_length)
             log_results(tracked, run.folder, figures, may_send)
     return figures
 

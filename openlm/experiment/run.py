@@ -20,6 +20,7 @@ from openlm.runs.wandb_runs import wandb_run
 if TYPE_CHECKING:
     import wandb
 
+    from openlm.core.solver import Solver
     from openlm.core.task import Task
     from openlm.evaluation.sets import InstanceSet
 
@@ -38,8 +39,8 @@ class Run:
     sweep: str | None = None  # the name of the sweep that it is part of
     begun: bool = False
 
-    def begin(self, task: "Task", **facts: object) -> None:
-        """Record the configuration, the task and the `facts` in run.json."""
+    def begin(self, task: "Task", solver: "Solver", **facts: object) -> None:
+        """Record the configuration, the task, the solver and the `facts` in run.json."""
         if self.folder is None:
             return
         if self.first_rank:
@@ -47,6 +48,7 @@ class Run:
 
             declared = {name: asdict(scale) for name, scale in scales(task).items()}
             facts |= {"task": task.name, "headline": task.headline, "scales": declared}
+            facts |= {"solver": solver.label, "makes_rollouts": solver.makes_rollouts}
             self.folder.begin(self.command, self.config, group=self.sweep, **facts)
             self.begun = True
         log.info("Run folder: %s", self.folder.path)

@@ -69,7 +69,7 @@ def score_into_folder(
     if folder is None:
         raise ValueError("this run has no folder")
     evaluation = setup.evaluation()
-    run.begin(setup.task, solver=setup.solver.label, device=devices.describe(setup.device))
+    run.begin(setup.task, setup.solver, device=devices.describe(setup.device))
     with run.in_wandb() as tracked:
         _write_answers(
             folder,

@@ -86,4 +86,10 @@ def legend(figure: Figure, lines: Mapping[str, Any]) -> None:
         columns = max(1, int(figure.get_figwidth() * 15) // (max(map(len, lines)) + 8))
         figure.set_figheight(figure.get_figheight() + 0.19 * -(-len(lines) // columns))
         place: dict[str, Any] = {"loc": "outside lower center", "ncols": columns}
-        figure.legend(lines.values(), lines.keys(), fontsize=8, frameon=False, **place)
+        figure.legend(
+            lines.values(),
+            [name or "the others" for name in lines],
+            fontsize=8,
+            frameon=False,
+            **place,
+        )

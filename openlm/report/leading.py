@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from openlm.report import baseline
 from openlm.report.runs import SECONDS_TO_TARGET, SOLVED, STEPS_TO_TARGET, Run, Value, group
 
 
@@ -53,7 +54,7 @@ def led_by_what_differs(runs: list[Run]) -> list[Run]:
 def remarks(runs: list[Run]) -> list[str]:
     """Sentences on what is the same in all of a task's runs, and so has no plot."""
     tasks = by_task(runs)
-    return [
+    return baseline.remarks(runs) + [
         f"{task}: {remark}" if len(tasks) > 1 else remark
         for task, own in tasks.items()
         for remark in _remarks_on_one_task(own)

@@ -7,6 +7,7 @@ from itertools import combinations, islice
 import numpy as np
 
 from openlm.core.scale import MetricScale
+from openlm.report.against_time import quality_against_time
 from openlm.report.drawing import (
     Plot,
     axis_label,
@@ -32,6 +33,7 @@ def plots(runs: list[Run]) -> Iterator[Plot]:
     scale = next((run.scale for run in runs if run.scales), runs[0].scale)
     keys = distinguishing_keys(runs)
     scored = [run for run in runs if run.figure in run.metrics]
+    yield from quality_against_time(runs)
     for number, figure in enumerate(telling_figures(runs)):
         groups = complete_groups([run.by(figure) for run in scored])
         if measured := [run for own in groups for run in own]:

@@ -24,6 +24,7 @@ T = TypeVar("T")
 K = TypeVar("K", bound=Hashable)
 
 SOLVED = "test/solved_rate"
+SECONDS = "test/seconds_per_instance"
 TEST_LENGTH = "data.test_length"
 STEPS_TO_TARGET, SECONDS_TO_TARGET = "train/steps_to_target", "train/seconds_to_target"
 _TO_TARGET = {
@@ -58,6 +59,7 @@ class Run:
     test_set: str | None = None  # its fingerprint
     outcomes: dict[str, NDArray[np.float64]] = field(default_factory=dict)
     scored_by: str | None = None  # a key of `metrics`, in place of the headline's
+    is_baseline: bool = False
 
     def by(self, key: str) -> "Run":
         """This run, with another of its figures as its `score`."""
@@ -209,6 +211,8 @@ def _settings(config: Settings, record: dict[str, Any]) -> dict[str, Value]:
     elif "model" not in config and config.get("ckpt_path") is None:  # no network ran
         for key in ("ckpt_path", "decoding", *keys_of_policy(str(settings.get("task")))):
             settings.pop(key, None)
+    if not record.get("makes_rollouts", record.get("solver") != "beam"):
+        settings.pop("decoding", None)
     if settings.get("solver.model") == settings.get("solver"):  # a language model's label
         settings.pop("solver.model", None)
     if settings.get("data.test_seed") == settings.get("seed"):
@@ -236,7 +240,7 @@ def _varying(runs: list[Run]) -> set[str]:
     return {key for key in values if len(values[key]) > 1}
 
 
-def group(runs: Iterable[Run], by: Callable[[Run], K]) -> dict[K, list[Run]]:
+def group(runs: Iterable[T], by: Callable[[T], K]) -> dict[K, list[T]]:
     groups = defaultdict(list)
     for run in runs:
         groups[by(run)].append(run)

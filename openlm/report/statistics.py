@@ -1,7 +1,7 @@
 """Means with 95% intervals over seeds, and paired comparisons of solvers."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 from statistics import fmean
@@ -11,7 +11,7 @@ from scipy import stats
 
 from openlm.report.runs import Run, group, swept_keys
 
-_MOST_PAIRED = 12  # runs on one test set
+_MOST_PAIRED = 4  # runs on one test set
 
 
 @dataclass(frozen=True)
@@ -78,27 +78,28 @@ class Pair:
 
 
 def pairs(runs: list[Run]) -> Iterator[Pair]:
-    """Every two evaluations of the very same instances that differ in more than their seed."""
+    """Evaluations of the same instances that differ in more than their seed.
+
+    Of a few, every two are paired. Of more, each is paired with the best.
+    """
     keys = distinguishing_keys(runs)
-    usable = (run for run in runs if run.test_set and "headline" in run.outcomes)
-    sets = group(
-        usable,
-        lambda run: (
-            run.test_set,
-            run.problem,
-            run.headline,
-            len(run.outcomes["headline"]),
-            run.settings.get("seed"),
-        ),
-    )
-    for own in sets.values():
-        many = len(own) > _MOST_PAIRED  # then each is compared with the first alone
-        for first, second in ((own[0], run) for run in own[1:]) if many else combinations(own, 2):
+    usable = filter(question_of, runs)
+    for own in group(usable, lambda run: (question_of(run), run.settings.get("seed"))).values():
+        best = max(own, key=lambda run: run.scale.merit(run.score))
+        chosen = [(best, run) for run in own] if len(own) > _MOST_PAIRED else combinations(own, 2)
+        for first, second in chosen:
             if first.describe(keys) != second.describe(keys):
-                yield _pair(first, second)
+                yield pair_of(first, second)
 
 
-def _pair(first: Run, second: Run) -> Pair:
+def question_of(run: Run) -> Hashable:
+    """Equal for evaluations of the very same instances, and None for any other run."""
+    if not run.test_set or "headline" not in run.outcomes:
+        return None
+    return run.test_set, run.problem, run.headline, len(run.outcomes["headline"])
+
+
+def pair_of(first: Run, second: Run) -> Pair:
     """An instance without a figure was not solved, which is a loss to any that has one."""
     figures = first.outcomes["headline"], second.outcomes["headline"]
     gaps = figures[0] - figures[1]
@@ -111,6 +112,7 @@ def _pair(first: Run, second: Run) -> Pair:
                 for x, y in zip((first, second), shares, strict=True)
             ]
         lead = shares[0] - shares[1]
+    gaps[abs(gaps) <= 1e-12 * abs(figures[1])] = 0  # the same lengths, summed in another order
     better = np.where(lead == 0, -gaps if first.scale.higher_is_better is False else gaps, lead)
     known = gaps[np.isfinite(gaps)].tolist()
     difference = Estimate.of(known) if known and not lead.any() else None

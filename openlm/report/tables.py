@@ -2,12 +2,14 @@
 
 import csv
 import io
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from openlm.core.scale import MetricScale
+from openlm.report.baseline import gaps
 from openlm.report.leading import by_task, differ, has_failures, led_by_what_differs
-from openlm.report.runs import SECONDS_TO_TARGET, SOLVED, STEPS_TO_TARGET, Run, swept_keys
+from openlm.report.runs import SECONDS, SECONDS_TO_TARGET, SOLVED, STEPS_TO_TARGET, Run, swept_keys
 from openlm.report.statistics import Estimate, distinguishing_keys, pairs, summaries
 
 
@@ -20,11 +22,12 @@ class Table:
 
 def tables(runs: list[Run]) -> list[Table]:
     led = led_by_what_differs(runs)
-    return [table for table in (_runs(led), _over_seeds(led), _paired(runs)) if table.rows]
+    compared = _against_baseline(runs) or _paired(runs)
+    return [table for table in (_runs(led), _over_seeds(led), compared) if table.rows]
 
 
 def _is_shown(run: Run, key: str) -> bool:
-    if key in (f"test/{run.headline}", STEPS_TO_TARGET, SECONDS_TO_TARGET):
+    if key in (f"test/{run.headline}", STEPS_TO_TARGET, SECONDS_TO_TARGET, SECONDS):
         return True
     is_notable = run.by(key).scale.is_share or "median" in key or "errors" in key
     return key.startswith("test/") and is_notable
@@ -92,6 +95,36 @@ def _over_seeds(runs: list[Run]) -> Table:
     )
 
 
+def _against_baseline(runs: list[Run]) -> Table | None:
+    if not (found := list(gaps(runs))):
+        return None
+    baseline, seconds = found[0].pair.second, MetricScale("seconds")
+
+    def shown(scale: MetricScale, *values: float) -> str:
+        return " to ".join(f"{x:+.2%}" if scale.is_share else f"{x:+.4g}" for x in values)
+
+    header = ["run", "solver", baseline.scale.label, "gap", "95% interval", "seconds per instance"]
+    rows = [
+        [
+            (run := gap.pair.first).name,
+            str(run.settings.get("solver", "")),
+            run.scale.format(run.score),
+            shown(gap.scale, gap.estimate.mean) if gap.estimate else "n/a",
+            shown(gap.scale, *gap.estimate.interval)
+            if gap.estimate and gap.estimate.margin is not None
+            else "n/a",
+            seconds.format(run.metrics.get(SECONDS)),
+            f"{gap.pair.wins:,}",
+            f"{gap.pair.losses:,}",
+            f"{gap.pair.p_value:.2g}",
+        ]
+        for gap in sorted(found, key=lambda x: x.estimate.mean if x.estimate else math.inf)
+    ]
+    count = len(baseline.outcomes["headline"])
+    title = f"Against {baseline.name}, on its {count:,} instances. A gap above 0 is worse"
+    return Table(title, [*header, "better", "worse", "sign test p"], rows)
+
+
 def _paired(runs: list[Run]) -> Table:
     header = [
         "first",
@@ -132,10 +165,12 @@ def results_csv(runs: list[Run]) -> str:
         return ours(f"report/{name}") if name in labels else name
 
     rows = []
+    gap_of = {x.pair.first.name: x.estimate.mean for x in gaps(runs) if x.estimate}
     for run in runs:
         facts = {"run": run.name, "status": run.status, **run.metrics, "note": run.note}
+        facts |= {"gap": gap_of.get(run.name)} if gap_of else {}
         rows.append({ours(name): value for name, value in facts.items()} | run.settings)
-    figures = [ours(name) for run in runs for name in run.metrics]
+    figures = [ours(name) for run in runs for name in ["gap"] * bool(gap_of) + list(run.metrics)]
     return _csv(
         [ours("run"), ours("status"), *swept_keys(runs), *figures, ours("note"), *labels], rows
     )

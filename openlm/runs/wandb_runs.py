@@ -22,6 +22,7 @@ log = logging.getLogger(__name__)
 Mode = Literal["online", "offline", "disabled"]
 
 STEP = "trainer/global_step"  # the name that Lightning's WandbLogger gives the step
+LENGTH = "by_length/length"
 _PRIVATE: dict[str, Any] = {
     "host": "",
     "disable_git": True,
@@ -121,6 +122,14 @@ def _has_key(base_url: str) -> bool:
     except AuthenticationError as error:
         raise InputError(f"W&B's key cannot be used: {error}") from None
     return found is not None
+
+
+def log_by_length(run: "Run", headline: str, scores: Mapping[int, float | None]) -> None:
+    """A curve whose x axis is the test length."""
+    run.define_metric(f"by_length/{headline}", step_metric=LENGTH)
+    for length in sorted(scores):
+        if scores[length] is not None:
+            run.log({LENGTH: length, f"by_length/{headline}": scores[length]})
 
 
 def log_results(
