@@ -12,10 +12,13 @@ from openlm.evaluation.splits import Splits
 from openlm.files.graph_settings import GraphSettings
 from openlm.learn.optimizer import OptimizerSettings
 from openlm.networks.additive import Additive
+from openlm.networks.attention import Attention
 from openlm.networks.message_passing import MessagePassing
 from openlm.networks.mlp import MLP
 from openlm.networks.residual import Residual
 from openlm.networks.terms import Terms
+from openlm.networks.transformer import Transformer
+from openlm.routing.task import Routing
 from openlm.runs.tracking import Tracking
 from openlm.search import SearchTask
 
@@ -56,6 +59,9 @@ def _sections() -> Iterator[tuple[str, str, type, set[str]]]:
     yield "model=additive", "model.", Additive, set()
     yield "model=residual", "model.", Residual, set()
     yield "model=terms", "model.", Terms, set()
+    yield "model=attention", "model.", Attention, set()
+    yield "model=transformer", "model.", Transformer, set()
+    yield "task=tsp, cvrp", "task.", Routing, set()
     yield "Every task on the search engine", "task.", SearchTask, set()
     yield "Every task on graphs", "task.", GraphSettings, set()
     for group in ("task", "objective", "solver"):
@@ -65,7 +71,9 @@ def _sections() -> Iterator[tuple[str, str, type, set[str]]]:
             if isinstance(kind, type):
                 names.setdefault(kind, []).append(name)
         for kind, own in names.items():
-            bases = (base for base in (SearchTask, GraphSettings) if issubclass(kind, base))
+            bases = (
+                base for base in (SearchTask, GraphSettings, Routing) if issubclass(kind, base)
+            )
             inherited = {name for base in bases for name in declarations(base)}
             yield f"{group}={', '.join(own)}", f"{group}.", kind, inherited
 

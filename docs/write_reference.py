@@ -16,7 +16,14 @@ from openlm.kernels import named_features
 from openlm.problems.nogoods import NogoodProblem
 from openlm.search import SearchTask
 
-_MODULES = ("openlm", "openlm.tasks", "openlm.search", "openlm.rollout", "openlm.operators")
+_MODULES = (
+    "openlm",
+    "openlm.tasks",
+    "openlm.search",
+    "openlm.rollout",
+    "openlm.beam",
+    "openlm.operators",
+)
 _PARTS_OF_A_TASK = (
     openlm.Task,
     defaults.Batching,
@@ -24,6 +31,8 @@ _PARTS_OF_A_TASK = (
     defaults.Scoring,
     Problem,
     abilities.Teacher,
+    abilities.Description,
+    abilities.NumberedTries,
     abilities.FileFormat,
     abilities.FastRollout,
     abilities.Picture,
@@ -76,7 +85,7 @@ def _members_of_a_task() -> Iterator[str]:
     yield "## The members of a task"
     yield (
         "[Adding a task](tasks.md) is the guide. The first five classes make up `openlm.Task`, "
-        "a task may inherit the next six, and the last three make up `SearchTask`."
+        "a task may inherit the next eight, and the last three make up `SearchTask`."
     )
     for kind in _PARTS_OF_A_TASK:
         yield f"### {kind.__name__}"

@@ -87,6 +87,8 @@ def _checked_text(source: Source) -> str:
             sections[section] += line.split()
         else:
             sections[section].append(f"0 {line}" if section in ("node_coord", "demand") else line)
+    if not (keys or sections):
+        raise InputError("it holds no instance")
     lines = [f"{key.upper()} : {value}" for key, value in keys.items()]
     for name in sections.keys() - _WITHOUT_BEARING:
         if name == "depot" and not all(re.fullmatch(r"-?\d{1,9}", x) for x in sections[name]):
