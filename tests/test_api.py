@@ -225,7 +225,7 @@ def test_everything_public_explains_its_arguments():
         doc = inspect.getdoc(value) or ""
         if isinstance(value, type):
             has_settings = issubclass(value, api.Task) or value is api.InputError
-            arguments = [one.name for one in fields(value)] if is_dataclass(value) else []
+            arguments = [x.name for x in fields(value) if x.init] if is_dataclass(value) else []
             arguments = [] if has_settings else arguments or getattr(value, "_fields", [])
             doc = "" if doc.startswith(f"{value.__name__}(") else doc
         else:

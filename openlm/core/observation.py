@@ -88,6 +88,7 @@ class Measured(ABC):
         """The "loss", and the mean "entropy" of the choices that it is about."""
 
     def loss(self, policy: Policy) -> Tensor:
+        """The loss of `policy` alone."""
         return self.figures(policy)["loss"]
 
 

@@ -27,7 +27,8 @@ class Trajectory:
     """Sampled rollouts, step by step: the `observations`, and the `operators` chosen on them.
 
     `reward_index` says which of a row's `rewards` each step earns, and `scores` are
-    those of `Task.rollout_score`.
+    those of `Task.rollout_score`. The rollouts ended in `state`, and `description` is that of the
+    instances, if the network encodes one.
     Finished rows go on being observed, so that every shape is [steps, rows, ...].
     """
 
@@ -36,8 +37,8 @@ class Trajectory:
     reward_index: Tensor  # int64 [steps, rows]: the reward that a step earns; -1 if it did not run
     rewards: Tensor  # float [rows, rewards]
     scores: Tensor  # float [rows]
-    state: object = None  # in which the rollouts ended
-    description: object = None  # of the instances, if the network encodes one
+    state: object = None
+    description: object = None
     # The encoding that the choices were made with, until an evaluation has taken its gradient.
     _unused: list[tuple[Encoded, list[int]]] = field(default_factory=list, init=False, repr=False)
 
