@@ -64,7 +64,8 @@ def test_a_grid_gives_eight_folders_and_eight_wandb_runs_in_one_group(tmp_path):
 def test_wandb_gets_everything_that_the_dashboard_shows_and_no_secret(tmp_path):
     secret = {"MY_KEY": "sk-do-not-store"}
     notes = ["+note=${oc.env:MY_KEY}", "+copy=${note}"]
-    python(tmp_path, TRAIN, *SMALL, *notes, "hydra.run.dir=run", env=secret).ok()
+    curve = ["data.curve_lengths=[128]", "data.curve_size=4"]
+    python(tmp_path, TRAIN, *SMALL, *curve, *notes, "hydra.run.dir=run", env=secret).ok()
     summary, records = offline_run(tmp_path / "run")
     assert summary["exit_code"] == 0
     assert summary["history_keys"]["train/loss"]["count"] == 2
@@ -82,7 +83,7 @@ def test_wandb_gets_everything_that_the_dashboard_shows_and_no_secret(tmp_path):
                     config if type(key).__name__ == "Config" else logged
                 )
                 checked += 1
-    assert checked == 18
+    assert checked == 24
 
     stored = [path for path in (tmp_path / "run").rglob("*") if path.is_file()]
     assert not [path for path in stored if b"sk-do-not-store" in path.read_bytes()]
