@@ -9,6 +9,7 @@ import pytest
 import torch
 import torchmetrics
 from memory import Recall, Recurrent
+from orienteering import Orienteering, Scout
 from sorting import Sorting
 from sudoku import Sudoku
 from tour import Tour, TourLength
@@ -27,6 +28,7 @@ def test_the_examples_pass_the_check():
     api.check_task(Tour(), 6)
     api.check_task(Recall(), 3, network=Recurrent(1, 2))
     api.check_task(Sudoku(), 20)
+    api.check_task(Orienteering(), 6, network=Scout(1, 1))
 
 
 def test_the_documented_commands_run_from_outside(tmp_path):
@@ -76,6 +78,15 @@ def test_a_cost_is_minimised_kept_and_plotted(openlm):
     assert best["validation_score"] == pytest.approx(least)
     assert "best.ckpt" in openlm("evaluate", *mine, "ckpt_path=best").ok().err
     assert "length of the tour" in openlm("report", "outputs").ok().out
+
+
+def test_an_encoder_from_outside_learns_to_collect_more(openlm):
+    mine = [*MINE, "task=orienteering", "data.test_size=64", "data.val_size=2"]
+    for steps in (0, 30):
+        openlm("train", *mine, f"trainer.max_steps={steps}", f"hydra.run.dir={steps}").ok()
+    before, after = (read_json(f"{steps}/metrics.json") for steps in (0, 30))
+    assert after["test/solved_rate"] == 1
+    assert after["test/prize"] > 1.15 * before["test/prize"]
 
 
 def test_a_solver_from_outside(openlm):

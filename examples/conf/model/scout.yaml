@@ -1,0 +1,3 @@
+_target_: orienteering.Scout
+width: 32
+blocks: 2
