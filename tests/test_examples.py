@@ -28,7 +28,7 @@ def test_the_examples_pass_the_check():
     api.check_task(Tour(), 6)
     api.check_task(Recall(), 3, network=Recurrent(1, 2))
     api.check_task(Sudoku(), 20)
-    api.check_task(Orienteering(), 6, network=Scout(1, 1))
+    api.check_task(Orienteering(), 6, network=Scout)
 
 
 def test_the_documented_commands_run_from_outside(tmp_path):

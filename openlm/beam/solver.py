@@ -173,10 +173,13 @@ class BeamSearch(AnyBeam):
 def beam_trajectory(context: Context, batch: Batch, width: int) -> Trajectory:
     """The best path that a beam of this `width` finds for each row of `batch`, to learn from.
 
-    The network in `context` guides it, as it is now, on the task's training form.
+    The network in `context` guides it, as it is now, on the task's training form. Where an instance
+    has several views, each gets a beam and a row of the result.
     """
     task, beam = context.task.for_training(), BeamSearch(width)
     beam.check(task)
+    if batch.tries == 1:
+        batch = batch.repeat(task, views_of(task))
     with as_sampled(context.policy):
         paths = beam.paths(replace(context, task=task), batch)
     description = description_for(task, context.policy, batch)

@@ -4,6 +4,7 @@ import copy
 import json
 import logging
 from dataclasses import replace
+from operator import itemgetter
 from pathlib import Path
 
 import torch
@@ -12,8 +13,9 @@ from torch import Tensor
 from openlm.core.abilities import Description, FileFormat
 from openlm.core.batch import Batch, Context
 from openlm.core.defaults import attempts_at, metrics_of
-from openlm.core.encoding import check_pairing
-from openlm.core.network import Network, build_network
+from openlm.core.encoding import Encoded, check_pairing
+from openlm.core.network import Network, Output, build_network
+from openlm.core.observation import Observation
 from openlm.core.problem import Line
 from openlm.core.registry import is_built_in
 from openlm.core.task import TASKS, Task
@@ -22,7 +24,7 @@ from openlm.evaluation.sets import GeneratedSet, InstanceSet, StoredSet
 from openlm.networks.attention import Attention, Nodes
 from openlm.networks.mlp import MLP
 from openlm.problems.reading import read_records
-from openlm.rollout import explore, rollout
+from openlm.rollout import Trajectory, explore, rollout
 from openlm.rollout.tries import description_for, first_state, ready, views_of
 from openlm.search import SearchTask
 
@@ -38,14 +40,14 @@ def check_task(
     density: float = 0.0,
     *,
     path: str | Path | None = None,
-    network: Network | None = None,
+    network: Network | type[Network] | None = None,
 ) -> None:
     """Raise an AssertionError that names the first part of the interface that `task` breaks.
 
     It is tried on a few instances generated at `length` and `density`. `path` holds a few small
     instances of different sizes, to check that padding changes nothing. A task that neither an MLP
-    nor `model=attention` can play needs a `network`. A search task is checked with two tries of at
-    most 40 steps, whatever its own limits are.
+    nor `model=attention` can play needs a `network`, or its class. A search task is checked with
+    two tries of at most 40 steps, whatever its own limits are.
     """
     task.check_size(length, density, "data.")
     _check_rebuilds(task)
@@ -54,6 +56,8 @@ def check_task(
     instances = GeneratedSet(task, 0, "test", length, density, _ROWS)
     whole = instances.batch(range(_ROWS))
     description = _checked_description(task, whole)
+    if isinstance(network, type):
+        network = build_network(network, task.network_shape, {})
     network = copy.deepcopy(network or _usual_network(task, description))
     if not any(weight.requires_grad for weight in network.parameters()):  # as a ckpt's is
         network.requires_grad_()
@@ -61,6 +65,8 @@ def check_task(
     check_pairing(task, network)
     if task.samples_operators:
         _check_steps(task, network, whole.repeat(task, views_of(task)))
+    if description is not None:
+        _check_encoder(task, network, whole.repeat(task, 2 * views_of(task)))
     _check_rows(
         task,
         network,
@@ -96,11 +102,44 @@ def _checked_description(task: Task, batch: Batch) -> object:
         "a description must be tensors with `views` rows for each instance",
     )
     _require(all(part.isfinite().all() for part in parts), "a description must be finite")
+    order = torch.arange(_ROWS).roll(1)
+    rolled = tensors(task.describe(task.select(batch.instances, order)))
+    _require(
+        all(
+            _close(one.float(), part.roll(task.views, 0).float())
+            for one, part in zip(rolled, parts, strict=True)
+        ),
+        "an instance's description must follow from it alone, with its views in adjacent rows",
+    )
     _require(
         attempts_at(task, batch.instances) % task.views == 0,
         "the tries of an instance must be a multiple of its views",
     )
     return description
+
+
+@torch.no_grad()
+def _check_encoder(task: Task, network: Network, batch: Batch) -> None:
+    """Learning scores all steps at once, and must get the logits that the choices were made by."""
+    path = Trajectory.sample(task, network, batch, "step")
+
+    def step_by_step(description: object, observations: list[Observation]) -> Tensor:
+        policy, outputs = Encoded.of(network, description), [Output(torch.empty(0))]
+        for observation in observations:
+            outputs.append(observation.evaluate(policy, outputs[-1].memory))
+        return torch.stack([output.logits for output in outputs[1:]])
+
+    logits = step_by_step(path.description, path.observations)
+    _require(
+        _close(path.evaluate(network).logits, logits),
+        "forward must treat each state by itself: it may not mix them along their dimension",
+    )
+    first = map_tensors(itemgetter(slice(views_of(task))), path.description)
+    its_steps = [map_tensors(itemgetter(slice(batch.tries)), x) for x in path.observations]
+    _require(
+        _close(step_by_step(first, its_steps), logits[:, : batch.tries]),
+        "encode and forward must treat each instance by itself",
+    )
 
 
 def _usual_network(task: Task, description: object) -> Network:
@@ -210,7 +249,9 @@ def _check_steps(task: Task, network: Network, batch: Batch) -> None:
         _require(has_rows, "an observation's state must be tensors with their rows first")
         if observation.available is not None:
             _require(
-                bool(observation.available.any(1).all()), "every row needs an available operator"
+                bool(observation.available.any(1).all()),
+                "every row needs an available operator, even once it has finished: make any one "
+                "available there, and let apply ignore it",
             )
         before = None if running is None else rewards().clone()
         operator, memory = observation.decide(policy, memory, batch.noise.uniform(1, step)[:, 0])

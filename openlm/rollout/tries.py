@@ -8,6 +8,7 @@ from openlm.core.abilities import Description, NumberedTries
 from openlm.core.batch import Batch
 from openlm.core.defaults import StateT
 from openlm.core.encoding import Encoded, check_pairing, encodes
+from openlm.core.errors import InputError
 from openlm.core.network import Policy
 from openlm.core.problem import InstancesT
 from openlm.core.task import Task
@@ -31,6 +32,11 @@ def description_for(task: Task, policy: Policy, batch: Batch) -> object:
     if not encodes(policy):
         return None
     check_pairing(task, policy)
+    if batch.tries % views_of(task):
+        raise InputError(
+            f"the {views_of(task)} views of an instance cannot share its {batch.tries} tries: "
+            "objective.tries, and the task's attempts, must be multiples of its views"
+        )
     return cast(Description, task).describe(batch.first_tries(task).instances)
 
 
