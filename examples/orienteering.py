@@ -102,9 +102,9 @@ class Orienteering(openlm.Task, Description, NumberedTries):
         """bool [rows, nodes]: the new nodes from which the depot can still be reached."""
         points = instances[..., :2]
         here = points.take_along_dim(state[:, -1:, None], 1)
-        way_home = (points - here).norm(dim=-1) + (points - points[:, :1]).norm(dim=-1)
+        via_node = (points - here).norm(dim=-1) + (points - points[:, :1]).norm(dim=-1)
         left = self.max_length - path_length(instances, state)
-        return (way_home <= left[:, None]).scatter(1, state, False)
+        return (via_node <= left[:, None]).scatter(1, state, False)
 
     def step_limit(self, instances):
         return instances.shape[1] - 1
@@ -121,6 +121,17 @@ class Orienteering(openlm.Task, Description, NumberedTries):
 
     def reward(self, instances, state):
         return self.verify(instances, self.answers(instances, state)).prize
+
+    def predictions(self, instances, answers, verdicts):
+        """Each instance's best trip, without the padding."""
+        prizes = verdicts.prize.masked_fill(~verdicts.solved, -1).view(-1, self.tries)
+        for number, best in enumerate(prizes.argmax(1).tolist()):
+            row = number * self.tries + best
+            yield {
+                "trip": [node for node in answers[row].tolist() if node],
+                "prize": verdicts.prize[row].item(),
+                "status": "solved" if verdicts.solved[row] else "wrong",
+            }
 
     def metrics(self):
         return {"prize": Prize()}
