@@ -215,7 +215,7 @@ def _write(task: AnswerFiles, answer: Answer, path: Path) -> None:
     elif path.suffix.lower() in (".json", ".jsonl"):
         write_text(path, json_line(answer.line).decode())
     else:
-        write_text(path, task.answer_text(answer.line))
+        write_text(path, task.answer_text(answer.line, path.suffix.lower()))
 
 
 def _draw(result: "Result", path: Path) -> None:

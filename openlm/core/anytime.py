@@ -128,7 +128,8 @@ class AnswerFiles:
         """From such a file, or from a line that `openlm solve` has printed."""
         raise NotImplementedError
 
-    def answer_text(self, line: Line) -> str:
+    def answer_text(self, line: Line, suffix: str) -> str:
+        """For a file whose name ends in `suffix`, in lower case."""
         raise NotImplementedError
 
     def judge(self, record: Record, answer: object) -> Judgement:

@@ -163,7 +163,8 @@ def instance_of(fields: Mapping[str, object], is_tour: bool) -> RoutingInstance:
         raise InputError(f"DIMENSION is {fields['dimension']}, but there are {len(points):,} nodes")
     _check_limits(fields, 1 if is_tour else len(points) - 1)
     depot = _depot_of(fields, len(points))
-    order = np.r_[depot, :depot, depot + 1 : len(points)]
+    first = 0 if is_tour else depot  # a tour is the same wherever it begins
+    order = np.r_[first, :first, first + 1 : len(points)]
     rounding = _rounding_of(fields, points)
     if not is_tour:
         demands, capacity = _loads_of(fields, len(points), depot)
@@ -176,7 +177,7 @@ def instance_of(fields: Mapping[str, object], is_tour: bool) -> RoutingInstance:
 def _check_limits(fields: Mapping[str, object], most_routes: int) -> None:
     vehicles = _numbers(fields.get("vehicles", most_routes), "VEHICLES must be a number")
     if vehicles.ndim or vehicles < most_routes:
-        raise _unsolved("a limit on the vehicles", "VEHICLES")
+        raise _unsolved("a limit on the vehicles", "VEHICLES: without that line, any are used")
     if most_routes == 1 and vehicles > 1 and "capacity" not in fields:
         raise _unsolved("several salesmen", "VEHICLES")
     if _numbers(fields.get("service_time", 0), "SERVICE_TIME must be numbers").any():

@@ -24,15 +24,17 @@ class RoutingProblem(Problem, FileFormat, AnswerFiles):
         if not isinstance(value, Mapping):
             raise InputError(
                 f"task={self.name} takes a file, or a dictionary as vrplib.read_instance gives it, "
-                f"not a {type(value).__name__}"
+                f'such as {{"node_coord": points, ...}}, not a {type(value).__name__}'
             )
         return files.instance_of(value, self.is_tour)
 
     def read_answer(self, source: Source) -> Line:
         return solutions.read_solution(source)
 
-    def answer_text(self, line: Line) -> str:
-        return solutions.solution_text(solutions.routes_in(line), line["cost"])
+    def answer_text(self, line: Line, suffix: str) -> str:
+        is_tsplib = self.is_tour and suffix == ".tour"
+        write = solutions.tour_text if is_tsplib else solutions.solution_text
+        return write(solutions.routes_in(line), line["cost"])
 
     def judge(self, record: Record, answer: object) -> Judgement:
         routes = solutions.routes_in(answer)

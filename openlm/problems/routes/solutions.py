@@ -1,4 +1,4 @@
-"""Answers as text: VRPLIB's .sol files, and the JSON line that `openlm solve` prints."""
+"""Answers as text: VRPLIB's .sol files, TSPLIB's tours, and the line that `solve` prints."""
 
 import json
 import re
@@ -16,6 +16,8 @@ def read_solution(source: Source) -> Line:
     from vrplib.parse import parse_solution
 
     text = source.text().strip()
+    if section := re.search(r"(?im)^[ \t]*TOUR_SECTION[ \t:]*", text):
+        return {"routes": [_customers_of_tour(text[section.end() :], source.name)]}
     try:
         if text.startswith("{"):
             return dict(json.loads(text))
@@ -28,6 +30,17 @@ def read_solution(source: Source) -> Line:
     return dict(solution)
 
 
+def _customers_of_tour(section: str, name: str) -> list[int]:
+    """TSPLIB counts nodes from 1, and a tour may begin at any."""
+    words = section.upper().split()
+    while words and words[-1] in ("-1", "EOF"):
+        words.pop()
+    if not words or set(words) != {str(node + 1) for node in range(len(words))}:
+        raise InputError(f"the TOUR_SECTION of {name} must have each node from 1 on once, then -1")
+    first = words.index("1")
+    return [int(word) - 1 for word in words[first + 1 :] + words[:first]]
+
+
 def routes_in(answer: object) -> list[list[int]]:
     """Of a line of predictions, or of the lists of customers themselves."""
     routes = answer.get("routes") if isinstance(answer, Mapping) else answer
@@ -38,6 +51,12 @@ def routes_in(answer: object) -> list[list[int]]:
     ):
         raise InputError("an answer must have routes, each a list of the numbers of its customers")
     return [list(map(int, route)) for route in routes]
+
+
+def tour_text(routes: Routes, cost: object) -> str:
+    nodes = [1, *(customer + 1 for customer in routes[0])]
+    head = [f"COMMENT : Length {cost}", "TYPE : TOUR", f"DIMENSION : {len(nodes)}", "TOUR_SECTION"]
+    return "\n".join([*head, *map(str, nodes), "-1", "EOF\n"])
 
 
 def solution_text(routes: Routes, cost: object) -> str:
