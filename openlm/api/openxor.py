@@ -105,7 +105,7 @@ def _check(instances: Instances) -> None:
     if not isinstance(instances, Instances):
         kind = type(instances).__name__
         raise InputError(
-            f"the instances must come from generate or read_instances, not be a {kind}"
+            f"the instances must be OpenXOR's, from generate or read_instances, not a {kind}"
         )
     if not len(instances) or {instances.bits.dtype, instances.values.dtype} != {torch.uint8}:
         raise InputError("the instances must be at least one, with bits and values in uint8")

@@ -41,12 +41,14 @@ def answers_within(
     """The policy is iterated. Any other solver makes one attempt, within the same budget."""
     prepared = runner.prepare(task, record, budget)
     instances, start = cast(Instances, prepared.encoded), getattr(record.data, "start", None)
-    obstacle = task.obstacle_to_parts if type(runner.solver) is PolicySolver else "is the policy's"
-    if obstacle and start is not None:
+    is_policy, obstacle = type(runner.solver) is PolicySolver, task.obstacle_to_parts
+    if start is not None and not is_policy:
+        raise InputError("only the policy takes a start: leave out the solver, or the start")
+    if start is not None and obstacle:
         raise InputError(f"a start is improved part by part, which {obstacle}")
-    if obstacle and type(runner.solver) is PolicySolver:
+    if is_policy and obstacle:
         say_once(f"Improving part by part {obstacle}, so one pass is made", logging.WARNING)
-    if obstacle:
+    if obstacle or not is_policy:
         yield runner.attempt(task, prepared)
         return
 
@@ -60,9 +62,8 @@ def answers_within(
         result = Result(task, batch, visits, task.verify(instances, visits), [note], 0.0)
         return task.best_answer(record, result)
 
-    if (customer := instance.oversized_customer) is not None:
-        reason = f"the demand of customer {customer} is above the capacity"
-        yield verified(torch.zeros(1, dtype=torch.int64), {"reason": reason})
+    if instance.oversized_customer is not None:
+        yield verified(torch.zeros(1, dtype=torch.int64), {})
         return
     rerouting = Rerouting(replace(own.context, task=task), instance, key)
     answer = None

@@ -194,8 +194,10 @@ class Routing(
         costs = verdicts.cost.masked_fill(~verdicts.solved, torch.inf).view(-1, tries)
         for number, best in enumerate(costs.argmin(1).tolist()):
             row = number * tries + best
-            if (instances.demands[row] > instances.capacity[row]).any():
-                yield {"routes": None, "cost": None, "status": "unsatisfiable"}
+            demand, customer = instances.demands[row].max(0)
+            if demand > instances.capacity[row]:
+                reason = f"the demand of customer {customer} is above the capacity"
+                yield {"routes": None, "cost": None, "status": "unsatisfiable", "reason": reason}
                 continue
             cost, routes = float(verdicts.cost[row]), routes_of(answers[row].cpu().numpy())
             if not verdicts.solved[row]:
