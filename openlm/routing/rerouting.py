@@ -17,7 +17,7 @@ from openlm.rollout import rollout
 from openlm.routing.cells import cells_of, routes_through
 from openlm.routing.plan import Parts, Plan
 
-PART = 32  # nodes
+PART = 48  # nodes
 _PARTS_AT_ONCE, _CELLS_AT_ONCE = 24, 8
 _TRIES = 16  # at each part or cell
 _HOT, _COLD = 0.3, 0.03  # the temperature at the start and at the end, in units of the spacing
