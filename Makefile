@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/installed
 
-.PHONY: train test lint install reproduce bench results transfer gpu bundle
+.PHONY: train test lint install reproduce bench results routes transfer gpu bundle
 
 train: $(READY)
 	$(BIN)/python train.py model=mlp_128 $(ARGS)
@@ -31,6 +31,10 @@ results: $(READY)
 	$(BIN)/pip install --quiet -c constraints.txt -e '.[annealing]'
 	OMP_NUM_THREADS=1 $(BIN)/python -m benchmarks.results $(ARGS)
 
+# Routing beside its peers. ARGS="--data FOLDER --rl4co-python PYTHON" adds the files and RL4CO.
+routes: $(READY)
+	OMP_NUM_THREADS=1 $(BIN)/python -m benchmarks.routes $(ARGS)
+
 transfer: $(READY)
 	$(BIN)/python -m benchmarks.results --only transfer $(ARGS)
 
@@ -56,6 +60,8 @@ bundle: $(READY)
 	$(call bundled,tiles15,puzzle,experiment=tiles15)
 	$(call bundled,tiles24,puzzle,experiment=tiles24)
 	$(call bundled,cube3,puzzle,experiment=cube3)
+	$(call bundled,cvrp,cvrp,experiment=cvrp_parts)
+	$(call bundled,tsp,tsp,experiment=tsp_parts)
 
 $(READY): pyproject.toml constraints.txt
 	@$(PYTHON) -c "import sys; sys.exit(0 if (3, 11) <= sys.version_info < (3, 14) else \

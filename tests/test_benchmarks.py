@@ -4,6 +4,7 @@ import itertools
 import math
 import re
 
+import numpy as np
 import pytest
 from scipy.stats import binomtest
 
@@ -11,7 +12,10 @@ import openlm as api
 from benchmarks.paper.intervals import wilson
 from benchmarks.results.program_peers import Row, with_soft_literals_only
 from benchmarks.results.study import TEST_SEED
+from benchmarks.routes import __main__ as routes
+from benchmarks.routes.guided_local_search import solve_with_or_tools
 from benchmarks.speed.harness import require
+from openlm.problems.routes.instance import ROUNDINGS, RoutingInstance
 from tests.helpers import DATA, ROOT, python
 
 FROM_CHECKOUT = {"PYTHONPATH": str(ROOT)}
@@ -80,6 +84,24 @@ def test_every_table_of_results_is_made(tmp_path):
         "the mix",
     ]
     assert results.with_name("objectives.png").exists()
+
+
+def test_the_routing_benchmark_gives_a_users_figure_and_resumes(tmp_path, monkeypatch, capsys):
+    words = ["routes", "--quick", f"--resume={tmp_path}", "--only", "training", "large"]
+    monkeypatch.setattr("sys.argv", words)
+    routes.main()
+    saved = (tmp_path / "rows.jsonl").read_text()
+    (row,) = table_of(tables_in((tmp_path / "results.md").read_text()), "300 varied")
+    (line,) = api.predict("cvrp", tmp_path / "varied-300.vrp", time_limit=0)
+    assert row["cost"] == f"{line['cost']:,}"
+    routes.main()
+    assert (tmp_path / "rows.jsonl").read_text() == saved
+
+
+def test_or_tools_routes_are_read_back_rightly():
+    points = np.array([[0.0, 0], [3, 4], [6, 8], [-3, 4]])
+    instance = RoutingInstance(points, np.array([0, 4, 6, 5]), 10, ROUNDINGS["EUC_2D"])
+    assert sorted(map(sorted, solve_with_or_tools(instance, 0.05))) == [[1, 2], [3]]
 
 
 def test_a_peer_that_takes_only_soft_literals_gets_the_same_problem():

@@ -1,0 +1,1 @@
+"""Routing beside RL4CO, PyVRP and OR-Tools."""
