@@ -85,6 +85,13 @@ def _row(work: str, fast: float, other: str, slow: float, target: int | None = N
 
 
 def training(bench: Bench, folder: Path) -> Rows:
+    yield _training_row(bench, folder, "openxor", bench.size(512, 32), TRAINING_TARGET)
+    yield _training_row(bench, folder, "cvrp", bench.size(50, 3), None)
+
+
+def _training_row(
+    bench: Bench, folder: Path, task: str, length: int, target: int | None
+) -> list[str]:
     """Under Lightning, by the run's own throughput, without the interval that warms up."""
     seconds = {}
     batch = bench.size(64, 4)
@@ -96,20 +103,20 @@ def training(bench: Bench, folder: Path) -> Rows:
             "data.curve_lengths": [],
             "data.test_size": 2,
             "val_target": None,
-            "data.test_length": 32,
+            "data.test_length": min(length, 32),
+            "data.val_size": 2,
         }
-        size: Any = {"length": bench.size(512, 32), "steps": bench.size(1000, 8)}
-        run = folder / f"train-{mode}"
+        size: Any = {"length": length, "steps": bench.size(1000, 8)}
+        run = folder / f"{task}-{mode}"
         openlm.train(
-            "openxor", batch_size=batch, device=bench.device, folder=run, settings=settings, **size
+            task, batch_size=batch, device=bench.device, folder=run, settings=settings, **size
         )
         if mode != "off" and "replay" not in read_json(run / "run.json")["paths"]:
             sys.exit(f"the training step was not replayed: see {run}")
         rates = [row.get("train/instances_per_second") for row in read_curves(run / "curves.csv")]
         seconds[mode] = batch / median(list(filter(None, rates))[1:])
-    yield _row(
-        "a training step", seconds[_fast_mode(bench)], "off", seconds["off"], TRAINING_TARGET
-    )
+    fast = seconds[_fast_mode(bench)]
+    return _row(f"a training step of {task}", fast, "off", seconds["off"], target)
 
 
 def rollouts(bench: Bench) -> Rows:
@@ -205,6 +212,17 @@ def beam(bench: Bench) -> Rows:
     yield _row(f"a cube at width {width:,}", seconds[0], cores, seconds[1])
 
 
+def routes(bench: Bench) -> Rows:
+    """The bundled policy from all starts. On a CPU its decisions run in a compiled loop."""
+    size = {"length": bench.size(100, 27), "count": bench.size(1024, 1)}
+    fast, replayed = _evaluate(bench, "replay", "cvrp", {}, **size)
+    cores = f"{torch.get_num_threads()} CPU threads"
+    for name, device in (("off", bench.device), (cores, CPU)):
+        slow, plain = _evaluate(bench, None, "cvrp", {}, device=device, **size)
+        require(abs(replayed["test/cost"] / plain["test/cost"] - 1) < 1e-3, "the cost")
+        yield _row(f"{size['count']:,} instances of {size['length']} customers", fast, name, slow)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--skip-tests", action="store_true")
@@ -227,6 +245,7 @@ def main() -> None:
         "The search": search(bench),
         "The search on binary programs": program_search(bench),
         "The beam": beam(bench),
+        "Routes": routes(bench),
     }
     note = " (emulated: these times mean nothing)" * args.emulate
     tables = (Table(title + note, HEADER, list(rows)) for title, rows in parts.items())
