@@ -15,6 +15,7 @@ from benchmarks.results import (
     puzzles,
     sat,
     transfer,
+    transformer,
 )
 from benchmarks.results.study import Study
 from benchmarks.runs import new_folder
@@ -39,6 +40,7 @@ PARTS = {
     "paths-ablation": paths.ablation,
     "paths-scale": paths.scale,
     "objectives": objectives.curves,
+    "transformer": transformer.beside_the_state,
 }
 
 
