@@ -60,6 +60,7 @@ def plots(runs: list[Run]) -> Iterator[Plot]:
 def _against_settings(runs: list[Run], with_heat_maps: bool) -> Iterator[Plot]:
     scale = next((run.scale for run in runs if run.scales), runs[0].scale)
     keys = distinguishing_keys(runs) or swept_keys(runs)  # the seed, if nothing else varies
+    keys = [key for key in keys if not _comes_with_its_group(runs, key, keys)]
     for key in keys:
         own = [run for run in runs if key in run.settings]
         has_own_plot = key == TEST_LENGTH and runs[0].figure == f"test/{runs[0].headline}"
@@ -67,6 +68,13 @@ def _against_settings(runs: list[Run], with_heat_maps: bool) -> Iterator[Plot]:
             yield _against_key(own, key, keys, scale)
     if with_heat_maps:
         yield from islice(_heat_maps(runs, keys, scale), _MOST_HEAT_MAPS)
+
+
+def _comes_with_its_group(runs: list[Run], key: str, keys: list[str]) -> bool:
+    """As `solver.time_limit` does, if each solver has only one. Then it was not swept."""
+    name = key.rpartition(".")[0]
+    groups = _by(runs, [name]).values()
+    return name in keys and all(len(_values(own, key)) == 1 for own in groups)
 
 
 def _by(runs: list[Run], keys: list[str]) -> dict[str, list[Run]]:

@@ -54,6 +54,9 @@ def test_a_report_of_several_solvers(openlm):
     points = {name: len(line.get_xdata()) for name, line in lines.items()}
     assert points == {"beam": 2, "nearest": 1, "policy": 2, "random": 1}
     assert all(label for plot in found for label in labels_of(plot))
+    assert "cost against solver.width" in [plot.title for plot in found]
+    one_beam = [run for run in runs if run.settings.get("solver.width") != 2]
+    assert not any("solver.width" in plot.title for plot in plots(one_beam))
 
     openlm("report", "runs", "--baseline", "beam").refused("could be several runs", "narrow")
     openlm("report", "runs", "--baseline", "none").refused("is no run under")
