@@ -8,7 +8,9 @@ READY := .venv/installed
 train: $(READY)
 	$(BIN)/python train.py model=mlp_128 $(ARGS)
 
+# The tests start many processes, which would each compile the source if Python may not cache it.
 test: lint
+	$(BIN)/python -m compileall -q openlm benchmarks
 	$(BIN)/pytest -n 2 --dist worksteal $(ARGS)
 
 lint: $(READY)

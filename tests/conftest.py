@@ -1,4 +1,5 @@
 import atexit
+import gc
 import logging
 import os
 import shutil
@@ -17,6 +18,7 @@ for name in ("WANDB_API_KEY", "WANDB_PROJECT", "FORCE_COLOR"):
 
 import pytest  # noqa: E402
 import torch  # noqa: E402
+from hydra._internal.hydra import Hydra  # noqa: E402
 from hypothesis import settings  # noqa: E402
 
 from openlm import cli  # noqa: E402
@@ -31,6 +33,10 @@ settings.load_profile("seeded")
 
 
 HAS_GPU = torch.cuda.is_available()  # asked first, so that the driver starts with the GPU in sight
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each full collection would walk all that has been imported
 
 
 @pytest.fixture
@@ -95,6 +101,14 @@ def openlm(tmp_path, monkeypatch, capfd):
     monkeypatch.chdir(tmp_path)
     handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
     root_handlers = logging.root.handlers[:]
+    # Hydra composes everything a second time, only to see if a file asks for a sweep. One does.
+    compose_for_mode = Hydra.get_mode
+
+    def get_mode(self, config_name, overrides):
+        may_sweep = any("optuna" in word or "hydra.mode" in word for word in overrides)
+        return compose_for_mode(self, config_name, overrides) if may_sweep else None
+
+    monkeypatch.setattr(Hydra, "get_mode", get_mode)
 
     def run(*arguments):
         capfd.readouterr()

@@ -10,7 +10,9 @@ import sys
 import threading
 
 CONTEXT = multiprocessing.get_context("forkserver")
-CONTEXT.set_forkserver_preload(["lightning", "wandb", "hydra", "numba", "matplotlib.figure"])
+CONTEXT.set_forkserver_preload(
+    ["lightning", "wandb", "hydra", "numba", "matplotlib.figure", "torch._dynamo", "scipy.stats"]
+)
 
 
 def _main(folder, arguments, environment):
