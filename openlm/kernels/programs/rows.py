@@ -7,6 +7,7 @@ violated soft rows, is the cost less a constant.
 """
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -65,11 +66,12 @@ class Encoding:
 class ProgramAnswer:
     """What one try came to. A solver returns a list of these, with one for each row."""
 
-    values: Assignment | None  # of its best solution
+    values: NDArray | None  # of its best solution
     steps: int = 0
     is_proved: bool = False  # that the solution is optimal, or without one, that there is none
     # The seconds of this try after which it had each better cost, as the solver reports it.
     improvements: list[tuple[float, Cost]] = field(default_factory=list)
+    notes: Mapping[str, object] = field(default_factory=dict)  # more fields for its line
 
 
 def score_of(penalty: float | None, violated_rows: int) -> float:

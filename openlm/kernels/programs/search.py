@@ -1,6 +1,7 @@
 """Searches on binary programs, which the CPU kernel advances."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,6 +23,7 @@ from openlm.kernels.programs.state import (
     LAST_MOVE,
     PENALTY_AREA,
     STEPS,
+    WEIGHT,
     WORK,
     State,
 )
@@ -87,6 +89,14 @@ class Search:
         started = clock.now()
         self._kernel(*self._arguments, self.most_steps, min(self.most_work, until))
         self.note_progress(clock.now() - started)
+
+    def move_to(self, values: Assignment) -> None:
+        """Go on from these values as from a fresh start, but with the rows' weights so far."""
+        fresh, state = State.of(replace(self.encoding, first_values=values)), self.state
+        fresh.by_row[:, WEIGHT], fresh.reals[:] = state.by_row[:, WEIGHT], state.reals
+        self.most_steps -= self.steps
+        for array, first in zip(state, fresh, strict=True):
+            np.copyto(array, first)  # type: ignore[arg-type]
 
     def note_progress(self, seconds: float) -> None:
         """After a slice that took this long."""
