@@ -4,14 +4,17 @@ It can go for many seconds without looking at its clock or for an interrupt, and
 releases cannot share a process with OR-Tools.
 """
 
+import math
 import pickle
 import queue
+import signal
 import subprocess
 import sys
 import threading
 import weakref
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, cast
 
@@ -22,11 +25,31 @@ from openlm.problems.programs.linear import LinearProgram
 from openlm.problems.programs.tolerance import Reals
 
 _POLL = 0.02  # seconds
+_SOLUTIONS_KEPT = 8  # in case the verifier refuses the last
 _ROWWISE, _MINIMIZE, _MAXIMIZE = 2, 1, -1
 # By default it would stop at a small gap, and drop small coefficients.
-_OPTIONS = {"output_flag": False, "mip_rel_gap": 0.0, "small_matrix_value": 1e-12}
+_OPTIONS = {
+    "output_flag": False,
+    "mip_rel_gap": 0.0,
+    "mip_abs_gap": 1e-7,
+    "small_matrix_value": 1e-12,
+}
+# On random programs, HiGHS began to miss the optimum some way past these.
+FINE_TOTAL = 2.0**40  # of the costs, in their unit
+FINE_PRODUCT = 2.0**29  # of the largest cost and the largest coefficient
+LARGEST, SMALLEST = 2.0**20, 2.0**-12  # of the coefficients
 
 Reply = tuple[str, object]
+
+
+@dataclass
+class Progress:
+    """What HiGHS has reported of one program so far."""
+
+    solutions: list[Reals] = field(default_factory=list)  # the latest few; the last is the best
+    bound: float = -math.inf
+    reduced_costs: Reals | None = None  # at the optimum of a program without whole variables
+    status: str | None = None  # its name for how it has ended
 
 
 class Highs:
@@ -34,6 +57,52 @@ class Highs:
 
     def __init__(self) -> None:
         self._worker: _Worker | None = None
+        self._progress = Progress(status="idle")
+
+    def begin(
+        self, program: LinearProgram, options: Mapping[str, object], start: Reals | None = None
+    ) -> Progress:
+        """The result is kept up to date by `follow`."""
+        if self._progress.status is None:
+            self.kill()
+        self._worker, self._progress = self._worker or _Worker(), Progress()
+        self._worker.send((_as_arguments(program), _OPTIONS | dict(options), start))
+        return self._progress
+
+    def follow(self, must_stop: Callable[[], bool]) -> None:
+        """Take in its reports until it has ended, or `must_stop`. It goes on by itself."""
+        worker, progress = cast(_Worker, self._worker), self._progress
+        while progress.status is None and (not must_stop() or not worker.replies.empty()):
+            try:
+                kind, content = worker.replies.get(timeout=_POLL)
+            except queue.Empty:
+                continue
+            if kind == "died":
+                raise InputError(f"HiGHS has crashed, with the code {worker.process.wait()}")
+            if kind == "solution":
+                progress.solutions.append(cast(Reals, content))
+                del progress.solutions[:-_SOLUTIONS_KEPT]
+            elif kind == "status" and content == "kModelError":
+                raise InputError("HiGHS refuses this program: its numbers are too large")
+            else:
+                setattr(progress, kind, content)
+
+    def offer(self, solution: Reals) -> None:
+        """For the program that it is solving. It must not be paused."""
+        cast(_Worker, self._worker).send(solution)
+
+    def pause(self) -> None:
+        cast(_Worker, self._worker).process.send_signal(signal.SIGSTOP)
+
+    def resume(self) -> None:
+        cast(_Worker, self._worker).process.send_signal(signal.SIGCONT)
+
+    def kill(self) -> None:
+        if self._worker is not None:
+            self._worker.kill()
+        self._worker = None
+
+    close = kill
 
     def solve(
         self,
@@ -43,35 +112,26 @@ class Highs:
         must_stop: Callable[[], bool],
     ) -> str | None:
         """HiGHS's name for how it ended, or None if it was stopped."""
-        worker, self._worker = self._worker or _Worker(), None
+        progress, is_stopped = self.begin(program, options), False
         try:
-            worker.send((_as_arguments(program), _OPTIONS | dict(options)))
-            while not must_stop() or not worker.replies.empty():
-                with suppress(queue.Empty):
-                    kind, content = worker.replies.get(timeout=_POLL)
-                    if kind == "solution":
-                        on_solution(cast(Reals, content))
-                    elif kind == "died":
-                        raise InputError(
-                            f"HiGHS has crashed, with the code {worker.process.wait()}"
-                        )
-                    elif content == "kModelError":
-                        raise InputError("HiGHS refuses this program: its numbers are too large")
-                    else:
-                        self._worker = worker
-                        return str(content)
-            return None
+            while progress.status is None and not is_stopped:
+                self.follow(lambda: bool(progress.solutions) or must_stop())
+                is_stopped = must_stop()
+                while progress.solutions:
+                    on_solution(progress.solutions.pop(0))
+            return progress.status
         finally:
-            if self._worker is None:
-                worker.kill()
+            if progress.status is None:
+                self.kill()
 
 
 class _Worker:
     def __init__(self) -> None:
         command = [sys.executable, "-P", str(Path(__file__).with_name("highs_worker.py"))]
-        # In a session of its own it gets no Ctrl-C, which is for its parent to act on.
+        # In a group of its own it gets no Ctrl-C, which is for its parent to act on. If the parent
+        # is killed while it is paused, the system ends it too.
         self.process = subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, process_group=0
         )
         self.kill = weakref.finalize(self, _kill, self.process)
         self.replies: queue.SimpleQueue[Reply] = queue.SimpleQueue()
