@@ -38,8 +38,8 @@ def as_binary(given: LinearProgram, name: str) -> BinaryProgram:
     for column in np.flatnonzero(~is_whole | (least < 0) | (most > 1))[:1]:
         kind = "a general integer" if is_whole[column] else "continuous"
         raise InputError(
-            f"{name}: the variable {(given.names or ())[column]} is {kind}, and all must be 0 or "
-            "1. This is a program for a MIP solver, such as HiGHS"
+            f"{name}: the variable {given.name_of(column)} is {kind}, and all must be 0 or "
+            "1. This is a program for task=mip"
         )
     # A variable that its bounds fix gets a row that says so.
     fixed = np.flatnonzero((least > 0) | (most < 1))

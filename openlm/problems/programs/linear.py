@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from openlm.problems.programs.tolerance import Reals
+from openlm.problems.programs.tolerance import TOLERANCE, Reals
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -32,6 +32,21 @@ class LinearProgram:
     maximize: bool = False
     names: list[str] | None = None
     row_names: list[str] | None = None
+
+    def name_of(self, variable: int) -> str:
+        return self.names[variable] if self.names else f"x[{variable}]"
+
+    def name_of_row(self, row: int) -> str:
+        return self.row_names[row] if self.row_names else f"row[{row}]"
+
+    def whole_limits(self) -> tuple[Reals, Reals]:
+        """`least` and `most`, which for a whole variable are whole."""
+        least = np.where(self.is_whole, np.ceil(self.least - TOLERANCE), self.least)
+        return least + 0.0, np.where(self.is_whole, np.floor(self.most + TOLERANCE), self.most)
+
+
+def infinite_if_huge(bounds: Reals) -> Reals:
+    return np.where(abs(bounds) < _INFINITE, bounds, np.copysign(math.inf, bounds))
 
 
 class Numbering(dict[str, int]):
@@ -87,8 +102,7 @@ class Builder:
         most[list(self.most)] = list(self.most.values())
         is_whole[list(self.whole)] = True
         lower, upper, least, most = (
-            np.where(abs(x) < _INFINITE, x, np.copysign(math.inf, x))
-            for x in map(np.asarray, (self.lower, self.upper, least, most))
+            infinite_if_huge(np.asarray(x)) for x in (self.lower, self.upper, least, most)
         )
         names = list(self.variables), self.row_names
         return LinearProgram(

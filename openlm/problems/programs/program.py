@@ -20,7 +20,7 @@ MOST_IN_ROW = 2**53  # below it, a float64 holds every whole number, so a row's 
 MOST_COST = 2**63 - 1
 MOST_COEFFICIENTS = 500_000_000
 MOST_DECIMALS = 15
-_EXACT = decimal.Context(prec=1000)  # enough for any sum of float64 values
+EXACT = decimal.Context(prec=1000)  # enough for any sum of float64 values
 
 
 class BinaryProgram:
@@ -58,9 +58,9 @@ class BinaryProgram:
         self.costs = as_numbers("costs", costs)
         if self.costs.ndim != 1:
             raise InputError(f"costs must be one number for each variable, not {self.costs.shape}")
-        self.matrix = _sparse(matrix, len(self.costs))
-        self.lower = _bounds("lower", lower, self.rows)
-        self.upper = _bounds("upper", upper, self.rows)
+        self.matrix = as_sparse(matrix, len(self.costs))
+        self.lower = as_bounds("lower", lower, self.rows)
+        self.upper = as_bounds("upper", upper, self.rows)
         self.is_soft, self.weights = _weights(weights, self.rows)
         self.constant = exact_sum(as_numbers("constant", [constant]))
         self.maximize = maximize
@@ -111,7 +111,7 @@ class BinaryProgram:
         violated = self.violated(chosen)
         if (violated & ~self.is_soft).any():
             return None
-        with decimal.localcontext(_EXACT):
+        with decimal.localcontext(EXACT):
             penalty = self.sign * exact_sum(self.weights[violated])
             cost = self.constant + exact_sum(self.costs[chosen == 1]) + penalty
         is_allowed = self.cost_limit is None or self.sign * cost < self.sign * self.cost_limit
@@ -128,7 +128,7 @@ def exact_sum(numbers: Numbers) -> Cost:
     if numbers.dtype == np.int64:  # in two halves, neither of which can overflow
         return (int((numbers >> 32).sum()) << 32) + int((numbers & 2**32 - 1).sum())
     distinct, counts = (x.tolist() for x in np.unique(numbers, return_counts=True))
-    with decimal.localcontext(_EXACT):
+    with decimal.localcontext(EXACT):
         return sum(Decimal(repr(x)) * count for x, count in zip(distinct, counts, strict=True))
 
 
@@ -155,7 +155,7 @@ def as_numbers(what: str, given: ArrayLike) -> Numbers:
     return array.astype(np.int64 if (array % 1 == 0).all() else np.float64)
 
 
-def _sparse(given: object, variables: int) -> csr_array:
+def as_sparse(given: object, variables: int) -> csr_array:
     if issparse(given):
         matrix = csr_array(given, copy=True)
         matrix.data = _array("the matrix", matrix.data).astype(np.float64, copy=False)
@@ -176,10 +176,10 @@ def _sparse(given: object, variables: int) -> csr_array:
     return matrix
 
 
-def _bounds(what: str, given: ArrayLike, rows: int) -> NDArray[np.float64]:
+def as_bounds(what: str, given: ArrayLike, rows: int, of: str = "rows") -> NDArray[np.float64]:
     bounds = _array(what, given).astype(np.float64)
     if bounds.shape not in ((), (1,), (rows,)) or np.isnan(bounds).any():
-        raise InputError(f"{what} must be one number, or one for each of the {rows} rows")
+        raise InputError(f"{what} must be one number, or one for each of the {rows} {of}")
     return np.broadcast_to(bounds, rows).copy()
 
 

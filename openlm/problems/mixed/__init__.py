@@ -1,0 +1,1 @@
+"""Mixed-integer programs: their verifier, their answers, and the operators that solve them."""
