@@ -1,0 +1,171 @@
+"""The whole solvers that are applied to a program, a slice of time at a time.
+
+They run in threads, so none changes anything but itself.
+"""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from openlm.core import clock
+from openlm.problems.mixed.model import Model
+from openlm.problems.mixed.neighbourhoods import Relaxation
+from openlm.problems.mixed.zero_one import ZeroOne
+from openlm.problems.programs.highs import Highs, Progress
+from openlm.problems.programs.linear import LinearProgram
+from openlm.problems.programs.tolerance import Reals
+
+if TYPE_CHECKING:
+    from openlm.kernels.programs.search import Search
+
+_WORK_AT_ONCE = 5 * 10**6  # of the local search: some milliseconds
+_OVERRUN = 2.0  # seconds past its limit, after which HiGHS is killed
+# A part is small and has a solution already, so these would cost more than they gain.
+_FOR_PARTS = {
+    "mip_detect_symmetry": False,
+    "mip_allow_restart": False,
+    "mip_heuristic_run_feasibility_jump": False,
+}
+
+
+@dataclass(frozen=True)
+class Slice:
+    """What one application of an operator has to work with."""
+
+    best: Reals | None
+    seconds: float
+    seed: int
+    highs: Highs  # for small programs, which no other slice is using
+    must_stop: Callable[[], bool]
+    started: float = field(default_factory=clock.now)
+
+    @property
+    def is_over(self) -> bool:
+        return clock.now() > self.started + self.seconds or self.must_stop()
+
+    def solve(
+        self, program: LinearProgram, start: Reals | None = None, **options: object
+    ) -> Progress:
+        """HiGHS on one thread, for this slice's time."""
+        deadline = clock.now() + self.seconds + _OVERRUN
+        limits = {"time_limit": self.seconds, "threads": 1, "random_seed": self.seed}
+        progress = self.highs.begin(program, limits | options, start)
+        self.highs.follow(lambda: clock.now() > deadline or self.must_stop())
+        if progress.status is None:
+            self.highs.kill()
+        return progress
+
+
+@dataclass(frozen=True)
+class Outcome:
+    solutions: list[Reals]  # not yet verified; the best comes last
+    is_finished: bool = False  # whether the operator has exhausted what it was given
+    relaxation: Relaxation | None = None
+
+
+class LocalSearch:
+    """It goes on from where it was, unless another operator has found something better."""
+
+    def __init__(self, model: Model, form: ZeroOne, search: "Search") -> None:
+        self._model, self._form, self.search = model, form, search
+        self._known_cost = math.inf  # of the best solution that it has found or been given
+        self._reported: int | None = None  # its penalty
+
+    @property
+    def has_proof(self) -> bool:
+        """That its best solution is optimal, or that there is none."""
+        return self.search.is_done and self._form.is_exact
+
+    def __call__(self, given: Slice) -> Outcome:
+        search = self.search
+        if given.best is not None and self._model.cost(given.best) < self._known_cost:
+            self._known_cost = self._model.cost(given.best)
+            self._reported = None
+            search.move_to(self._form.bits_of(given.best))
+        search.advance(search.work)  # which sets it up, however little time there is
+        while search.goes_on and not given.is_over:
+            search.advance(search.work + _WORK_AT_ONCE)
+        if search.best_penalty == self._reported or (bits := search.best_values()) is None:
+            return Outcome([], not search.goes_on)
+        self._reported = search.best_penalty
+        x = self._form.values_of(bits)
+        self._known_cost = min(self._known_cost, self._model.cost(x))
+        return Outcome([x], not search.goes_on)
+
+
+class BranchAndCut:
+    """HiGHS on the whole program. Between slices its process is paused, and so keeps its work."""
+
+    def __init__(self, model: Model, options: Mapping[str, object]) -> None:
+        self._model, self._options = model, options
+        self.highs, self.progress = Highs(), Progress()
+        self._has_begun, self._known_cost = False, math.inf
+
+    @property
+    def has_solved_root(self) -> bool:
+        """Whether it has a better bound than the variables' own bounds give."""
+        program = self._model.linear
+        costly = program.costs != 0
+        cheapest = np.where(program.costs > 0, program.least, program.most)
+        return bool(self.progress.bound > program.costs[costly] @ cheapest[costly])
+
+    def __call__(self, given: Slice) -> Outcome:
+        if given.must_stop():
+            return Outcome([])
+        if not self._has_begun:
+            self._has_begun = True
+            self.progress = self.highs.begin(self._model.linear, self._options, given.best)
+        self.highs.resume()
+        if given.best is not None and self._model.cost(given.best) < self._known_cost:
+            self._known_cost = self._model.cost(given.best)
+            self.highs.offer(given.best)
+        found = self.progress.solutions
+        self.highs.follow(lambda: given.is_over)
+        self.highs.pause()
+        self._known_cost = min(
+            self._known_cost, min(map(self._model.cost, found), default=math.inf)
+        )
+        self.progress.solutions = []
+        return Outcome(found, self.progress.status is not None)
+
+
+def repair(model: Model, free: NDArray[np.bool_], x: Reals, given: Slice) -> Outcome:
+    """HiGHS on the `free` variables. It starts from `x`, if that is the best solution."""
+    if not free.any():
+        return Outcome([x], True)
+    is_solution = x is given.best
+    part = model.part(free, x)
+    progress = given.solve(part, x[free], **_FOR_PARTS) if is_solution else given.solve(part)
+    solutions = []
+    for values in progress.solutions[-1:]:
+        solutions.append(x.copy())
+        solutions[-1][free] = values
+    return Outcome(solutions, progress.status == "kOptimal")
+
+
+def relax(model: Model, given: Slice) -> Outcome:
+    progress = given.solve(replace(model.linear, is_whole=np.zeros_like(model.linear.is_whole)))
+    if progress.status != "kOptimal" or progress.reduced_costs is None:
+        return Outcome([])
+    return Outcome([], True, Relaxation(progress.solutions[-1], progress.reduced_costs))
+
+
+def verified(model: Model, solutions: list[Reals], given: Slice) -> Reals | None:
+    """The last that is a solution.
+
+    If one leans on the tolerance, or rounding has broken it, its continuous values are solved anew.
+    """
+    is_whole = model.linear.is_whole
+    is_mixed = is_whole.any() and not is_whole.all()
+    for x in map(model.tidied, reversed(solutions)):
+        mended = []
+        if is_mixed and model.leans_on_tolerance(x) and not given.must_stop():
+            mended = repair(model, ~is_whole, x, given).solutions
+        for candidate in (*map(model.tidied, mended), x):
+            if model.program.fault(candidate) is None:
+                return candidate
+    return None

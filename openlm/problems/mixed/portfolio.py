@@ -1,0 +1,224 @@
+"""One best solution, which a local search, HiGHS and repairs of parts improve by turns.
+
+Each core applies one operator at a time, for a slice of the budget.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from openlm.core import clock
+from openlm.core.budget import Budget
+from openlm.problems.mixed import operators
+from openlm.problems.mixed.choosing import Bandit, Rewards, Size
+from openlm.problems.mixed.model import Model
+from openlm.problems.mixed.neighbourhoods import Kind, Neighbourhoods
+from openlm.problems.mixed.operators import BranchAndCut, LocalSearch, Outcome, Slice
+from openlm.problems.programs.highs import Highs
+from openlm.problems.programs.tolerance import Reals
+
+Operator = Callable[[Slice], Outcome]
+
+SEARCH, WHOLE, PARTS = "local search", "HiGHS", "parts"
+UNBOUNDED = ("kUnbounded", "kUnboundedOrInfeasible")
+_OPENING, _RELAXATION = "start", "relaxation"
+_SLICES, _SHORTEST, _LONGEST = 50, 0.02, 0.4  # in a budget; and the seconds of one
+_PATIENCE = 15  # parts that gain nothing, after which each gets twice the time
+_FOR_RELAXATION, _FOR_OPENING = 0.08, 0.25  # shares of the budget
+_LEAST_FOR_WHOLE = 0.2  # of the time, since only it raises the bound
+_POLL = 0.05  # seconds
+
+
+@dataclass(frozen=True)
+class Job:
+    name: str
+    operator: Operator
+    given: Slice
+    future: Future[tuple[Outcome, Reals | None]]
+    kind: Kind | None = None
+
+
+class Portfolio:
+    """The `Improvable` of programs. Its costs are those of the model. Close it after use.
+
+    While there is no solution, the `openings` are tried first, each once.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        whole: BranchAndCut,
+        searches: Sequence[LocalSearch],
+        budget: Budget,
+        rng: np.random.Generator,
+        cores: int,
+        openings: Sequence[Operator] = (),
+        with_parts: bool = True,
+    ) -> None:
+        self.model, self.whole, self._budget, self._rng = model, whole, budget, rng
+        self.best: Reals | None = None
+        self.best_cost = math.inf
+        self.is_proved_by_search = False  # a search has nothing left to gain in its own form
+        self.seconds: dict[str, float] = {}  # that each operator has had
+        self.gains = Counter[str]()  # the better solutions that each has found
+        self._searches, self._openings = list(searches), list(openings)
+        self._with_parts = with_parts
+        self._parts: Neighbourhoods | None = None
+        self._sizes: dict[Kind, Size] = {}
+        self._operators, self._kinds, self._rewards = Bandit[str](rng), Bandit[Kind](rng), Rewards()
+        self._slice = min(_LONGEST, max(_SHORTEST, (budget.seconds or 0) / _SLICES))
+        self._failures = 0
+        self._jobs: list[Job] = []
+        self._workers = [Highs() for _ in range(cores)]
+        self._pool, self._is_closed = ThreadPoolExecutor(cores), False
+
+    @property
+    def bound(self) -> float:
+        """-inf if there is none. One that a verified solution contradicts counts for nothing."""
+        bound = self.model.safe_bound(self.whole.progress.bound)
+        is_wrong = bound > self.best_cost + self.model.margin(self.best_cost)
+        return -math.inf if is_wrong else min(bound, self.best_cost)
+
+    @property
+    def is_optimal(self) -> bool:
+        gap = self.best_cost - self.bound
+        return self.best is not None and gap <= self.model.margin(self.best_cost)
+
+    @property
+    def has_no_optimum(self) -> bool:
+        """By HiGHS's word, which is yet to be checked."""
+        status = self.whole.progress.status
+        is_empty = status == "kInfeasible" and self.best is None
+        return self.model.is_sound and (is_empty or status in UNBOUNDED)
+
+    def offer(self, x: Reals) -> float:
+        """The gain from this solution. An equally good one is taken too, for a change."""
+        gain = self.best_cost - self.model.cost(x)
+        if gain >= 0:
+            self.best, self.best_cost = x, self.model.cost(x)
+        return gain if gain > 1e-3 * self.model.margin(self.best_cost) else 0.0
+
+    def choose_parts(self, progress: float) -> list[Job]:
+        """The jobs that are running, once every idle core has one."""
+        if self.is_optimal or self.is_proved_by_search or self.has_no_optimum:
+            return []
+        while len(self._jobs) < len(self._workers) and (job := self._next_job()) is not None:
+            self._jobs.append(job)
+        return self._jobs
+
+    def repair(self, parts: list[Job], budget: Budget) -> list[Job]:
+        """Those of the jobs that have ended."""
+        done = wait([job.future for job in parts], _POLL, FIRST_COMPLETED).done
+        return [job for job in parts if job.future in done]
+
+    def keep(self, parts: list[Job], repairs: list[Job], progress: float) -> None:
+        for job in repairs:
+            self._jobs = [other for other in self._jobs if other is not job]
+            self._account(job, *job.future.result())
+
+    def finish(self) -> None:
+        """End the jobs that are running, and keep what they have found."""
+        self._is_closed = True
+        self.keep(self._jobs, self._jobs, 1.0)
+
+    def close(self) -> None:
+        self._is_closed = True
+        self._pool.shutdown()
+        for highs in (self.whole.highs, *self._workers):
+            highs.kill()
+
+    def _next_job(self) -> Job | None:
+        busy = [job.operator for job in self._jobs]
+        if self._openings and self.best is None:
+            is_waiting = any(job.name == _OPENING for job in self._jobs)
+            seconds = _FOR_OPENING * (self._budget.seconds or 0)
+            return None if is_waiting else self._begin(_OPENING, self._openings.pop(0), seconds)
+        ready: dict[str, Operator | None] = {}
+        for search in reversed(self._searches):
+            if search not in busy:
+                ready[SEARCH] = search
+        if self.whole not in busy and self.whole.progress.status is None:
+            ready[WHOLE] = self.whole
+        if self.best is not None and self._with_parts and self._neighbourhoods().kinds:
+            ready[PARTS] = None
+        if not ready:
+            return None
+        name = self._choose(list(ready))
+        if (operator := ready[name]) is not None:
+            return self._begin(name, operator, self._slice)
+        if _RELAXATION not in self.seconds and self.whole.has_solved_root:
+            self.seconds[_RELAXATION] = 0
+            seconds = _FOR_RELAXATION * (self._budget.seconds or 0)
+            return self._begin(_RELAXATION, partial(operators.relax, self.model), seconds)
+        return self._begin_part()
+
+    def _choose(self, names: list[str]) -> str:
+        tried = {*self.seconds, *(job.name for job in self._jobs)}
+        if untried := [name for name in names if name not in tried]:
+            return untried[0]
+        if WHOLE in names and self.seconds.get(WHOLE, 0) < _LEAST_FOR_WHOLE * sum(
+            self.seconds.values()
+        ):
+            return WHOLE
+        return self._operators.choose(names)
+
+    def _neighbourhoods(self) -> Neighbourhoods:
+        self._parts = self._parts or Neighbourhoods(self.model, self._rng)
+        return self._parts
+
+    def _begin_part(self) -> Job:
+        assert self.best is not None
+        kind = self._kinds.choose(self._neighbourhoods().kinds)
+        share = self._sizes.setdefault(kind, Size()).share
+        free = self._neighbourhoods().free(kind, share, self.best)
+        seconds = self._slice * (1 + self._failures / _PATIENCE)
+        operator = partial(operators.repair, self.model, free, self.best)
+        return replace(self._begin(PARTS, operator, seconds), kind=kind)
+
+    def _begin(self, name: str, operator: Operator, seconds: float) -> Job:
+        busy = [job.given.highs for job in self._jobs]
+        highs = next(one for one in self._workers if one not in busy)
+        seconds = max(_SHORTEST, min(seconds, self._budget.seconds_left - _SHORTEST))
+        given = Slice(self.best, seconds, int(self._rng.integers(2**31)), highs, self._must_stop)
+
+        def work() -> tuple[Outcome, Reals | None]:
+            outcome = operator(given)
+            return outcome, operators.verified(self.model, outcome.solutions, given)
+
+        return Job(name, operator, given, self._pool.submit(work))
+
+    def _must_stop(self) -> bool:
+        return self._is_closed or self._budget.is_spent
+
+    def _account(self, job: Job, outcome: Outcome, x: Reals | None) -> None:
+        seconds, gain, before = clock.now() - job.given.started, 0.0, job.given.best
+        if x is not None:
+            # Another core may have changed other variables meanwhile, so both changes are tried.
+            if (
+                job.kind
+                and before is not None
+                and self.best is not None
+                and self.best is not before
+            ):
+                both = np.where(x != before, x, self.best)
+                gain = self.offer(both) if self.model.program.fault(both) is None else 0.0
+            gain += self.offer(x)
+        self.seconds[job.name] = self.seconds.get(job.name, 0) + seconds
+        self.gains[job.name] += gain > 0
+        reward, slices = self._rewards.of(gain), seconds / self._slice
+        self._operators.note(job.name, reward, slices)
+        if job.kind is not None:
+            self._kinds.note(job.kind, reward, slices)
+            was_worth_it = gain > 0 and seconds > job.given.seconds / 4
+            self._sizes[job.kind].adapt(outcome.is_finished, was_worth_it)
+            self._failures = 0 if gain else self._failures + 1
+        if outcome.relaxation is not None:
+            self._neighbourhoods().learn_from(outcome.relaxation)
+        if isinstance(job.operator, LocalSearch) and outcome.is_finished:
+            self._searches.remove(job.operator)
+            self.is_proved_by_search |= job.operator.has_proof
