@@ -73,9 +73,16 @@ def _parser() -> argparse.ArgumentParser:
         help="60 for a CNF formula and 10 for other searches, unless --max-flips is given. "
         "A beam without --width widens until the time is up",
     )
-    solve.add_argument("--start", type=Path, metavar="FILE", help="routes to improve, as in a .sol")
+    solve.add_argument("--start", type=Path, metavar="FILE", help="a .sol file to improve")
     solve.add_argument(
-        "-o", "--output", type=Path, metavar="FILE", help="for the routes, as a .sol file"
+        "--max-changes", type=int, metavar="K", help="of the whole variables of that start"
+    )
+    solve.add_argument(
+        "-o",
+        "--output",
+        type=Path,
+        metavar="FILE",
+        help="for routes or an .lp or .mps file: a .sol",
     )
     solve.add_argument("--width", type=int, metavar="N", help="of a beam (1024)")
     solve.add_argument(

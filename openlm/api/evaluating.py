@@ -37,6 +37,7 @@ def predict(
     time_limit: float | None = None,
     max_flips: int | None = None,
     start: object = None,
+    max_changes: int | None = None,
     length: int | None = None,
     density: float | None = None,
     count: int | None = None,
@@ -62,8 +63,9 @@ def predict(
             Reading, setting up and compiling are not counted.
         max_flips: The most steps of each search, or for routes the parts to repair. Alone, it makes
             the result follow from the seed.
-        start: The routes to improve within that limit: their lists, a line that this function has
-            returned, or a .sol file.
+        start: The answer to improve within that limit: a line that this function has returned, a
+            .sol file, the lists of routes, or a program's values, in order or by name.
+        max_changes: The most whole variables of a program that may differ from the start.
         length: The size of the instances to generate.
         density: Their density, in the task's own unit.
         count: Their number.
@@ -78,9 +80,8 @@ def predict(
     """
     sizes = {"data.test_length": length, "data.test_density": density, "data.test_size": count}
     budget = _budget(time_limit, max_flips)
-    job = _job(
-        policy, task, instances, sizes, overrides_from({"solver": solver}, settings), seed, device
-    )
+    overrides = overrides_from({"solver": solver, "task.max_changes": max_changes}, settings)
+    job = _job(policy, task, instances, sizes, overrides, seed, device)
     if start is not None and (budget is None or job.settings["data"]["test_path"] is None):
         raise InputError("a start needs an instance of your own, and a time_limit or max_flips")
     job.has_budget = budget is not None

@@ -13,6 +13,7 @@ from openlm.evaluation.sets import StoredSet
 from openlm.files import formats
 from openlm.files.sources import Input
 from openlm.problems.detection import readers_of
+from openlm.problems.programs.tolerance import TOLERANCE
 from openlm.problems.reading import check_format, records_of
 from openlm.tasks.openxor.grading import grade, read_answers
 from openlm.tasks.openxor.replies import read_reply
@@ -36,10 +37,13 @@ def _verify_one(task: Problem, instances: Input, args: Namespace) -> int:
     fault, cost = cast(AnswerFiles, task).judge(record, answer)
     stated = answer.get("cost")
     if cost is not None and stated is not None:
-        is_true = isinstance(stated, int | float) and math.isclose(stated, cost, rel_tol=1e-15)
+        is_true = stated == cost
+        if isinstance(stated, float):  # which its writer may have rounded
+            is_true = math.isclose(stated, cost, rel_tol=TOLERANCE, abs_tol=TOLERANCE)
         fault = None if is_true else f"it states a cost of {stated}, but has {cost_as_text(cost)}"
     if args.json:
-        print(json.dumps({"id": record.id, "valid": not fault, "reason": fault, "cost": cost}))
+        line = {"id": record.id, "valid": not fault, "reason": fault, "cost": cost}
+        print(json.dumps(line, default=float))
     else:
         print(f"invalid: {fault}" if fault or cost is None else f"valid: cost {cost_as_text(cost)}")
     return int(bool(fault))

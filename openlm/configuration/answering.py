@@ -20,7 +20,13 @@ if TYPE_CHECKING:
     from openlm.core.task import Task
 
 # With any other setting, the task and its network run.
-_KEYS_WITHOUT_TORCH = {"ckpt_path", "data.test_path", "task.simplify", "task.tries"}
+_KEYS_WITHOUT_TORCH = {
+    "ckpt_path",
+    "data.test_path",
+    "task.max_changes",
+    "task.simplify",
+    "task.tries",
+}
 
 
 def answering_job(

@@ -12,6 +12,7 @@ class BuiltIn(NamedTuple):
     fields: tuple[str, ...] = ()  # that it alone has, and that `openlm solve` has flags for
     without_torch: str | None = None  # its base class that needs no torch, if it is `Tabled`
     ckpt: str | None = None  # the name of its bundled one, where that is not the task's
+    yields_to: str | None = None  # the task that gets the files which both read
 
 
 BUILT_IN = {
@@ -19,6 +20,7 @@ BUILT_IN = {
         (formats.OPB, formats.MPS, formats.LP),
         (".opb", ".wbo", ".mps", ".lp"),
         without_torch="openlm.problems.programs.problem.ProgramProblem",
+        yields_to="mip",
     ),
     "coloring": BuiltIn(graph_formats(formats.COL), (".col",), ("colors",)),
     "cvrp": BuiltIn((formats.VRP,), (".vrp",)),
@@ -27,6 +29,13 @@ BUILT_IN = {
         (formats.WCNF, formats.CNF),
         (".wcnf",),
         without_torch="openlm.problems.programs.problem.MaxSatProblem",
+        ckpt="binary_program",
+    ),
+    "mip": BuiltIn(
+        (formats.MPS, formats.LP),
+        (".mps", ".lp"),
+        ("max_changes",),
+        without_torch="openlm.problems.mixed.problem.MixedProblem",
         ckpt="binary_program",
     ),
     "openxor": BuiltIn((formats.JSON,), (".jsonl", ".json", ".ndjson")),

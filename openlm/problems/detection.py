@@ -51,8 +51,8 @@ def tasks_for(
     found = found or able
     for field in wanted_fields:
         found = {name for name in able if field in BUILT_IN[name].fields} or found
-    if found:
-        return sorted(found)
+    if found:  # a task that yields is here for files that only it reads, and so takes them all
+        return sorted(found - {BUILT_IN[name].yields_to for name in found})
     if given.is_collection or not given.sources:
         raise InputError(f"{given.name} has no files that a task reads")
     source = given.only()
@@ -70,10 +70,14 @@ def _owners(kind: str | None) -> set[str]:
     return {name for name, read in _FORMATS.items() if read[0] == kind}
 
 
+def _preferred(names: set[str]) -> set[str]:
+    return {name for name in names if BUILT_IN[name].yields_to not in names}
+
+
 def readers_of(source: Source) -> set[str]:
-    by_name = {name for name in _FORMATS if has_suffix(source, BUILT_IN[name].suffixes)}
+    by_name = _preferred({x for x in _FORMATS if has_suffix(source, BUILT_IN[x].suffixes)})
     if source.format == formats.GSET and source.plain_name.endswith(".wcnf"):
         return by_name  # an empty clause and then unit ones look the same
-    able = {name for name, read in _FORMATS.items() if source.format in read}
+    able = _preferred({name for name, read in _FORMATS.items() if source.format in read})
     by_content = _owners(source.format) or (able if len(able) == 1 else set())
     return by_content if by_content or source.format not in (None, formats.EDGE_LIST) else by_name

@@ -7,16 +7,18 @@ from openlm.kernels.named_features import feature
 from openlm.kernels.nogoods.indexing import Nogoods
 
 if TYPE_CHECKING:
+    from openlm.problems.mixed.program import MixedIntegerProgram
     from openlm.problems.programs.program import BinaryProgram
     from openlm.search.problems import Answers
     from openlm.search.task import SearchTask
 
-__all__ = ["Answers", "BinaryProgram", "Nogoods", "SearchTask", "feature"]
+__all__ = ["Answers", "BinaryProgram", "MixedIntegerProgram", "Nogoods", "SearchTask", "feature"]
 
-# These are loaded on first use, so that solving a `BinaryProgram` needs no torch.
+# These are loaded on first use, so that solving a program needs no torch.
 _HOMES = {
     "Answers": "openlm.search.problems",
     "BinaryProgram": "openlm.problems.programs.program",
+    "MixedIntegerProgram": "openlm.problems.mixed.program",
     "SearchTask": "openlm.search.task",
 }
 

@@ -291,6 +291,7 @@ def test_no_shared_code_names_a_task():
     allowed = (
         "tasks/",
         "problems/sat/",
+        "problems/mixed/",
         "problems/programs/",
         "problems/built_in",
         "runs/migrations",

@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self, cast
+from typing import TYPE_CHECKING, NamedTuple, Protocol, Self, cast
+
+from numpy.typing import ArrayLike
 
 from openlm.core import clock, keys
 from openlm.core.abilities import FileFormat
@@ -32,6 +34,9 @@ from openlm.problems.programs.settings import ProgramSettings, features_of, limi
 from openlm.problems.programs.wcnf import read_wcnf
 from openlm.problems.tabled import Tabled
 
+if TYPE_CHECKING:
+    from openlm.kernels.programs.search import Search
+
 # The status line and the exit code, as the rules of the MaxSAT Evaluation 2024 give them.
 _VERDICTS = {
     "optimal": ("OPTIMUM FOUND", 30),
@@ -41,12 +46,32 @@ _VERDICTS = {
 }
 
 
+class Program(Protocol):
+    """What answers are judged by."""
+
+    @property
+    def sign(self) -> int: ...
+
+    @property
+    def names(self) -> list[str] | None: ...
+
+    def cost(self, values: ArrayLike) -> Cost | None: ...
+
+
 class Tries(NamedTuple):
     """Those at one program."""
 
-    program: BinaryProgram
+    program: Program
     answers: Sequence[ProgramAnswer]
     costs: Sequence[Cost | None]  # by the verifier
+
+    @classmethod
+    def verified(cls, program: Program, answers: Sequence[ProgramAnswer]) -> "Tries":
+        return cls(program, answers, [verified_cost(program, one) for one in answers])
+
+    def answer(self, record: Record) -> Answer:
+        cost = self.costs[self.best]
+        return Answer({"id": record.id, **self.line()}, cost is not None, record, cost)
 
     @property
     def best(self) -> int:
@@ -65,6 +90,7 @@ class Tries(NamedTuple):
             "cost": cost if cost is None or isinstance(cost, int) else float(cost),
             "status": status_of(answer, cost),
             **({} if names is None else {"names": names}),
+            **answer.notes,
         }
 
 
@@ -75,7 +101,7 @@ def status_of(answer: ProgramAnswer, cost: Cost | None) -> str:
     return "unsatisfiable" if answer.is_proved and answer.values is None else "gave_up"
 
 
-def verified_cost(program: BinaryProgram, answer: ProgramAnswer) -> Cost | None:
+def verified_cost(program: Program, answer: ProgramAnswer) -> Cost | None:
     return None if answer.values is None else program.cost(answer.values)
 
 
@@ -132,18 +158,27 @@ class ProgramProblem(ProgramSettings, Anytime, Tabled, Competition, FileFormat):
         return encode(record.data)
 
     def search(self, prepared: Prepared, weights: KernelWeights, key: Keys) -> Answer:
-        with clock.untimed():  # Numba is slow to import
-            from openlm.kernels.programs.search import begin, run
+        answers = self.search_alone(cast(Encoding, prepared.encoded), weights, key, prepared.budget)
+        return Tries.verified(prepared.record.data, answers).answer(prepared.record)
 
-        record, count = prepared.record, self.tries or 1
-        encodings = [cast(Encoding, prepared.encoded)] * count
-        limits = [limits_of(self, prepared.budget)] * count
-        searches = begin(encodings, features_of(self), weights, keys.repeat(key, count), limits)
-        run(searches, prepared.budget)
-        answers = [one.answer() for one in searches]
-        tries = Tries(record.data, answers, [verified_cost(record.data, one) for one in answers])
-        cost = tries.costs[tries.best]
-        return Answer({"id": record.id, **tries.line()}, cost is not None, record, cost)
+    def search_alone(
+        self, encoding: Encoding, weights: KernelWeights, key: Keys, budget: Budget
+    ) -> list[ProgramAnswer]:
+        searches = self.begin_searches(encoding, weights, keys.repeat(key, self.tries or 1), budget)
+        from openlm.kernels.programs.search import run
+
+        run(searches, budget)
+        return [one.answer() for one in searches]
+
+    def begin_searches(
+        self, encoding: Encoding, weights: KernelWeights, own_keys: Keys, budget: Budget
+    ) -> list["Search"]:
+        with clock.untimed():  # Numba is slow to import
+            from openlm.kernels.programs.search import begin
+
+        count = len(own_keys)
+        limits = [limits_of(self, budget)] * count
+        return begin([encoding] * count, features_of(self), weights, own_keys, limits)
 
     def remark_on(self, answer: Answer) -> str:
         cost = "" if answer.cost is None else f", at a cost of {cost_as_text(answer.cost)}"

@@ -19,21 +19,17 @@ from openlm.core.errors import InputError, import_extra
 from openlm.core.settings import Setting, check_settings
 from openlm.core.solver import Solver
 from openlm.kernels.programs.controls import NUM_CONTROLS
-from openlm.kernels.programs.rows import Assignment, Encoding, ProgramAnswer
-from openlm.problems.programs.highs import Highs
+from openlm.kernels.programs.rows import Assignment, ProgramAnswer
+from openlm.problems.mixed import solving
+from openlm.problems.programs.highs import FINE_PRODUCT, FINE_TOTAL, LARGEST, SMALLEST, Highs
 from openlm.problems.programs.linear import LinearProgram
 from openlm.problems.programs.settings import USUAL_FEATURES
 from openlm.problems.programs.tolerance import TOLERANCE, by_row
-from openlm.search import BinaryProgram
-from openlm.search.programs.batch import ProgramBatch
+from openlm.search.programs.batch import MixedBatch, ProgramBatch
 from openlm.tasks.binary_program.linear import LinearModel, linear_model
 from openlm.tasks.binary_program.task import BinaryPrograms, search_in_kernel
 
 _POLL = 0.02  # seconds
-# On random programs, HiGHS began to miss the optimum some way past these.
-_HIGHS_TOTAL = 2.0**40  # of the costs, in their unit
-_HIGHS_PRODUCT = 2.0**29  # of the largest cost and the largest coefficient
-_HIGHS_LARGEST, _HIGHS_SMALLEST = 2.0**20, 2.0**-12  # of the coefficients
 
 
 class Weighting(Solver):
@@ -96,14 +92,12 @@ class _Complete(Solver):
         answers: dict[int, ProgramAnswer] = {}
         for number, key in zip(programs.problem.tolist(), batch.noise.keys.tolist(), strict=True):
             if number not in answers:
-                program, encoding = programs.sources[number], programs.encodings[number]
-                answers[number] = self._answer(programs, program, encoding, key % 2**31)
+                answers[number] = self.answer_to(programs, number, key % 2**31)
                 context.advance(1)
         return [answers[number] for number in programs.problem.tolist()]
 
-    def _answer(
-        self, programs: ProgramBatch, program: BinaryProgram, encoding: Encoding, seed: int
-    ) -> ProgramAnswer:
+    def answer_to(self, programs: ProgramBatch, number: int, seed: int) -> ProgramAnswer:
+        program, encoding = programs.binary_program(number)
         if encoding.is_refuted or not len(encoding.rows.kinds):
             return ProgramAnswer(None if encoding.is_refuted else encoding.first_values, 0, True)
         budget = programs.budget or Budget(self.time_limit)
@@ -155,10 +149,16 @@ class HiGHS(_Complete):
         super().__post_init__()
         self._highs = Highs()
 
+    def answer_to(self, programs: ProgramBatch, number: int, seed: int) -> ProgramAnswer:
+        if not isinstance(programs, MixedBatch):
+            return super().answer_to(programs, number, seed)
+        budget = programs.budget or Budget(self.time_limit)
+        return solving.solve(programs.sources[number], budget, seed, None)
+
     def resolution(self, model: LinearModel) -> float:
         costs, largest = abs(model.costs.astype(float)), abs(model.matrix.data).max(initial=1)
         dearest = costs.max(initial=0)
-        if costs.sum() <= _HIGHS_TOTAL and dearest * largest <= _HIGHS_PRODUCT:
+        if costs.sum() <= FINE_TOTAL and dearest * largest <= FINE_PRODUCT:
             return 0.0
         return float(dearest * TOLERANCE / 2)
 
@@ -167,14 +167,14 @@ class HiGHS(_Complete):
         matrix, ones = model.matrix.astype(np.float64), np.ones(len(model.costs))
         # Rows of fractions have become huge whole numbers, which are scaled down again.
         largest = by_row(np.maximum, abs(matrix.data), matrix.indptr)
-        scales = 2.0 ** -np.ceil(np.log2(np.maximum(1, largest / _HIGHS_LARGEST)))
+        scales = 2.0 ** -np.ceil(np.log2(np.maximum(1, largest / LARGEST)))
         matrix.data *= np.repeat(scales, np.diff(matrix.indptr))
         bounds = model.lower * scales, np.full(len(scales), math.inf)
-        costs = model.costs / max(1.0, abs(model.costs.astype(float)).sum() / _HIGHS_TOTAL)
+        costs = model.costs / max(1.0, abs(model.costs.astype(float)).sum() / FINE_TOTAL)
         program = LinearProgram(costs, matrix, *bounds, 0 * ones, ones, ones > 0)
         options = {"random_seed": given.seed, "threads": torch.get_num_threads()}
         status = self._highs.solve(program, options, given.on_solution, given.must_stop)
-        is_sound = abs(matrix.data).min(initial=1) > _HIGHS_SMALLEST
+        is_sound = abs(matrix.data).min(initial=1) > SMALLEST
         return status in ("kOptimal", "kInfeasible") and bool(is_sound)
 
 

@@ -48,7 +48,7 @@ def test_an_empty_file_is_refused_and_a_formula_of_no_clauses_solved(openlm):
 def test_an_lp_file_gets_a_json_line_with_the_names(openlm):
     (line,) = solve(openlm, "a.lp", LP).ok().lines
     expected = {"values": [0, 1, 0], "cost": 4, "status": "feasible", "names": ["x1", "x2", "x3"]}
-    assert line == {"id": "a.lp", **expected}
+    assert line == {"id": "a.lp", **expected, "bound": None, "gap": None}
     result = solve(openlm, "a.lp", LP.replace("x2 >= 1", "x2 >= 3"))
     assert (result.code, result.lines[0]["status"]) == (1, "unsatisfiable")
 
