@@ -1,10 +1,10 @@
-"""Nurse rostering as a binary program, from a data file to a picture of the roster.
+"""Nurse rostering as a mixed-integer program, from a data file to a picture of the roster.
 
     python examples/nurses.py Instance2.txt --time-limit 10 --picture roster.png
 
 The files are the shift-scheduling instances of Tim Curtois and Rong Qu. There is a variable for
-each nurse, day and shift. Contracts are hard rows, requests are costs, and the wanted cover is soft
-rows.
+each nurse, day and shift. Contracts are rows and requests are costs. The row for a shift's cover
+has two slacks, which pay for each nurse too few and for each too many.
 """
 
 import argparse
@@ -19,7 +19,7 @@ from matplotlib.figure import Figure
 from scipy.sparse import coo_array
 
 import openlm
-from openlm.search import BinaryProgram
+from openlm.search import MixedIntegerProgram
 
 
 @dataclass
@@ -52,18 +52,18 @@ class Rows:
         self.entries = []
         self.bounds = []
 
-    def add(self, variables, coefficients=1, lower=-math.inf, upper=math.inf, weight=math.inf):
+    def add(self, variables, coefficients=1, lower=-math.inf, upper=math.inf):
         coefficients = np.broadcast_to(coefficients, np.shape(variables))
         pairs = zip(np.ravel(variables), coefficients.ravel(), strict=True)
         self.entries += [
             (len(self.bounds), variable, coefficient) for variable, coefficient in pairs
         ]
-        self.bounds.append((lower, upper, weight))
+        self.bounds.append((lower, upper))
 
-    def program(self, costs, constant):
+    def program(self, costs, **more):
         rows, columns, coefficients = zip(*self.entries, strict=True)
         matrix = coo_array((coefficients, (rows, columns)), (len(self.bounds), len(costs)))
-        return BinaryProgram(costs, matrix, *np.transpose(self.bounds), constant=constant)
+        return MixedIntegerProgram(costs, matrix, *np.transpose(self.bounds), **more)
 
 
 def shift_variables(ward):
@@ -83,16 +83,14 @@ def as_program(ward):
         for day in filter(None, days):
             rows.add(works[ward.nurses.index(nurse), int(day)], upper=0)
 
-    # A soft row costs its weight once, however far it is missed. So there is one for each nurse
-    # who could be missing, and for each who could be one too many.
+    choices = works.size + weekends.size
+    costs = [0] * choices
     for day, shift, wanted, under, over in ward.sections["COVER"]:
         on_duty = works[:, int(day), ward.shifts.index(shift)]
-        for count in range(1, int(wanted) + 1):
-            rows.add(on_duty, lower=count, weight=int(under))
-        for count in range(int(wanted), len(on_duty)):
-            rows.add(on_duty, upper=count, weight=int(over))
+        slacks = len(costs), len(costs) + 1
+        costs += [int(under), int(over)]
+        rows.add([*on_duty, *slacks], [1] * len(on_duty) + [1, -1], int(wanted), int(wanted))
 
-    costs = np.zeros(works.size + weekends.size, int)
     constant = 0
     for section, sign in (("SHIFT_ON_REQUESTS", -1), ("SHIFT_OFF_REQUESTS", 1)):
         for nurse, day, shift, weight in ward.sections[section]:
@@ -100,7 +98,12 @@ def as_program(ward):
             costs[variable] += sign * int(weight)
             if sign < 0:  # a wish to work costs its weight unless it is granted
                 constant += int(weight)
-    return rows.program(costs, constant)
+
+    # From the subscripts of these names, the search learns to free some nurses, or some days.
+    names = [f"works_{nurse}_{day}_{shift}" for nurse, day, shift in np.ndindex(works.shape)]
+    names += [f"other_{number}" for number in range(works.size, len(costs))]
+    most = np.where(np.arange(len(costs)) < choices, 1, math.inf)
+    return rows.program(costs, integrality=1, bounds=(0, most), constant=constant, names=names)
 
 
 def add_contract(rows, ward, works, weekends, contract):
@@ -157,13 +160,13 @@ def main():
     parser = argparse.ArgumentParser(description="Make a roster for a ward.")
     parser.add_argument("file", type=Path)
     parser.add_argument("--time-limit", type=float, default=10)
-    parser.add_argument("--solver", default="policy", help="or weighting, highs, cpsat")
+    parser.add_argument("--solver", default="policy", help="or weighting, highs")
     parser.add_argument("--picture", type=Path, default="roster.png")
     args = parser.parse_args()
 
     ward = read_ward(args.file)
     options = {"solver": args.solver, "time_limit": args.time_limit}
-    (line,) = openlm.predict("binary_program", as_program(ward), **options)
+    (line,) = openlm.predict("mip", as_program(ward), **options)
     if line["values"] is None:
         raise SystemExit(f"No roster was found: {line['status']}")
     draw(ward, line["values"], line["cost"], args.picture)

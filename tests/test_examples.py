@@ -162,7 +162,7 @@ def test_a_ward_gets_its_roster_and_a_picture(tmp_path, monkeypatch, capsys):
     """B may not work at the weekend, and so loses a wish. All days can be covered."""
     (tmp_path / "ward.txt").write_text(WARD)
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("sys.argv", ["nurses.py", "ward.txt", "--solver=cpsat"])
+    monkeypatch.setattr("sys.argv", ["nurses.py", "ward.txt", "--time-limit=60"])
     nurses.main()
     assert "costs 3, and is optimal" in capsys.readouterr().out
     assert Path("roster.png").read_bytes().startswith(b"\x89PNG")
@@ -171,5 +171,5 @@ def test_a_ward_gets_its_roster_and_a_picture(tmp_path, monkeypatch, capsys):
 @needs_data
 def test_the_model_of_a_public_ward_has_the_published_optimum():
     program = nurses.as_program(nurses.read_ward(DATA / "nurses/Instance1.txt"))
-    (line,) = api.predict("binary_program", program, solver="highs", time_limit=200)
+    (line,) = api.predict("mip", program, time_limit=200)
     assert (line["cost"], line["status"]) == (607, "optimal")
