@@ -112,6 +112,7 @@ def test_formulas_and_programs_load_no_torch_and_answering_loads_no_lightning(tm
         ("sat", "formulas"),
         ("binary_program", "programs"),
         ("maxsat", "programs"),
+        ("mip", "programs"),
     ):
         api.predict(task, folder, max_flips=1)  # the tables are filled once
     Path("job.py").write_text(
