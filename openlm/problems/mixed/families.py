@@ -9,7 +9,10 @@ from numpy.random import Generator
 from numpy.typing import ArrayLike, NDArray
 
 from openlm.problems.mixed.program import MixedIntegerProgram, checked_already
+from openlm.problems.programs import families as binary
 from openlm.problems.programs.linear import Builder
+
+Family = Callable[[Generator, int], MixedIntegerProgram]
 
 
 class _Modeller(Builder):
@@ -84,7 +87,7 @@ def assignment(rng: Generator, variables: int) -> MixedIntegerProgram:
 
 def job_shop(rng: Generator, variables: int) -> MixedIntegerProgram:
     """Each job visits all machines in an order of its own, and the last is to end early."""
-    jobs = machines = max(2, round((2 * variables) ** (1 / 3)))
+    jobs = machines = max(2, round((0.7 * variables) ** (1 / 3)))
     times, model = rng.integers(1, 60, (jobs, machines)), _Modeller()
     span = model.variables_of("span", (1,), 1, math.inf, whole=False)
     starts = model.variables_of("start", times.shape, 0, math.inf, whole=False)
@@ -118,6 +121,47 @@ def flows(rng: Generator, variables: int) -> MixedIntegerProgram:
     return model.finished()
 
 
-FAMILIES: dict[str, Callable[[Generator, int], MixedIntegerProgram]] = {
-    family.__name__: family for family in (roster, assignment, job_shop, flows)
+def lots(rng: Generator, variables: int) -> MixedIntegerProgram:
+    """When to make each product on one machine. A set-up costs money and time, and stock money."""
+    periods = int(rng.integers(12, 30))
+    products, model = max(1, variables // (6 * periods)), _Modeller()
+    demands = rng.integers(0, 150, (products, periods)) * (rng.random((products, periods)) < 0.8)
+    set_up = model.variables_of("set_up", demands.shape, 100 * rng.integers(2, 11, (products, 1)))
+    made = model.variables_of("made", demands.shape, 0, math.inf, whole=False)
+    holding = rng.integers(1, 5, (products, 1)) * np.append(30, np.ones(periods))
+    stock = model.variables_of("stock", holding.shape, holding, math.inf, whole=False)
+    model.rows_of(np.stack([stock[:, :-1], made, stock[:, 1:]], -1), [1, 1, -1], demands, demands)
+    still_wanted = demands[:, ::-1].cumsum(1)[:, ::-1]
+    links = np.stack([np.ones(demands.shape), -still_wanted], -1)
+    model.rows_of(np.stack([made, set_up], -1), links, upper=0)
+    times = np.append(np.ones(products), rng.integers(10, 60, products))
+    capacity = round(demands.sum() / periods + rng.uniform(0.3, 0.5) * times[products:].sum())
+    model.rows_of(np.concatenate([made, set_up]).T, times, upper=capacity)
+    return model.finished()
+
+
+def _from_binary(name: str) -> Family:
+    """One of the binary families that has no soft rows."""
+
+    def family(rng: Generator, variables: int) -> MixedIntegerProgram:
+        given = binary.FAMILIES[name](rng, variables)
+        arrays = given.costs, given.matrix, given.lower, given.upper
+        return MixedIntegerProgram(*arrays, integrality=1, bounds=(0, 1), maximize=given.maximize)
+
+    family.__name__ = name
+    return family
+
+
+_BINARY = (
+    "cover",
+    "unicost_cover",
+    "independent_set",
+    "auction",
+    "knapsack",
+    "partition",
+    "facility",
+)
+FAMILIES: dict[str, Family] = {
+    family.__name__: family
+    for family in (roster, assignment, *map(_from_binary, _BINARY), job_shop, flows, lots)
 }

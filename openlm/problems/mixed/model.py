@@ -14,6 +14,8 @@ from openlm.problems.programs.linear import LinearProgram
 from openlm.problems.programs.tolerance import TOLERANCE, Reals, by_row
 
 _NEARLY_WHOLE = 1e-10
+_FAINTEST = 1e-5  # a cost that HiGHS is sure to tell from 0
+_FURTHEST = 1e19  # a bound that it is sure to tell from none
 
 
 class Model:
@@ -34,7 +36,9 @@ class Model:
         lower, upper = np.where(is_whole, program.allowed_sums, (given.lower, given.upper))
 
         dearest, total = abs(given.costs).max(), abs(given.costs).sum()
-        self._unit = 1 / float(_into(dearest, FINE_TOTAL * dearest / (total or 1)))
+        cheapest = abs(given.costs[given.costs != 0]).min(initial=dearest)
+        wanted = _into(min(dearest, cheapest / SMALLEST), np.inf)
+        self._unit = 1 / float(min(wanted, 2.0 ** np.floor(np.log2(FINE_TOTAL / (total or 1)))))
         self._least_size = min(1.0, dearest / self._unit)
         self._has_whole_costs = (
             not (given.costs % 1).any() and not given.costs[~given.is_whole].any()
@@ -42,6 +46,10 @@ class Model:
         is_fine = total <= FINE_TOTAL and dearest * largest.max(initial=1) <= FINE_PRODUCT
         self._error = 0.0 if is_fine else dearest / self._unit * TOLERANCE / 2
         least, most = given.whole_limits()
+        is_faint = (given.costs != 0) & (abs(given.costs) < _FAINTEST * self._unit)
+        self._error += abs(given.costs[is_faint]) @ (most - least)[is_faint] / self._unit
+        scaled = abs(np.array([lower, upper]) * self._row_scales)
+        self.is_sound &= not ((scaled >= _FURTHEST) & np.isfinite(scaled)).any()
         self.linear = LinearProgram(
             program.sign * given.costs / self._unit,
             matrix,
@@ -91,9 +99,8 @@ class Model:
 
     def safe_bound(self, claimed: float) -> float:
         """From HiGHS's, which is in floating point. -inf is none."""
-        if not self.is_sound or not math.isfinite(claimed):
+        if not self.is_sound or not math.isfinite(bound := claimed - self._error):
             return -math.inf
-        bound = claimed - self._error
         if not self._has_whole_costs:
             return bound
         noise = min(0.25, TOLERANCE * max(1, abs(bound * self._unit)))

@@ -6,6 +6,7 @@ They run in threads, so none changes anything but itself.
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from openlm.kernels.programs.search import Search
 
 _WORK_AT_ONCE = 5 * 10**6  # of the local search: some milliseconds
+_NO_LEAK = 1e-13
 _OVERRUN = 2.0  # seconds past its limit, after which HiGHS is killed
 # A part is small and has a solution already, so these would cost more than they gain.
 _FOR_PARTS = {
@@ -67,6 +69,9 @@ class Outcome:
     relaxation: Relaxation | None = None
 
 
+Operator = Callable[[Slice], Outcome]
+
+
 class LocalSearch:
     """It goes on from where it was, unless another operator has found something better."""
 
@@ -105,6 +110,12 @@ class BranchAndCut:
         self.highs, self.progress = Highs(), Progress()
         self._has_begun, self._known_cost = False, math.inf
 
+    def tighten(self) -> None:
+        """Begin again, once, if it has ended at a solution that was only nearly whole."""
+        if self.progress.status == "kOptimal" and "mip_feasibility_tolerance" not in self._options:
+            self._options = {**self._options, "mip_feasibility_tolerance": 1e-10}
+            self._has_begun, self.progress = False, Progress(bound=self.progress.bound)
+
     @property
     def has_solved_root(self) -> bool:
         """Whether it has a better bound than the variables' own bounds give."""
@@ -118,7 +129,9 @@ class BranchAndCut:
             return Outcome([])
         if not self._has_begun:
             self._has_begun = True
+            self._known_cost, bound = math.inf, self.progress.bound
             self.progress = self.highs.begin(self._model.linear, self._options, given.best)
+            self.progress.bound = bound
         self.highs.resume()
         if given.best is not None and self._model.cost(given.best) < self._known_cost:
             self._known_cost = self._model.cost(given.best)
@@ -147,6 +160,15 @@ def repair(model: Model, free: NDArray[np.bool_], x: Reals, given: Slice) -> Out
     return Outcome(solutions, progress.status == "kOptimal")
 
 
+def at_extremes(model: Model) -> list[Operator]:
+    """All whole variables at their most, or at their least, as when every site is open."""
+    program = model.linear
+    if program.is_whole.all() or not program.is_whole.any():
+        return []
+    points = (np.where(program.is_whole, limit, 0) for limit in (program.most, program.least))
+    return [partial(repair, model, ~program.is_whole, x) for x in points if np.isfinite(x).all()]
+
+
 def relax(model: Model, given: Slice) -> Outcome:
     progress = given.solve(replace(model.linear, is_whole=np.zeros_like(model.linear.is_whole)))
     if progress.status != "kOptimal" or progress.reduced_costs is None:
@@ -161,10 +183,14 @@ def verified(model: Model, solutions: list[Reals], given: Slice) -> Reals | None
     """
     is_whole = model.linear.is_whole
     is_mixed = is_whole.any() and not is_whole.all()
-    for x in map(model.tidied, reversed(solutions)):
-        mended = []
+    for found in reversed(solutions):
+        x, mended = model.tidied(found), []
         if is_mixed and model.leans_on_tolerance(x) and not given.must_stop():
-            mended = repair(model, ~is_whole, x, given).solutions
+            # With a large coefficient, a variable that is nearly 0 may have been used as a 1.
+            leaks = is_whole & (abs(found - x) > _NO_LEAK)
+            choices = [x, x + np.sign(found - x) * leaks] if leaks.any() else [x]
+            mended = [y for own in choices for y in repair(model, ~is_whole, own, given).solutions]
+            mended.sort(key=model.cost)
         for candidate in (*map(model.tidied, mended), x):
             if model.program.fault(candidate) is None:
                 return candidate

@@ -66,6 +66,7 @@ class Highs:
         if self._progress.status is None:
             self.kill()
         self._worker, self._progress = self._worker or _Worker(), Progress()
+        self.resume()
         self._worker.send((_as_arguments(program), _OPTIONS | dict(options), start))
         return self._progress
 

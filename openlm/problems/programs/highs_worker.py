@@ -70,7 +70,7 @@ def solve(
 
 def main() -> None:
     replies = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)  # whatever HiGHS prints must not get among them
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # whatever HiGHS prints must not get among them
     requests: queue.SimpleQueue[Request] = queue.SimpleQueue()
     offers: deque[np.ndarray] = deque()
 

@@ -151,6 +151,27 @@ def test_what_has_no_optimum_is_told_apart():
     assert statuses == ["unbounded", "unbounded", "unsatisfiable", "unsatisfiable", "optimal"]
 
 
+def test_faint_costs_and_far_bounds_get_the_right_answer_or_no_claim():
+    programs = [
+        MixedIntegerProgram([-1e-8, 1], [[1, 1], [1, -1]], [1, -math.inf], [math.inf, 1e10]),
+        MixedIntegerProgram([-1e-8, 1], [[1, 1]], 1),
+        MixedIntegerProgram([-1e-20, 1e6], [[1, 1]], 1),
+        MixedIntegerProgram([-1], [[1e-9]], upper=1e12),
+    ]
+    first, second, *others = api.predict("mip", programs, **ENOUGH)
+    assert (first["status"], first["cost"], second["status"]) == ("optimal", -100, "unbounded")
+    assert all(x["status"] in ("feasible", "gave_up") and x["bound"] is None for x in others)
+
+
+def test_a_fixed_charge_is_paid_in_full_under_a_large_coefficient():
+    arrays = [1, 100, 500], [[1, -1e6, 0], [1, 0, 1]], [-math.inf, 1], [0, math.inf]
+    program = MixedIntegerProgram(
+        *arrays, integrality=[0, 1, 0], bounds=(0, [math.inf, 1, math.inf])
+    )
+    (line,) = api.predict("mip", program, **ENOUGH)
+    assert (line["status"], line["values"]) == ("optimal", [1, 1, 0])
+
+
 def test_the_rows_that_clash_are_few_and_all_needed():
     rng = np.random.default_rng(0)
     matrix, lower = rng.integers(1, 5, (40, 6)), np.ones(40)
@@ -177,9 +198,9 @@ def test_no_proof_is_claimed_where_a_change_had_to_be_limited():
     assert (line["status"], line["bound"]) == ("feasible", None)
 
 
-@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("family", ["roster", "assignment", "job_shop", "flows", "lots"])
 def test_each_kind_of_part_keeps_the_best_solution_and_frees_some(family):
-    program = FAMILIES[family](np.random.default_rng(0), 900 if family == "roster" else 150)
+    program = FAMILIES[family](np.random.default_rng(0), 900 if family == "roster" else 100)
     alone = {"max_flips": 20_000} if family in ("roster", "assignment") else ENOUGH
     (line,) = api.predict("mip", program, **alone)
     model, x = Model(program), np.array(line["values"], float)
