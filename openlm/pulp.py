@@ -30,6 +30,7 @@ class OpenLMSolver(pulp.LpSolver):
 
     Args:
         mip: If false, no variable need be whole.
+        msg: Whether to print the status, the cost and the bound at the end.
         timeLimit: In seconds.
         warmStart: Whether to start from the values that the variables have.
         maxChanges: The most whole variables that may differ from that start.
@@ -42,13 +43,14 @@ class OpenLMSolver(pulp.LpSolver):
     def __init__(
         self,
         mip: bool = True,
+        msg: bool = True,
         timeLimit: float = 10,
         warmStart: bool = False,
         maxChanges: int | None = None,
         ckpt: str | Path = "bundled",
         seed: int = 0,
     ) -> None:
-        super().__init__(mip=mip, msg=False, timeLimit=timeLimit)
+        super().__init__(mip=mip, msg=msg, timeLimit=timeLimit)
         self.warmStart, self.maxChanges, self.ckpt, self.seed = warmStart, maxChanges, ckpt, seed
         self.line: dict[str, object] = {}
 
@@ -74,6 +76,11 @@ class OpenLMSolver(pulp.LpSolver):
         status, solution_status = _STATUSES[line["status"]]
         lp.assignStatus(status, solution_status)
         self.line = line
+        if self.msg:
+            shown = (
+                key for key in ("status", "cost", "bound", "reason") if line.get(key) is not None
+            )
+            print("OpenLM:", ", ".join(f"{key} {line[key]}" for key in shown))
         return int(status)
 
 

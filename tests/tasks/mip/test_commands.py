@@ -134,7 +134,7 @@ def test_pulp():
     assert (chairs.value(), tables.value(), problem.objective.value()) == (4, 2, 46)
 
     chairs.varValue, tables.varValue = 2, 1
-    problem.solve(OpenLMSolver(warmStart=True, maxChanges=1))
+    problem.solve(OpenLMSolver(msg=False, warmStart=True, maxChanges=1))
     assert problem.objective.value() == 24
 
     problem += tables >= 3, "order"
