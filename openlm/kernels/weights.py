@@ -14,6 +14,7 @@ class KernelWeights(NamedTuple):
     """
 
     tables: NDArray  # [members, any]: float32 for nogoods, and float64 for programs
-    hidden: NDArray  # float32 [members, an MLP's further layers, width + 1, width]
+    # float32 [members, an MLP's further layers, width + 1, width]. For programs, any chooser.
+    hidden: NDArray
     logs: NDArray  # float32: log(1 + count), rounded as the tensors round it
     controls: NDArray  # [members, any]: the outputs that set a program search's `Controls`

@@ -13,7 +13,9 @@ from openlm.core.network import Policy, run
 from openlm.kernels.named_features import FeatureSet
 from openlm.kernels.nogoods.layout import BLOCK
 from openlm.kernels.weights import KernelWeights
+from openlm.networks.choosing import Choosing
 from openlm.networks.mlp import MLP
+from openlm.rollout.loop import Logits
 from openlm.rollout.population import Population
 from openlm.search import policy_table
 from openlm.search.real_features import LOGS
@@ -49,7 +51,9 @@ def for_programs(
 ) -> KernelWeights:
     tables = policy_table.fill(features, policies, device, torch.float64).numpy()
     controls = np.array([control_outputs(features, policy, device) for policy in policies])
-    return KernelWeights(tables, np.zeros(0), np.zeros(0), controls)
+    first = policies[0].policy if isinstance(policies[0], Logits) else policies[0]
+    chooser = first.chooser.cpu().numpy() if isinstance(first, Choosing) else np.zeros(0)
+    return KernelWeights(tables, chooser, np.zeros(0), controls)
 
 
 def control_outputs(features: FeatureSet, policy: Policy, device: torch.device) -> list[float]:

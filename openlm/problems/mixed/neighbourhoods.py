@@ -17,6 +17,10 @@ from openlm.problems.mixed.model import Model
 from openlm.problems.mixed.zero_one import Slacks
 from openlm.problems.programs.tolerance import Reals, by_row
 
+RANKINGS = (
+    *("random", "block", "rows", "region", "window"),
+    *("subscript", "run", "disagreement", "reduced cost"),
+)
 _FEWEST_LABELS = 5  # of a subscript that is worth choosing by
 _STEPS_OF_A_REGION = 3
 
@@ -74,6 +78,10 @@ class Neighbourhoods:
         first = np.argsort(ranks[counted], kind="stable")[: max(2, round(share * len(counted)))]
         free[counted[first]] = True
         return free
+
+    def counts(self, x: Reals) -> tuple[int, int]:
+        """The variables that are ranked, and those of them that are in use."""
+        return len(self._ranked), int(self._is_used(x)[self._ranked].sum())
 
     def _is_used(self, x: Reals) -> NDArray[np.bool_]:
         return (x != 0) & (x != self.model.linear.least)

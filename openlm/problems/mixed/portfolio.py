@@ -5,32 +5,33 @@ Each core applies one operator at a time, for a slice of the budget.
 
 import math
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import cast
 
 import numpy as np
 
 from openlm.core import clock
 from openlm.core.budget import Budget
 from openlm.problems.mixed import operators
-from openlm.problems.mixed.choosing import Bandit, Rewards, Size
+from openlm.problems.mixed.choosing import PARTS, SEARCH, WHOLE, Choice, Chooser, Example
 from openlm.problems.mixed.model import Model
-from openlm.problems.mixed.neighbourhoods import Kind, Neighbourhoods
-from openlm.problems.mixed.operators import BranchAndCut, LocalSearch, Outcome, Slice
+from openlm.problems.mixed.neighbourhoods import Neighbourhoods
+from openlm.problems.mixed.operators import BranchAndCut, LocalSearch, Operator, Outcome, Slice
+from openlm.problems.mixed.request import gap_between
+from openlm.problems.mixed.situation import Situation, traits_of
 from openlm.problems.programs.highs import Highs
 from openlm.problems.programs.tolerance import Reals
 
-Operator = Callable[[Slice], Outcome]
-
-SEARCH, WHOLE, PARTS = "local search", "HiGHS", "parts"
 UNBOUNDED = ("kUnbounded", "kUnboundedOrInfeasible")
 _OPENING, _RELAXATION = "start", "relaxation"
 _SLICES, _SHORTEST, _LONGEST = 50, 0.02, 0.4  # in a budget; and the seconds of one
 _PATIENCE = 15  # parts that gain nothing, after which each gets twice the time
 _FOR_RELAXATION, _FOR_OPENING = 0.08, 0.25  # shares of the budget
-_LEAST_FOR_WHOLE = 0.2  # of the time, since only it raises the bound
+_BEFORE_EXTREMES = 0.8  # their solutions are poor, so they wait for this share of the budget
+_FIRST_LOOK = 0.3  # seconds, in which HiGHS starts up and settles an easy program
 _POLL = 0.05  # seconds
 
 
@@ -40,7 +41,7 @@ class Job:
     operator: Operator
     given: Slice
     future: Future[tuple[Outcome, Reals | None]]
-    kind: Kind | None = None
+    chosen: tuple[Choice, Example] | None = None
 
 
 class Portfolio:
@@ -54,6 +55,7 @@ class Portfolio:
         model: Model,
         whole: BranchAndCut,
         searches: Sequence[LocalSearch],
+        chooser: Chooser,
         budget: Budget,
         rng: np.random.Generator,
         cores: int,
@@ -67,10 +69,10 @@ class Portfolio:
         self.seconds: dict[str, float] = {}  # that each operator has had
         self.gains = Counter[str]()  # the better solutions that each has found
         self._searches, self._openings = list(searches), list(openings)
+        self._extremes = operators.at_extremes(model) if with_parts else []
         self._with_parts = with_parts
         self._parts: Neighbourhoods | None = None
-        self._sizes: dict[Kind, Size] = {}
-        self._operators, self._kinds, self._rewards = Bandit[str](rng), Bandit[Kind](rng), Rewards()
+        self._chooser, self._traits, self._gained_at = chooser, traits_of(model.linear), clock.now()
         self._slice = min(_LONGEST, max(_SHORTEST, (budget.seconds or 0) / _SLICES))
         self._failures = 0
         self._jobs: list[Job] = []
@@ -134,51 +136,60 @@ class Portfolio:
 
     def _next_job(self) -> Job | None:
         busy = [job.operator for job in self._jobs]
+        if self._extremes and self._budget.share_spent(0) > _BEFORE_EXTREMES:
+            self._openings, self._extremes = self._openings + self._extremes, []
         if self._openings and self.best is None:
             is_waiting = any(job.name == _OPENING for job in self._jobs)
             seconds = _FOR_OPENING * (self._budget.seconds or 0)
             return None if is_waiting else self._begin(_OPENING, self._openings.pop(0), seconds)
-        ready: dict[str, Operator | None] = {}
+        ready: dict[str, Operator] = {}
         for search in reversed(self._searches):
             if search not in busy:
                 ready[SEARCH] = search
         if self.whole not in busy and self.whole.progress.status is None:
             ready[WHOLE] = self.whole
-        if self.best is not None and self._with_parts and self._neighbourhoods().kinds:
-            ready[PARTS] = None
-        if not ready:
+        kinds = self._neighbourhoods().kinds if self.best is not None and self._with_parts else []
+        if not (names := [*ready, *[PARTS] * bool(kinds)]):
             return None
-        name = self._choose(list(ready))
-        if (operator := ready[name]) is not None:
-            return self._begin(name, operator, self._slice)
-        if _RELAXATION not in self.seconds and self.whole.has_solved_root:
+        if SEARCH in names and not (self.seconds or self._jobs):  # it is the quickest to begin
+            names = [SEARCH]
+        elif WHOLE in names and self.seconds.get(WHOLE, 0) < min(_FIRST_LOOK, 25 * self._slice):
+            names = [WHOLE]
+        choice, example = self._chooser.choose(names, kinds, self._situation(), self._rng)
+        if choice.kind is None:
+            job = self._begin(choice.operator, ready[choice.operator], self._slice)
+        elif _RELAXATION not in self.seconds and self.whole.has_solved_root:
             self.seconds[_RELAXATION] = 0
             seconds = _FOR_RELAXATION * (self._budget.seconds or 0)
             return self._begin(_RELAXATION, partial(operators.relax, self.model), seconds)
-        return self._begin_part()
+        else:
+            assert self.best is not None
+            free = self._neighbourhoods().free(choice.kind, choice.share, self.best)
+            seconds = self._slice * (1 + self._failures / _PATIENCE)
+            job = self._begin(
+                PARTS, partial(operators.repair, self.model, free, self.best), seconds
+            )
+        return replace(job, chosen=(choice, example))
 
-    def _choose(self, names: list[str]) -> str:
-        tried = {*self.seconds, *(job.name for job in self._jobs)}
-        if untried := [name for name in names if name not in tried]:
-            return untried[0]
-        if WHOLE in names and self.seconds.get(WHOLE, 0) < _LEAST_FOR_WHOLE * sum(
-            self.seconds.values()
-        ):
-            return WHOLE
-        return self._operators.choose(names)
+    def _situation(self) -> Situation:
+        has_parts = self.best is not None and self._parts is not None
+        counts = self._neighbourhoods().counts(cast(Reals, self.best)) if has_parts else (0, 0)
+        ends = self.model.as_given(self.best_cost), self.model.as_given(self.bound)
+        return Situation(
+            self._traits,
+            self.model.linear.matrix.nnz / self._slice,
+            *counts,
+            self._budget.share_spent(0),
+            self.best is not None,
+            bool(self._searches),
+            self.whole.has_solved_root,
+            min(1.0, gap_between(*ends)) if np.isfinite(ends).all() else 1.0,
+            (clock.now() - self._gained_at) / self._slice,
+        )
 
     def _neighbourhoods(self) -> Neighbourhoods:
         self._parts = self._parts or Neighbourhoods(self.model, self._rng)
         return self._parts
-
-    def _begin_part(self) -> Job:
-        assert self.best is not None
-        kind = self._kinds.choose(self._neighbourhoods().kinds)
-        share = self._sizes.setdefault(kind, Size()).share
-        free = self._neighbourhoods().free(kind, share, self.best)
-        seconds = self._slice * (1 + self._failures / _PATIENCE)
-        operator = partial(operators.repair, self.model, free, self.best)
-        return replace(self._begin(PARTS, operator, seconds), kind=kind)
 
     def _begin(self, name: str, operator: Operator, seconds: float) -> Job:
         busy = [job.given.highs for job in self._jobs]
@@ -200,7 +211,7 @@ class Portfolio:
         if x is not None:
             # Another core may have changed other variables meanwhile, so both changes are tried.
             if (
-                job.kind
+                job.name == PARTS
                 and before is not None
                 and self.best is not None
                 and self.best is not before
@@ -210,13 +221,13 @@ class Portfolio:
             gain += self.offer(x)
         self.seconds[job.name] = self.seconds.get(job.name, 0) + seconds
         self.gains[job.name] += gain > 0
-        reward, slices = self._rewards.of(gain), seconds / self._slice
-        self._operators.note(job.name, reward, slices)
-        if job.kind is not None:
-            self._kinds.note(job.kind, reward, slices)
-            was_worth_it = gain > 0 and seconds > job.given.seconds / 4
-            self._sizes[job.kind].adapt(outcome.is_finished, was_worth_it)
+        self._gained_at = clock.now() if gain else self._gained_at
+        if job.chosen is not None:
+            self._chooser.note(*job.chosen, gain, seconds / self._slice, outcome.is_finished)
+        if job.name == PARTS:
             self._failures = 0 if gain else self._failures + 1
+        if job.name == WHOLE and outcome.is_finished and not self.is_optimal:
+            self.whole.tighten()
         if outcome.relaxation is not None:
             self._neighbourhoods().learn_from(outcome.relaxation)
         if isinstance(job.operator, LocalSearch) and outcome.is_finished:

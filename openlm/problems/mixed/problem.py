@@ -20,6 +20,7 @@ from openlm.kernels.programs.rows import Encoding, ProgramAnswer
 from openlm.kernels.weights import KernelWeights
 from openlm.problems.built_in import BUILT_IN
 from openlm.problems.mixed import solutions, solving
+from openlm.problems.mixed.choosing import Chooser
 from openlm.problems.mixed.families import FAMILIES
 from openlm.problems.mixed.program import MixedIntegerProgram, checked_already
 from openlm.problems.mixed.request import Request
@@ -42,7 +43,7 @@ class MixedProblem(ProgramProblem, AnswerFiles):
     family: Annotated[
         str,
         Setting(
-            "The kind of generated programs. The local search alone takes the first two.",
+            "The kind of generated programs. The last three need more than the local search.",
             choices=tuple(FAMILIES),
             used_only_when=(GENERATING,),
         ),
@@ -116,12 +117,20 @@ class MixedProblem(ProgramProblem, AnswerFiles):
         return _best_of(prepared.record, list(map(request.from_zero_one, answers)))
 
     def by_all_operators(
-        self, request: Request, weights: KernelWeights, key: Keys, budget: Budget
+        self,
+        request: Request,
+        weights: KernelWeights,
+        key: Keys,
+        budget: Budget,
+        chooser: Chooser | None = None,
     ) -> ProgramAnswer:
+        """By default the chooser is that of the `weights`, or the bandit if they have none."""
+        chooser = chooser or Chooser(weights.hidden if weights.hidden.size else None)
+
         def begin(encoding: Encoding, count: int) -> list["Search"]:
             return self.begin_searches(encoding, weights, keys.repeat(key, count), budget)
 
-        return solving.solve(request, budget, int(key[0]), begin)
+        return solving.solve(request, budget, int(key[0]), begin, chooser)
 
     # Answers.
 

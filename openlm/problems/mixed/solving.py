@@ -19,10 +19,11 @@ from openlm.core.threads import thread_count
 from openlm.kernels.programs.rows import Encoding, ProgramAnswer
 from openlm.problems.mixed import operators
 from openlm.problems.mixed.changes import Changes
+from openlm.problems.mixed.choosing import Chooser
 from openlm.problems.mixed.clashes import clashing_rows
 from openlm.problems.mixed.model import Model
-from openlm.problems.mixed.operators import BranchAndCut, LocalSearch, Outcome, Slice
-from openlm.problems.mixed.portfolio import UNBOUNDED, Operator, Portfolio
+from openlm.problems.mixed.operators import BranchAndCut, LocalSearch, Operator, Outcome, Slice
+from openlm.problems.mixed.portfolio import UNBOUNDED, Portfolio
 from openlm.problems.mixed.request import Request, gap_between
 from openlm.problems.programs.highs import Highs
 from openlm.problems.programs.linear import LinearProgram
@@ -38,7 +39,11 @@ _BETWEEN_BOUNDS = 1.0  # seconds
 
 
 def solve(
-    request: Request, budget: Budget, seed: int, begin: BeginSearches | None
+    request: Request,
+    budget: Budget,
+    seed: int,
+    begin: BeginSearches | None,
+    chooser: Chooser | None = None,
 ) -> ProgramAnswer:
     """Without a way to `begin` local searches, this is HiGHS alone, on all cores."""
     model, rng, cores = Model(request.to_solve), np.random.default_rng(seed % 2**64), thread_count()
@@ -56,7 +61,15 @@ def solve(
     options = {"random_seed": int(rng.integers(2**31)), "threads": 1 if begin else cores}
     whole, openings = BranchAndCut(model, options), _openings(request, model)
     portfolio = Portfolio(
-        model, whole, searches, budget, rng, cores if begin else 1, openings, begin is not None
+        model,
+        whole,
+        searches,
+        chooser or Chooser(),
+        budget,
+        rng,
+        cores if begin else 1,
+        openings,
+        begin is not None,
     )
     if request.valid_start is not None:
         portfolio.offer(request.valid_start)
