@@ -19,7 +19,9 @@ from openlm.core.problem import with_default_fields
 from openlm.core.task import Task
 from openlm.experiment.setup import Setup
 from openlm.experiment.tune import Comparison, Tuned, tune
+from openlm.experiment.tune_choosing import tune_choosing
 from openlm.experiment.tune_routes import tune_routes
+from openlm.problems.mixed.problem import MixedProblem
 from openlm.problems.reading import Records, open_input, records_of
 from openlm.routing.task import Routing
 from openlm.runs import ckpt, outputs
@@ -58,8 +60,12 @@ def _tune(setup: Setup, unread: Records, args: Namespace) -> int:
         def show(note: str) -> None:
             bar.update(row, completed=min(args.time_limit, clock.now() - budget.started), note=note)
 
-        method = tune_routes if isinstance(setup.task, Routing) else tune
-        tuned = method(setup, records, budget, show)
+        if isinstance(setup.task, Routing):
+            tuned = tune_routes(setup, records, budget, show)
+        elif isinstance(setup.task, MixedProblem):
+            tuned = tune_choosing(setup, records, budget, show)
+        else:
+            tuned = tune(setup, records, budget, show)
         bar.update(row, completed=round(args.time_limit), note="seconds")
     unchecked = outputs.unused(output.with_suffix(".unchecked.ckpt"))
     if (comparison := tuned.comparison) is None:

@@ -91,11 +91,15 @@ def tune(
     records: Sequence[Record],
     budget: Budget,
     on_progress: Callable[[str], None] = lambda note: None,
+    is_final: bool = True,
 ) -> Tuned:
-    """Evolve the policy with CMA-ES on most of the `records`, and compare it on the others."""
-    held_out = range(count_held_out(len(records)))
+    """Evolve the policy with CMA-ES on most of the `records`, and compare it on the others.
+
+    Unless it `is_final`, the comparison need not be able to prove anything.
+    """
+    held_out = range(count_held_out(len(records)) if is_final else max(1, len(records) // 3))
     seconds = max(0.0, budget.seconds_left)
-    start = _policy_for_most(setup, records)
+    start = policy_for_most(setup, records)
     candidate = copy.deepcopy(cast(Network, start.network)).requires_grad_()
     objective = CMAES(_POPULATION, 0.25 if isinstance(candidate, Terms | Additive) else 0.05)
     objective.setup(start.task, candidate)
@@ -143,7 +147,7 @@ def count_held_out(instances: int) -> int:
     return max(enough, min(8, instances // 2), instances // 4)
 
 
-def _policy_for_most(setup: Setup, records: Sequence[Record]) -> Setup:
+def policy_for_most(setup: Setup, records: Sequence[Record]) -> Setup:
     if setup.bundled is None:
         return setup
     suited = Counter(finding.bundled_for(setup.task, record) for record in records)
