@@ -59,6 +59,7 @@ bundle: $(READY)
 	$(call bundled,maxcut_weighted,maxcut,experiment=maxcut_weighted_table)
 	$(call bundled,binary_program,binary_program,task=binary_program task.family=general task.train_work=100)
 	$(call bundled,binary_program_covering,binary_program,task=binary_program task.family=covering task.train_work=100)
+	$(BIN)/python -m openlm.bundled.choosing
 	$(call bundled,tiles15,puzzle,experiment=tiles15)
 	$(call bundled,tiles24,puzzle,experiment=tiles24)
 	$(call bundled,cube3,puzzle,experiment=cube3)
