@@ -294,6 +294,7 @@ def test_no_shared_code_names_a_task():
         "problems/mixed/",
         "problems/programs/",
         "problems/built_in",
+        "bundled/choosing",  # the recipe of one task, like a file of conf/
         "runs/migrations",
         "api/openxor",
         *(f"commands/{x}" for x in ("certify", "generate", "verify")),
