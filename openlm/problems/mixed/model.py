@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csc_array
 
 from openlm.problems.mixed.program import MixedIntegerProgram, rows_of_whole
-from openlm.problems.programs.highs import FINE_PRODUCT, FINE_TOTAL, LARGEST, SMALLEST
+from openlm.problems.programs.highs import FINE_TOTAL, LARGEST, SMALLEST, resolution
 from openlm.problems.programs.linear import LinearProgram
 from openlm.problems.programs.tolerance import TOLERANCE, Reals, by_row
 
@@ -43,8 +43,7 @@ class Model:
         self._has_whole_costs = (
             not (given.costs % 1).any() and not given.costs[~given.is_whole].any()
         )
-        is_fine = total <= FINE_TOTAL and dearest * largest.max(initial=1) <= FINE_PRODUCT
-        self._error = 0.0 if is_fine else dearest / self._unit * TOLERANCE / 2
+        self._error = resolution(given.costs, largest.max(initial=1)) / self._unit
         least, most = given.whole_limits()
         is_faint = (given.costs != 0) & (abs(given.costs) < _FAINTEST * self._unit)
         self._error += abs(given.costs[is_faint]) @ (most - least)[is_faint] / self._unit

@@ -22,7 +22,7 @@ import numpy as np
 
 from openlm.core.errors import InputError
 from openlm.problems.programs.linear import LinearProgram
-from openlm.problems.programs.tolerance import Reals
+from openlm.problems.programs.tolerance import TOLERANCE, Reals
 
 _POLL = 0.02  # seconds
 _SOLUTIONS_KEPT = 8  # in case the verifier refuses the last
@@ -36,10 +36,17 @@ _OPTIONS = {
 }
 # On random programs, HiGHS began to miss the optimum some way past these.
 FINE_TOTAL = 2.0**40  # of the costs, in their unit
-FINE_PRODUCT = 2.0**29  # of the largest cost and the largest coefficient
+_FINE_PRODUCT = 2.0**29  # of the largest cost and the largest coefficient
 LARGEST, SMALLEST = 2.0**20, 2.0**-12  # of the coefficients
 
 Reply = tuple[str, object]
+
+
+def resolution(costs: Reals, largest_coefficient: float) -> float:
+    """By how much a solution that HiGHS calls optimal may cost more than the best."""
+    dearest = abs(costs).max(initial=0)
+    is_fine = abs(costs).sum() <= FINE_TOTAL and dearest * largest_coefficient <= _FINE_PRODUCT
+    return 0.0 if is_fine else float(dearest * TOLERANCE / 2)
 
 
 @dataclass

@@ -21,7 +21,7 @@ from openlm.core.solver import Solver
 from openlm.kernels.programs.controls import NUM_CONTROLS
 from openlm.kernels.programs.rows import Assignment, ProgramAnswer
 from openlm.problems.mixed import solving
-from openlm.problems.programs.highs import FINE_PRODUCT, FINE_TOTAL, LARGEST, SMALLEST, Highs
+from openlm.problems.programs.highs import FINE_TOTAL, LARGEST, SMALLEST, Highs, resolution
 from openlm.problems.programs.linear import LinearProgram
 from openlm.problems.programs.settings import USUAL_FEATURES
 from openlm.problems.programs.tolerance import TOLERANCE, by_row
@@ -156,11 +156,7 @@ class HiGHS(_Complete):
         return solving.solve(programs.sources[number], budget, seed, None)
 
     def resolution(self, model: LinearModel) -> float:
-        costs, largest = abs(model.costs.astype(float)), abs(model.matrix.data).max(initial=1)
-        dearest = costs.max(initial=0)
-        if costs.sum() <= FINE_TOTAL and dearest * largest <= FINE_PRODUCT:
-            return 0.0
-        return float(dearest * TOLERANCE / 2)
+        return resolution(model.costs.astype(float), abs(model.matrix.data).max(initial=1))
 
     def run(self, given: _Run) -> bool:
         model = given.model
