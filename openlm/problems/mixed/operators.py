@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from openlm.kernels.programs.search import Search
 
 _WORK_AT_ONCE = 5 * 10**6  # of the local search: some milliseconds
-_NO_LEAK = 1e-13
+_NO_LEAK = 1e-13  # a whole variable that is off by less than this has only rounding noise
 _OVERRUN = 2.0  # seconds past its limit, after which HiGHS is killed
 # A part is small and has a solution already, so these would cost more than they gain.
 _FOR_PARTS = {
@@ -109,6 +109,10 @@ class BranchAndCut:
         self._model, self._options = model, options
         self.highs, self.progress = Highs(), Progress()
         self._has_begun, self._known_cost = False, math.inf
+        program = model.linear
+        costly = program.costs != 0
+        cheapest = np.where(program.costs > 0, program.least, program.most)
+        self._bound_without_rows = program.costs[costly] @ cheapest[costly]
 
     def tighten(self) -> None:
         """Begin again, once, if it has ended at a solution that was only nearly whole."""
@@ -119,10 +123,7 @@ class BranchAndCut:
     @property
     def has_solved_root(self) -> bool:
         """Whether it has a better bound than the variables' own bounds give."""
-        program = self._model.linear
-        costly = program.costs != 0
-        cheapest = np.where(program.costs > 0, program.least, program.most)
-        return bool(self.progress.bound > program.costs[costly] @ cheapest[costly])
+        return bool(self.progress.bound > self._bound_without_rows)
 
     def __call__(self, given: Slice) -> Outcome:
         if given.must_stop():

@@ -100,9 +100,9 @@ class Portfolio:
 
     def offer(self, x: Reals) -> float:
         """The gain from this solution. An equally good one is taken too, for a change."""
-        gain = self.best_cost - self.model.cost(x)
-        if gain >= 0:
-            self.best, self.best_cost = x, self.model.cost(x)
+        cost = self.model.cost(x)
+        if (gain := self.best_cost - cost) >= 0:
+            self.best, self.best_cost = x, cost
         return gain if gain > 1e-3 * self.model.margin(self.best_cost) else 0.0
 
     def choose_parts(self, progress: float) -> list[Job]:
