@@ -16,6 +16,7 @@ from openlm.core.result import Result
 from openlm.kernels.programs.rows import ProgramAnswer
 from openlm.problems.mixed.families import FAMILIES
 from openlm.problems.mixed.problem import MixedProblem
+from openlm.problems.mixed.program import MixedIntegerProgram
 from openlm.problems.mixed.request import Request
 from openlm.search.programs.batch import MixedBatch, ProgramBatch
 from openlm.tasks.binary_program.task import BinaryPrograms
@@ -28,9 +29,13 @@ class MixedPrograms(MixedProblem, BinaryPrograms):
 
     name = "mip"
 
+    def instance(self, rng: np.random.Generator, length: int) -> MixedIntegerProgram:  # type: ignore[override]
+        """One program of about `length` variables, with all its randomness from `rng`."""
+        return FAMILIES[self.family](rng, length)
+
     def generate(self, noise: Noise, length: int, density: float) -> MixedBatch:
         generators = (np.random.default_rng(key % 2**64) for key in noise.keys.tolist())
-        requests = [Request(FAMILIES[self.family](rng, length)) for rng in generators]
+        requests = [Request(self.instance(rng, length)) for rng in generators]
         return self._batch_of(requests, noise.keys.device)
 
     def collate(self, records: Sequence[Record], device: torch.device) -> MixedBatch:
