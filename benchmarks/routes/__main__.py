@@ -6,7 +6,7 @@ from pathlib import Path
 import torch
 
 from benchmarks.routes import files, training
-from benchmarks.routes.ledger import Study
+from benchmarks.routes.study import Study
 from benchmarks.runs import new_folder
 from benchmarks.speed.harness import publish
 
@@ -28,7 +28,7 @@ def main() -> None:
     args = parser.parse_args()
 
     torch.set_num_threads(1)
-    study = Study(args.resume or new_folder("routes"), args.data, args.rl4co_python, args.quick)
+    study = Study(args.resume or new_folder("routes"), args.data, args.quick, args.rl4co_python)
     tables = (table for part in args.only for table in PARTS[part](study))
     publish(tables, study.folder, torch.device("cpu"))
 

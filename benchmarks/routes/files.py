@@ -16,7 +16,7 @@ import vrplib
 import openlm
 from benchmarks.results.study import QUIET, TEST_SEED, with_interval
 from benchmarks.routes.guided_local_search import solve_with_or_tools
-from benchmarks.routes.ledger import Study
+from benchmarks.routes.study import Study
 from benchmarks.speed.harness import Table, require
 from openlm.core.task import TASKS
 from openlm.evaluation.sets import GeneratedSet

@@ -14,7 +14,7 @@ import numpy as np
 
 import openlm
 from benchmarks.results.study import QUIET, TEST_SEED, TUNING_SEED, with_interval
-from benchmarks.routes.ledger import Study
+from benchmarks.routes.study import Study
 from benchmarks.speed.harness import Table
 from openlm.evaluation.sets import GeneratedSet
 from openlm.runs.folder import read_json

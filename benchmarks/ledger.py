@@ -22,10 +22,9 @@ _SECONDS_TO_SPARE = 600  # for loading, compiling and testing, on top of a run's
 
 
 @dataclass
-class Study:
+class Ledger:
     folder: Path
-    data: Path | None  # holds routes/, with the public files and their best solutions
-    rl4co_python: Path | None
+    data: Path | None  # holds the public files, and their best solutions
     quick: bool  # tiny sizes, in this process
 
     def size(self, full: T, tiny: T) -> T:
