@@ -11,6 +11,8 @@ task:
   max_work: 1000
   train_work: 50
   features: [gain_per_cost, net_gain, idleness, lowers_cost]
+  chooser: network
+  max_changes: null
 
 decoding: sample
 data:

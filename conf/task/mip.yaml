@@ -11,8 +11,9 @@ task:
   max_work: 1000
   train_work: 50
   features: [gain_per_cost, net_gain, idleness, lowers_cost]
-  seconds: 10
+  chooser: network
   max_changes: null
+  seconds: 10
 
 decoding: sample
 data:

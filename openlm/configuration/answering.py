@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 _KEYS_WITHOUT_TORCH = {
     "ckpt_path",
     "data.test_path",
+    "task.chooser",
     "task.max_changes",
     "task.simplify",
     "task.tries",

@@ -9,7 +9,7 @@ from openlm.files.graphs import graph_formats
 class BuiltIn(NamedTuple):
     formats: tuple[str, ...]  # the first is the task's own, though others may read it too
     suffixes: tuple[str, ...]
-    fields: tuple[str, ...] = ()  # that it alone has, and that `openlm solve` has flags for
+    fields: tuple[str, ...] = ()  # that only its kind has, and that `openlm solve` has flags for
     without_torch: str | None = None  # its base class that needs no torch, if it is `Tabled`
     ckpt: str | None = None  # the name of its bundled one, where that is not the task's
     yields_to: str | None = None  # the task that gets the files which both read
@@ -19,7 +19,8 @@ BUILT_IN = {
     "binary_program": BuiltIn(
         (formats.OPB, formats.MPS, formats.LP),
         (".opb", ".wbo", ".mps", ".lp"),
-        without_torch="openlm.problems.programs.problem.ProgramProblem",
+        ("max_changes",),
+        without_torch="openlm.problems.mixed.binary_problem.ProgramProblem",
         yields_to="mip",
     ),
     "coloring": BuiltIn(graph_formats(formats.COL), (".col",), ("colors",)),
@@ -28,7 +29,8 @@ BUILT_IN = {
     "maxsat": BuiltIn(
         (formats.WCNF, formats.CNF),
         (".wcnf",),
-        without_torch="openlm.problems.programs.problem.MaxSatProblem",
+        ("max_changes",),
+        without_torch="openlm.problems.mixed.binary_problem.MaxSatProblem",
         ckpt="binary_program",
     ),
     "mip": BuiltIn(

@@ -50,7 +50,8 @@ def tasks_for(
     able = {name for name, read in _FORMATS.items() if present & {*read}}
     found = found or able
     for field in wanted_fields:
-        found = {name for name in able if field in BUILT_IN[name].fields} or found
+        having = {name for name in able if field in BUILT_IN[name].fields}
+        found = having & found or having or found
     if found:  # a task that yields is here for files that only it reads, and so takes them all
         return sorted(found - {BUILT_IN[name].yields_to for name in found})
     if given.is_collection or not given.sources:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csc_array
 
+from openlm.problems.mixed.excuses import Excuses
 from openlm.problems.mixed.program import MixedIntegerProgram, rows_of_whole
 from openlm.problems.programs.highs import FINE_TOTAL, LARGEST, SMALLEST, resolution
 from openlm.problems.programs.linear import LinearProgram
@@ -25,8 +26,8 @@ class Model:
     solution. Other rows have not, or their continuous variables would be pushed into the margin.
     """
 
-    def __init__(self, program: MixedIntegerProgram) -> None:
-        self.program, given = program, program.linear
+    def __init__(self, program: MixedIntegerProgram, excuses: Excuses | None = None) -> None:
+        self.program, self.excuses, given = program, excuses, program.linear
         matrix, is_whole = given.matrix.copy(), rows_of_whole(given)
         largest = by_row(np.maximum, abs(matrix.data), matrix.indptr)
         smallest = by_row(np.minimum, abs(matrix.data), matrix.indptr)
@@ -83,10 +84,11 @@ class Model:
         return LinearProgram(whole.costs[free], columns[rows], lower, upper, *limits)
 
     def tidied(self, x: Reals) -> Reals:
-        """Without the noise that a solver leaves in its last digits."""
+        """Without the noise that a solver leaves in its last digits, or needless excuses."""
         is_whole = self.linear.is_whole | (abs(x - x.round()) < _NEARLY_WHOLE * abs(x.round()))
         x = np.where(is_whole, x.round(), x * (abs(x) > _NEARLY_WHOLE**1.3))
-        return x.clip(self.linear.least, self.linear.most) + 0.0
+        x = x.clip(self.linear.least, self.linear.most) + 0.0
+        return x if self.excuses is None else self.excuses.completed(x)
 
     def leans_on_tolerance(self, x: Reals) -> bool:
         sums = self.linear.matrix @ x

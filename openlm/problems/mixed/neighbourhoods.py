@@ -1,6 +1,6 @@
 """Ways to choose the variables of a part. Each ranks the whole variables, and the first are freed.
 
-Continuous variables and slacks are always free.
+Continuous variables, slacks and excuses are always free.
 """
 
 import re
@@ -15,6 +15,7 @@ from scipy.sparse import csr_array
 
 from openlm.problems.mixed.model import Model
 from openlm.problems.mixed.zero_one import Slacks
+from openlm.problems.programs.linear import LinearProgram
 from openlm.problems.programs.tolerance import Reals, by_row
 
 RANKINGS = (
@@ -42,7 +43,9 @@ class Neighbourhoods:
         self.model, self.rng = model, rng
         program = model.linear
         self._always_free = ~program.is_whole
-        self._always_free[Slacks.of(program).columns] = True
+        self._always_free[_slacks_of_whole_rows(program)] = True
+        if model.excuses is not None:
+            self._always_free[model.excuses.given.variables :] = True
         self._ranked = np.flatnonzero(~self._always_free & (program.least < program.most))
         self._rankings: dict[str, Callable[[Reals], Reals]] = {
             "random": self._random,
@@ -149,6 +152,15 @@ class Neighbourhoods:
         costs = costs + 0.02 * costs[self._ranked].mean()
         agrees = abs(x - relaxation.values) < 0.01
         return costs * np.sqrt(self.rng.standard_exponential(len(x))) * np.where(agrees, 1, 0.3)
+
+
+def _slacks_of_whole_rows(program: LinearProgram) -> NDArray[np.int64]:
+    """Beside continuous variables a whole one is a decision, such as the cables for some flows."""
+    slacks, matrix = Slacks.of(program), program.matrix
+    is_flow = ~program.is_whole
+    is_flow[slacks.columns] = False
+    has_flow = by_row(np.logical_or, is_flow[matrix.indices], matrix.indptr)
+    return slacks.columns[~has_flow[slacks.rows]]
 
 
 def _subscripts(names: list[str], ranked: NDArray[np.int64]) -> list[NDArray[np.int64]]:

@@ -138,7 +138,7 @@ class BranchAndCut:
             self._known_cost = self._model.cost(given.best)
             self.highs.offer(given.best)
         found = self.progress.solutions
-        self.highs.follow(lambda: given.is_over)
+        self.highs.follow(lambda: given.is_over or bool(found and given.best is None))
         self.highs.pause()
         self._known_cost = min(
             self._known_cost, min(map(self._model.cost, found), default=math.inf)

@@ -216,7 +216,7 @@ class Portfolio:
                 and self.best is not None
                 and self.best is not before
             ):
-                both = np.where(x != before, x, self.best)
+                both = self.model.tidied(np.where(x != before, x, self.best))
                 gain = self.offer(both) if self.model.program.fault(both) is None else 0.0
             gain += self.offer(x)
         self.seconds[job.name] = self.seconds.get(job.name, 0) + seconds

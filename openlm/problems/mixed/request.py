@@ -11,6 +11,7 @@ from openlm.core.errors import InputError
 from openlm.core.problem import Line
 from openlm.kernels.programs.rows import ProgramAnswer
 from openlm.problems.mixed.changes import Changes
+from openlm.problems.mixed.model import Model
 from openlm.problems.mixed.program import MixedIntegerProgram, checked_already
 from openlm.problems.mixed.zero_one import ZeroOne, zero_one
 from openlm.problems.programs.tolerance import Reals
@@ -43,6 +44,16 @@ class Request:
             if moved[self.program.linear.is_whole].sum() > self.max_changes:
                 return None
         return self.program.cost(values)
+
+    def model(self) -> Model:
+        return Model(self.to_solve)
+
+    def exact_cost(self, x: Reals) -> Cost | None:
+        """Of a solution of `to_solve`."""
+        return self.program.cost(x[: self.program.variables])
+
+    def name_of_row(self, row: int) -> str:
+        return self.to_solve.linear.name_of_row(row)
 
     @cached_property
     def changes(self) -> Changes | None:
@@ -118,7 +129,7 @@ class Request:
         x = x[: len(given.costs)]
         values = x.astype(object)
         values[given.is_whole] = list(map(int, x[given.is_whole].round().tolist()))
-        if (cost := self.program.cost(x)) is not None and (is_proved or bound is not None):
+        if (cost := self.exact_cost(x)) is not None and (is_proved or bound is not None):
             exact = cost if isinstance(cost, int) else float(cost)
             notes["bound"] = exact if is_proved or bound is None else bound
             notes["gap"] = 0.0 if is_proved or bound is None else gap_between(float(cost), bound)

@@ -46,8 +46,8 @@ def solve(
     chooser: Chooser | None = None,
 ) -> ProgramAnswer:
     """Without a way to `begin` local searches, this is HiGHS alone, on all cores."""
-    model, rng, cores = Model(request.to_solve), np.random.default_rng(seed % 2**64), thread_count()
-    if (reason := _plain_contradiction(model)) is not None:
+    model, rng, cores = request.model(), np.random.default_rng(seed % 2**64), thread_count()
+    if (reason := _plain_contradiction(request, model)) is not None:
         return request.answer(None, True, notes=reason)
     searches = []
     if begin is not None:
@@ -116,7 +116,7 @@ class _Reporter:
         if portfolio.best is None or portfolio.best_cost >= self._cost:
             return
         self._cost = portfolio.best_cost
-        if (cost := portfolio.model.program.cost(portfolio.best)) is not None:
+        if (cost := self._request.exact_cost(portfolio.best)) is not None:
             self.improvements.append((clock.now() - self._budget.started, cost))
             self._budget.on_cost(cost)
 
@@ -136,7 +136,7 @@ def _openings(request: Request, model: Model) -> list[Operator]:
     return [partial(operators.repair, model, ~is_kept, x), nearest]
 
 
-def _plain_contradiction(model: Model) -> Line | None:
+def _plain_contradiction(request: Request, model: Model) -> Line | None:
     """Bounds that cross, which HiGHS would refuse or pass over."""
     given, any_solution = model.program.linear, model.with_any_solution()
     least, most = any_solution.least, any_solution.most
@@ -144,7 +144,7 @@ def _plain_contradiction(model: Model) -> Line | None:
         return {"clash": [], "reason": f"the bounds of {given.name_of(at)} leave it no value"}
     lower, upper = any_solution.lower, any_solution.upper
     for at in np.flatnonzero((lower > upper) | (lower == np.inf) | (upper == -np.inf))[:1]:
-        return _clash([given.name_of_row(at)])
+        return _clash([request.name_of_row(at)])
     return None
 
 
@@ -192,6 +192,5 @@ def _without_optimum(
     if best is not None or not is_proved or not request.allows_proofs:
         return request.answer(best)
     rows = clashing_rows(any_solution, is_refuted, lambda: budget.is_spent)
-    return request.answer(
-        None, True, notes=_clash(list(map(model.program.linear.name_of_row, rows)))
-    )
+    names = list(dict.fromkeys(map(request.name_of_row, rows)))
+    return request.answer(None, True, notes=_clash(names))

@@ -66,6 +66,8 @@ def encode(program: BinaryProgram) -> Encoding:
         limit = min(limit, int(room.to_integral_value("ROUND_CEILING")))
     is_refuted = bool((is_hopeless & (soft_weights == 0)).any()) or limit <= 0
     first_values = (costs < 0).astype(np.uint8)
+    if program.start is not None:
+        first_values = np.where(np.isnan(program.start), first_values, program.start == 1)
     return Encoding(
         rows, first_values, is_refuted, limit, least_cost, program.sign * unit, cost_error
     )

@@ -112,26 +112,6 @@ class Highs:
 
     close = kill
 
-    def solve(
-        self,
-        program: LinearProgram,
-        options: Mapping[str, object],
-        on_solution: Callable[[Reals], None],
-        must_stop: Callable[[], bool],
-    ) -> str | None:
-        """HiGHS's name for how it ended, or None if it was stopped."""
-        progress, is_stopped = self.begin(program, options), False
-        try:
-            while progress.status is None and not is_stopped:
-                self.follow(lambda: bool(progress.solutions) or must_stop())
-                is_stopped = must_stop()
-                while progress.solutions:
-                    on_solution(progress.solutions.pop(0))
-            return progress.status
-        finally:
-            if progress.status is None:
-                self.kill()
-
 
 class _Worker:
     def __init__(self) -> None:

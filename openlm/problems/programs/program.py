@@ -42,6 +42,8 @@ class BinaryProgram:
         cost_limit: A solution must be better than this, as for the top cost of a .wbo file.
     """
 
+    start: NDArray[np.float64] | None = None  # from `predict`; NaN where it is open
+
     def __init__(
         self,
         costs: ArrayLike,
@@ -116,6 +118,11 @@ class BinaryProgram:
             cost = self.constant + exact_sum(self.costs[chosen == 1]) + penalty
         is_allowed = self.cost_limit is None or self.sign * cost < self.sign * self.cost_limit
         return cost if is_allowed else None
+
+    def valid_start(self) -> NDArray[np.uint8] | None:
+        """The values that it is to be solved from, with 0 for open ones, if they are a solution."""
+        values = None if self.start is None else (self.start == 1).astype(np.uint8)
+        return None if values is None or self.cost(values) is None else values
 
     @property
     def sign(self) -> int:

@@ -66,6 +66,18 @@ class ProgramSettings:
             shapes_policy=True,
         ),
     ] = USUAL_FEATURES
+    chooser: Annotated[
+        str | None,
+        Setting(
+            "What shares a time limit among the local search, HiGHS and repairs of parts. null is "
+            "the local search alone.",
+            choices=("network", "bandit", "uniform"),
+            used_only_when=(NETWORK_RUNS,),
+        ),
+    ] = "network"
+    max_changes: Annotated[
+        int | None, Setting("The most whole variables that may differ from the start.", low=0)
+    ] = None
 
     def __post_init__(self) -> None:
         check_settings(self, "task")

@@ -1,4 +1,4 @@
-"""A program without soft rows, in whole numbers, for the complete solvers."""
+"""A program without soft rows, in whole numbers, for CP-SAT."""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING

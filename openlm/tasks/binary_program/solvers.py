@@ -1,6 +1,5 @@
 """The peers of the policy: a hand-made weighting search, and two complete solvers."""
 
-import math
 import threading
 from abc import abstractmethod
 from collections.abc import Callable
@@ -19,13 +18,13 @@ from openlm.core.errors import InputError, import_extra
 from openlm.core.settings import Setting, check_settings
 from openlm.core.solver import Solver
 from openlm.kernels.programs.controls import NUM_CONTROLS
-from openlm.kernels.programs.rows import Assignment, ProgramAnswer
+from openlm.kernels.programs.rows import Assignment, Encoding, ProgramAnswer
 from openlm.problems.mixed import solving
-from openlm.problems.programs.highs import FINE_TOTAL, LARGEST, SMALLEST, Highs, resolution
-from openlm.problems.programs.linear import LinearProgram
+from openlm.problems.mixed.binary_request import BinaryRequest
+from openlm.problems.mixed.request import Request
 from openlm.problems.programs.settings import USUAL_FEATURES
-from openlm.problems.programs.tolerance import TOLERANCE, by_row
-from openlm.search.programs.batch import MixedBatch, ProgramBatch
+from openlm.problems.programs.tolerance import TOLERANCE
+from openlm.search.programs.batch import ProgramBatch
 from openlm.tasks.binary_program.linear import LinearModel, linear_model
 from openlm.tasks.binary_program.task import BinaryPrograms, search_in_kernel
 
@@ -58,7 +57,7 @@ def hand_made_rule(levels: Tensor) -> Tensor:
 
 @dataclass(frozen=True)
 class _Run:
-    """What a complete solver is given for one program. It calls these from a thread of its own."""
+    """What CP-SAT is given for one program. It calls these from a thread of its own."""
 
     model: LinearModel
     seed: int
@@ -79,14 +78,6 @@ class _Complete(Solver):
     def __post_init__(self) -> None:
         check_settings(self, "solver")
 
-    @abstractmethod
-    def run(self, given: _Run) -> bool:
-        """Whether it has proved that its last solution is optimal, or that there is none."""
-
-    def resolution(self, model: LinearModel) -> float:
-        """By how much a solution that it has proved optimal may cost more than the best."""
-        return 0.0
-
     def solve(self, context: Context, batch: Batch[ProgramBatch]) -> list[ProgramAnswer]:
         programs = batch.instances
         answers: dict[int, ProgramAnswer] = {}
@@ -96,10 +87,44 @@ class _Complete(Solver):
                 context.advance(1)
         return [answers[number] for number in programs.problem.tolist()]
 
+    @abstractmethod
+    def answer_to(self, programs: ProgramBatch, number: int, seed: int) -> ProgramAnswer: ...
+
+
+class HiGHS(_Complete):
+    """Branch and cut, in floating point. It claims no proof where that is too coarse for one."""
+
+    def answer_to(self, programs: ProgramBatch, number: int, seed: int) -> ProgramAnswer:
+        if not isinstance(request := programs.sources[number], Request):
+            program, encoding = programs.binary_program(number)
+            if (answer := _obvious(encoding)) is not None:
+                return answer
+            request = BinaryRequest.of(program, encoding)
+        return solving.solve(request, programs.budget or Budget(self.time_limit), seed, None)
+
+
+def _obvious(encoding: Encoding) -> ProgramAnswer | None:
+    if encoding.is_refuted or not len(encoding.rows.kinds):
+        return ProgramAnswer(None if encoding.is_refuted else encoding.first_values, 0, True)
+    return None
+
+
+@dataclass
+class CPSAT(_Complete):
+    """OR-Tools' CP-SAT, which is built for eight workers or more."""
+
+    local_search_only: Annotated[
+        bool, Setting("Whether it runs its local search, ViolationLS, and nothing else.")
+    ] = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._cp_model = import_extra("ortools.sat.python.cp_model", "cpsat", "solver=cpsat")
+
     def answer_to(self, programs: ProgramBatch, number: int, seed: int) -> ProgramAnswer:
         program, encoding = programs.binary_program(number)
-        if encoding.is_refuted or not len(encoding.rows.kinds):
-            return ProgramAnswer(None if encoding.is_refuted else encoding.first_values, 0, True)
+        if (answer := _obvious(encoding)) is not None:
+            return answer
         budget = programs.budget or Budget(self.time_limit)
         started = clock.now()
         best: Assignment | None = None
@@ -134,59 +159,14 @@ class _Complete(Solver):
         is_proved = running.result() and last_is_valid
         if improvements:  # whole costs are exact, and others hold within the tolerance
             error = encoding.cost_error
-            error += self.resolution(given.model) * abs(float(encoding.cost_of_penalty))
             has_fractions = np.float64 in (program.costs.dtype, program.weights.dtype)
             dearest = max(abs(program.costs).max(initial=0), program.weights.max(initial=0))
             size = max(abs(float(improvements[-1][1])), dearest)
             is_proved &= bool(error <= TOLERANCE * size if has_fractions else error < 0.25)
         return ProgramAnswer(best, 0, is_proved, improvements)
 
-
-class HiGHS(_Complete):
-    """Branch and cut, in floating point. It claims no proof where that is too coarse for one."""
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        self._highs = Highs()
-
-    def answer_to(self, programs: ProgramBatch, number: int, seed: int) -> ProgramAnswer:
-        if not isinstance(programs, MixedBatch):
-            return super().answer_to(programs, number, seed)
-        budget = programs.budget or Budget(self.time_limit)
-        return solving.solve(programs.sources[number], budget, seed, None)
-
-    def resolution(self, model: LinearModel) -> float:
-        return resolution(model.costs.astype(float), abs(model.matrix.data).max(initial=1))
-
     def run(self, given: _Run) -> bool:
-        model = given.model
-        matrix, ones = model.matrix.astype(np.float64), np.ones(len(model.costs))
-        # Rows of fractions have become huge whole numbers, which are scaled down again.
-        largest = by_row(np.maximum, abs(matrix.data), matrix.indptr)
-        scales = 2.0 ** -np.ceil(np.log2(np.maximum(1, largest / LARGEST)))
-        matrix.data *= np.repeat(scales, np.diff(matrix.indptr))
-        bounds = model.lower * scales, np.full(len(scales), math.inf)
-        costs = model.costs / max(1.0, abs(model.costs.astype(float)).sum() / FINE_TOTAL)
-        program = LinearProgram(costs, matrix, *bounds, 0 * ones, ones, ones > 0)
-        options = {"random_seed": given.seed, "threads": torch.get_num_threads()}
-        status = self._highs.solve(program, options, given.on_solution, given.must_stop)
-        is_sound = abs(matrix.data).min(initial=1) > SMALLEST
-        return status in ("kOptimal", "kInfeasible") and bool(is_sound)
-
-
-@dataclass
-class CPSAT(_Complete):
-    """OR-Tools' CP-SAT, which is built for eight workers or more."""
-
-    local_search_only: Annotated[
-        bool, Setting("Whether it runs its local search, ViolationLS, and nothing else.")
-    ] = False
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        self._cp_model = import_extra("ortools.sat.python.cp_model", "cpsat", "solver=cpsat")
-
-    def run(self, given: _Run) -> bool:
+        """Whether it has proved that its last solution is optimal, or that there is none."""
         cp_model, linear = self._cp_model, given.model
         model = cp_model.CpModel()
         for _ in linear.costs:

@@ -22,9 +22,10 @@ from openlm.kernels.named_features import FeatureSet
 from openlm.kernels.programs.controls import NUM_CONTROLS
 from openlm.kernels.programs.rows import ProgramAnswer, score_of
 from openlm.kernels.weights import KernelWeights
+from openlm.problems.mixed.binary_problem import ProgramProblem
 from openlm.problems.programs.families import FAMILIES, GROUPS
-from openlm.problems.programs.problem import ProgramProblem, Tries
 from openlm.problems.programs.settings import ProgramSettings, features_of, limits_of
+from openlm.problems.programs.tries import Tries
 from openlm.search import BinaryProgram, policy_table, weights
 from openlm.search.programs.batch import ProgramBatch
 from openlm.search.programs.plain import PlainSearch
@@ -81,6 +82,8 @@ class BinaryPrograms(
         )
 
     def collate(self, records: Sequence[Record], device: torch.device) -> ProgramBatch:
+        for record in records:
+            self.check_has_start(record.data)
         return ProgramBatch.of([record.data for record in records], device)
 
     def select(self, instances: ProgramBatch, rows: Tensor) -> ProgramBatch:
@@ -140,6 +143,14 @@ class BinaryPrograms(
     def fast_rollout(
         self, policy: Policy, instances: ProgramBatch, noise: Noise, sample: bool
     ) -> list[ProgramAnswer]:
+        """Rows that have a time limit share one run of all the operators, which has all cores."""
+        if (budget := instances.budget) is not None and self.shares_time(budget):
+            encoding = next(iter(instances.encodings), None)
+            if request := self.request_for(instances.sources[0], encoding):
+                weights, key = self.kernel_weights(policy, instances.device), noise.keys[:1].cpu()
+                return [self.by_all_operators(request, weights, key.numpy(), budget)] * len(
+                    instances
+                )
         return [one.answer() for one in search_in_kernel(self, [policy], instances, noise)]
 
     def score_population(

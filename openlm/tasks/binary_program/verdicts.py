@@ -10,7 +10,7 @@ from torch import Tensor
 from openlm.core import verdicts
 from openlm.core.budget import Cost
 from openlm.kernels.programs.rows import ProgramAnswer
-from openlm.problems.programs.problem import verified_cost
+from openlm.problems.programs.tries import verified_cost
 from openlm.search.programs.batch import ProgramBatch
 
 TIMES = (0.01, 0.1, 1.0, 10.0)  # the seconds after which a try's cost is reported

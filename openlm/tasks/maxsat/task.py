@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from openlm.problems.programs.problem import MaxSatProblem
+from openlm.problems.mixed.binary_problem import MaxSatProblem
 from openlm.tasks.binary_program.task import BinaryPrograms
 
 

@@ -52,18 +52,16 @@ class MixedPrograms(MixedProblem, BinaryPrograms):
     def fast_rollout(
         self, policy: Policy, instances: ProgramBatch, noise: Noise, sample: bool
     ) -> list[ProgramAnswer]:
-        """With a time, all the operators run. Rows that race share one run, which has all cores."""
-        budget = instances.budget
-        if (self.seconds if budget is None else budget.seconds) is None:
+        """In a batch, each try has all the operators for `seconds`."""
+        if instances.budget is not None or self.seconds is None or self.chooser is None:
             return super().fast_rollout(policy, instances, noise, sample)
         weights, keys = self.kernel_weights(policy, instances.device), noise.keys.cpu().numpy()
-        answers = [
+        return [
             self.by_all_operators(
-                request, weights, keys[[row]], budget or Budget(self.seconds, self.max_flips)
+                request, weights, keys[[row]], Budget(self.seconds, self.max_flips)
             )
-            for row, request in enumerate(instances.sources_by_row()[: 1 if budget else None])
+            for row, request in enumerate(instances.sources_by_row())
         ]
-        return answers * len(instances) if budget else answers
 
     def verify(self, instances: ProgramBatch, answers: Sequence[ProgramAnswer]) -> Verdicts:
         return super().verify(instances, _as_given(instances, answers))

@@ -80,7 +80,7 @@ def test_bad_starts_and_flags_are_refused(openlm):
     openlm(*solve, "--max-changes=1").refused("counted from a start")
     openlm(*solve, "--solver=cpsat").refused("only variables of 0 or 1")
     openlm(*solve, "--task=binary_program").refused("to_a is continuous", "task=mip")
-    openlm("solve", write("a.opb", OPB), "--max-changes=1").refused("--max-changes is not for")
+    openlm("solve", write("a.opb", OPB), "--max-changes=1").refused("from a start")
 
 
 def test_the_rows_that_clash_are_named(openlm):

@@ -81,9 +81,7 @@ def test_costs_come_as_they_are_found_and_a_signal_gets_the_best(tmp_path, solve
     command = "-m", "openlm", "solve", "a.opb", "--time-limit=600", f"--solver={solver}"
     process = spawn(tmp_path, *command)
     printed = tmp_path / "stdout"
-    wait_for(
-        lambda: printed.exists() and printed.read_text().count("\n") > (solver != "highs"), process
-    )
+    wait_for(lambda: printed.exists() and "\n" in printed.read_text(), process)
     os.kill(process.pid, number)
     result = finish(process, tmp_path)
     lines = [line.split() for line in result.out.splitlines()]
