@@ -50,17 +50,27 @@ class _Modeller(Builder):
 
 def roster(rng: Generator, variables: int) -> MixedIntegerProgram:
     """Shifts on 28 days, with slacks that pay for each person too few or too many."""
-    days, shifts = 28, int(rng.integers(2, 6))
+    days, shifts = 28, int(rng.integers(2, 9))
     staff, model = max(1, round(variables / (days * shifts))), _Modeller()
     wishes = rng.integers(-3, 4, (staff, days, shifts)) * (rng.random((staff, days, shifts)) < 0.1)
     works = model.variables_of("works", wishes.shape, wishes)
     under = model.variables_of("under", (days, shifts, 1), 100, math.inf, whole=False)
     over = model.variables_of("over", (days, shifts, 1), 1, math.inf, whole=False)
-    wanted = rng.poisson(0.62 * staff / shifts, (days, shifts))
+    is_weekend = np.arange(days)[:, None] % 7 >= 5
+    wanted = rng.poisson(np.where(is_weekend, 0.45, 0.65) * staff / shifts, (days, shifts))
     on_duty = np.concatenate([works.transpose(1, 2, 0), under, over], -1)
     model.rows_of(on_duty, [*[1] * staff, 1, -1], wanted, wanted)
     model.rows_of(works, upper=1)
     model.rows_of(works.reshape(staff, -1), lower=15, upper=18)
+    is_qualified = rng.random((staff, shifts)) < 0.7
+    is_qualified[np.arange(staff), rng.integers(shifts, size=staff)] = True
+    model.rows_of(works.transpose(0, 2, 1), upper=days * is_qualified)
+    model.rows_of(works[np.arange(staff), rng.integers(days, size=staff)], upper=0)  # a day off
+    weekends = model.variables_of("weekend", (staff, days // 7))
+    for day in (5, 6):
+        on_that_day = np.concatenate([works[:, day::7], weekends[..., None]], -1)
+        model.rows_of(on_that_day, [*[1] * shifts, -1], upper=0)
+    model.rows_of(weekends, upper=2)
     for first in range(days - 5):  # at most five days in a row
         model.rows_of(works[:, first : first + 6].reshape(staff, -1), upper=5)
     for first in range(days - 2):  # no single day on, and no single day off
@@ -140,6 +150,25 @@ def lots(rng: Generator, variables: int) -> MixedIntegerProgram:
     return model.finished()
 
 
+def network(rng: Generator, variables: int) -> MixedIntegerProgram:
+    """Buy whole cables for the links of a ring with chords, and route all traffic over them."""
+    nodes, model = max(3, round(math.sqrt(variables / 5))), _Modeller()
+    steps = np.array([1, *rng.integers(1, nodes, 2)])  # from each node, to the ends of its links
+    lengths = rng.integers(10, 100, (len(steps), nodes, 1))
+    cables = model.variables_of("cables", lengths.shape, 20 * lengths, int(rng.choice([2, 9])))
+    shape = 2, len(steps), nodes, nodes  # the direction, the link, and the traffic's source
+    out, back = model.variables_of("flow", shape, 0.1 * lengths, math.inf, whole=False)
+    traffic = rng.integers(1, 20, (nodes, nodes)) * (rng.random((nodes, nodes)) < 0.3)
+    np.fill_diagonal(traffic, 0)
+    balances = np.diag(traffic.sum(0)) - traffic
+    tails = np.arange(len(steps))[:, None], (np.arange(nodes) - steps[:, None]) % nodes
+    at_nodes = np.concatenate([out, back[tails], back, out[tails]]).transpose(1, 2, 0)
+    model.rows_of(at_nodes, np.repeat([1, -1], 2 * len(steps)), balances, balances)
+    capacity = max(1, math.ceil(traffic.sum() / 4))
+    model.rows_of(np.concatenate([out, back, cables], -1), [*[1] * 2 * nodes, -capacity], upper=0)
+    return model.finished()
+
+
 def _from_binary(name: str) -> Family:
     """One of the binary families that has no soft rows."""
 
@@ -163,5 +192,5 @@ _BINARY = (
 )
 FAMILIES: dict[str, Family] = {
     family.__name__: family
-    for family in (roster, assignment, *map(_from_binary, _BINARY), job_shop, flows, lots)
+    for family in (roster, assignment, *map(_from_binary, _BINARY), job_shop, flows, lots, network)
 }
