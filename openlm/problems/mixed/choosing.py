@@ -6,14 +6,14 @@ what has lately been gained, and a small network corrects it from the features b
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from openlm.problems.mixed.neighbourhoods import RANKINGS, Kind
+from openlm.problems.mixed.neighbourhoods import RANKINGS, ROUNDING, Kind
 from openlm.problems.mixed.situation import SITUATION_FEATURES, Situation
 from openlm.problems.programs.tolerance import Reals
 
@@ -22,11 +22,12 @@ FEATURES = len(OPERATORS) + 3 + len(RANKINGS) + 8 + SITUATION_FEATURES
 
 _FACTORS = (0.4, 0.65, 1.0, 1.55, 2.5)  # the sizes on offer, beside a kind's present one
 _FIRST_SHARE = 0.15
-_FADING = 0.97  # of a record, with each slice's worth of time that goes by
-_MOST_REWARD = 3.0
-# Only HiGHS raises the bound, and its best solutions come after a long silence. So it gets at least
-# the first share of the time, and the second near a proof, or if there is no local search.
-_LEAST_FOR_WHOLE, _NEAR_A_PROOF = (0.06, 0.45), 0.02
+# A record fades with each slice's worth of time that goes by, and further with each of its own.
+_FADING, _OWN_FADING = 0.97, 0.85
+_MOST_REWARD = 5.0
+_MOST_CREDIT = 4.0  # slices: HiGHS has one core, and cannot always use its share
+_AIM = 0.6  # of its time: what a part should take
+_NEAR_A_PROOF = 0.02  # a gap
 
 
 class Choice(NamedTuple):
@@ -40,13 +41,29 @@ class Example(NamedTuple):
 
     features: Reals
     estimate: float  # the bandit's, as the logarithm of the reward in a slice
-    reward: float
-    slices: float
+    reward: float = 0.0
+    slices: float = 0.0
+    gain: float = 0.0  # in cost, which is inf for the first solution
 
 
 def corrections(network: NDArray, features: Reals) -> Reals:
     """`network` is [FEATURES + 2, width]: a hidden layer, its bias, and the output layer."""
     return np.tanh(features @ network[:-2] + network[-2]) @ network[-1]
+
+
+def _least_shares(situation: Situation) -> list[tuple[str, float]]:
+    """Of the time, for operators whose worth their recent gains do not show. The last prevails.
+
+    Only HiGHS raises the bound, and its best solutions come after a long silence. On a cover, the
+    search soon passes whatever parts have gained, so they pay only at the end.
+    """
+    if not situation.has_solution and situation.progress > 0.25:
+        return [(WHOLE, 0.75)]
+    if situation.gap < _NEAR_A_PROOF or not situation.has_search:
+        return [(WHOLE, 0.45)]
+    if situation.is_cover and situation.progress < 0.88:
+        return [(SEARCH, 0.99), (WHOLE, 0.03)]
+    return [(WHOLE, 0.06)]
 
 
 @dataclass
@@ -74,7 +91,8 @@ class Chooser:
 
     def __post_init__(self) -> None:
         self._records: dict[str | Kind, _Record] = defaultdict(_Record)
-        self._shares: dict[Kind | bool, float] = {}  # by kind, and pooled by `among_used`
+        # A share is that of all kinds with the same `among_used`, times the kind's own factor.
+        self._scales: dict[Kind | bool, float] = defaultdict(lambda: 1.0)
         self._credit = dict.fromkeys(OPERATORS, 0.0)  # the slices that each is owed
         self._wanted = dict.fromkeys(OPERATORS, 0.0)  # its share of the time
         self._usual_gain: float | None = None
@@ -85,8 +103,12 @@ class Chooser:
         kinds: Sequence[Kind],
         situation: Situation,
         rng: np.random.Generator,
+        busy: Collection[str] = (),
     ) -> tuple[Choice, Example]:
-        """Operators share the time by their odds, and a part is drawn by its own."""
+        """Operators share the time by their odds, and a part is drawn by its own.
+
+        Those that are `busy` on other cores cannot be chosen, but have their share.
+        """
         choices = [Choice(name) for name in operators if name != PARTS]
         alone = len(choices)
         for kind in kinds if PARTS in operators else ():
@@ -101,53 +123,62 @@ class Chooser:
         if PARTS in operators:
             odds = rates[alone:] ** self.greed
             by_operator[PARTS] = rates[alone:] @ (odds := odds / odds.sum())
-        name = self._next_operator(by_operator, situation)
+        self._wanted = self._shares_of_time(by_operator, situation)
+        idle = (name for name in operators if name not in busy)
+        name = max(idle, key=lambda name: self._credit[name] + self._wanted[name])
         at = alone + rng.choice(len(odds), p=odds) if name == PARTS else operators.index(name)
-        return choices[at], Example(features[at], first[at], 0.0, 0.0)
+        return choices[at], Example(features[at], first[at])
 
     def note(
         self, choice: Choice, example: Example, gain: float, slices: float, is_finished: bool
     ) -> None:
         reward = self._reward(gain)
-        self.examples.append(example._replace(reward=reward, slices=slices))
+        self.examples.append(example._replace(reward=reward, slices=slices, gain=gain))
         for record in self._records.values():
             record.reward *= _FADING**slices
             record.slices *= _FADING**slices
         for name, wanted in self._wanted.items():
-            self._credit[name] += slices * (wanted - (name == choice.operator))
+            owed = self._credit[name] + slices * (wanted - (name == choice.operator))
+            self._credit[name] = min(_MOST_CREDIT, max(-_MOST_CREDIT, owed))
         by_kind = [] if choice.kind is None else [self._records[choice.kind]]
         for record in (self._records[choice.operator], *by_kind):
-            record.reward += reward
-            record.slices += slices
+            record.reward = record.reward * _OWN_FADING**slices + reward
+            record.slices = record.slices * _OWN_FADING**slices + slices
             record.total += slices
             record.fruitless = 0 if gain else record.fruitless + slices
             record.finished += (is_finished - record.finished) / 2
             record.uses += 1
         if (kind := choice.kind) is not None:
-            self._resize(kind, choice.share, is_finished, gain > 0 and slices > 0.25)
+            self._resize(kind, choice.share, is_finished, gain > 0, slices)
 
-    def _next_operator(self, rates: dict[str, float], situation: Situation) -> str:
+    def _shares_of_time(self, rates: dict[str, float], situation: Situation) -> dict[str, float]:
         total = sum(rate**self.greed for rate in rates.values())
         wanted = {name: rate**self.greed / total for name, rate in rates.items()}
-        least = _LEAST_FOR_WHOLE[bool(situation.gap < _NEAR_A_PROOF or not situation.has_search)]
-        if wanted.get(WHOLE, 1) < least:
-            rest = (1 - least) / (1 - wanted[WHOLE])
-            wanted = {name: share * rest for name, share in wanted.items()} | {WHOLE: least}
-        self._wanted = dict.fromkeys(OPERATORS, 0.0) | wanted
-        return max(wanted, key=lambda name: self._credit[name] + wanted[name])
+        for one, least in _least_shares(situation) if self.greed else ():
+            if wanted.get(one, 1) < least:
+                rest = (1 - least) / (1 - wanted[one])
+                wanted = {name: share * rest for name, share in wanted.items()} | {one: least}
+        return dict.fromkeys(OPERATORS, 0.0) | wanted
 
     def _share_of(self, kind: Kind) -> float:
-        return self._shares.get(kind) or self._shares.get(kind.among_used, _FIRST_SHARE)
+        pooled = 1.0 if kind == ROUNDING else self._scales[kind.among_used]
+        return min(1.0, max(1e-5, _FIRST_SHARE * pooled * self._scales[kind]))
 
     def _resize(
-        self, kind: Kind, share: float, is_finished: bool, was_worth_its_time: bool
+        self, kind: Kind, share: float, is_finished: bool, has_gained: bool, slices: float
     ) -> None:
         """A part shrinks if HiGHS did not finish it, and grows if it was too easy."""
-        factor = 1 + 0.9 / self._records[kind].uses ** 0.5
-        factor = 1 / factor if not is_finished else 1 if was_worth_its_time else factor
-        self._shares[kind] = share = min(1.0, max(1e-5, share * factor))
-        pooled = self._shares.get(kind.among_used, _FIRST_SHARE)
-        self._shares[kind.among_used] = pooled**0.6 * share**0.4
+        if not is_finished:
+            factor = 0.8 if has_gained else 0.55
+        else:
+            factor = min(2.0, max(1.0, _AIM / max(slices, 1e-3)) ** 0.3) * (
+                1 if has_gained else 1.15
+            )
+        present, wanted = self._share_of(kind), min(1.0, max(1e-5, share * factor))
+        step = (wanted / present) ** (self._records[kind].uses ** -0.25)
+        pooled = 1.0 if kind == ROUNDING else step ** (1 + self._records[PARTS].uses / 4) ** -0.5
+        self._scales[kind.among_used] *= pooled**0.8
+        self._scales[kind] *= step / pooled**0.8
 
     def _reward(self, gain: float) -> float:
         """Gains shrink as a run goes on, so each is measured against those of its time."""

@@ -10,6 +10,7 @@ from scipy.sparse import csc_array
 
 from openlm.problems.mixed.excuses import Excuses
 from openlm.problems.mixed.program import MixedIntegerProgram, rows_of_whole
+from openlm.problems.mixed.zero_one import Slacks
 from openlm.problems.programs.highs import FINE_TOTAL, LARGEST, SMALLEST, resolution
 from openlm.problems.programs.linear import LinearProgram
 from openlm.problems.programs.tolerance import TOLERANCE, Reals, by_row
@@ -64,6 +65,17 @@ class Model:
     @cached_property
     def by_column(self) -> csc_array:
         return self.linear.matrix.tocsc()
+
+    @cached_property
+    def slacks(self) -> Slacks:
+        return Slacks.of(self.linear)
+
+    @cached_property
+    def is_flow(self) -> NDArray[np.bool_]:
+        """[variables]: the continuous ones that are no slacks, such as flows and times."""
+        is_flow = ~self.linear.is_whole & (self.linear.least < self.linear.most)
+        is_flow[self.slacks.columns] = False
+        return is_flow
 
     def with_any_solution(self) -> LinearProgram:
         """It has no cost, and every solution that the verifier would take."""

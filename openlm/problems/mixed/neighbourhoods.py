@@ -3,20 +3,19 @@
 Continuous variables, slacks and excuses are always free.
 """
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Callable
 from functools import cached_property, partial
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from openlm.problems.mixed.model import Model
-from openlm.problems.mixed.zero_one import Slacks
-from openlm.problems.programs.linear import LinearProgram
-from openlm.problems.programs.tolerance import Reals, by_row
+from openlm.problems.programs.tolerance import TOLERANCE, Reals, by_row
 
 RANKINGS = (
     *("random", "block", "rows", "region", "window"),
@@ -24,6 +23,7 @@ RANKINGS = (
 )
 _FEWEST_LABELS = 5  # of a subscript that is worth choosing by
 _STEPS_OF_A_REGION = 3
+_WIDEST_ROUNDING = 4  # times the variables that the relaxation uses
 
 
 class Relaxation(NamedTuple):
@@ -38,12 +38,16 @@ class Kind(NamedTuple):
     among_used: bool
 
 
+ROUNDING = Kind("rounding", False)  # its part is of the relaxation, and needs no solution
+
+
 class Neighbourhoods:
     def __init__(self, model: Model, rng: np.random.Generator) -> None:
         self.model, self.rng = model, rng
+        self.relaxation: Relaxation | None = None
         program = model.linear
         self._always_free = ~program.is_whole
-        self._always_free[_slacks_of_whole_rows(program)] = True
+        self._always_free[_slacks_of_whole_rows(model)] = True
         if model.excuses is not None:
             self._always_free[model.excuses.given.variables :] = True
         self._ranked = np.flatnonzero(~self._always_free & (program.least < program.most))
@@ -60,13 +64,14 @@ class Neighbourhoods:
             self._rankings[f"subscript {place}"] = partial(self._by_label, labels, False)
             self._rankings[f"run {place}"] = partial(self._by_label, labels, True)
 
-    @property
-    def kinds(self) -> list[Kind]:
+    def kinds(self, has_solution: bool) -> list[Kind]:
         if not len(self._ranked):
             return []
-        return [Kind(name, among_used) for name in self._rankings for among_used in (False, True)]
+        kinds = [Kind(name, among_used) for name in self._rankings for among_used in (False, True)]
+        return kinds * has_solution + [ROUNDING] * (self.relaxation is not None)
 
     def learn_from(self, relaxation: Relaxation) -> None:
+        self.relaxation = relaxation
         self._rankings["disagreement"] = partial(self._disagreement, relaxation)
         self._rankings["reduced cost"] = partial(self._reduced_cost, relaxation)
 
@@ -81,6 +86,21 @@ class Neighbourhoods:
         first = np.argsort(ranks[counted], kind="stable")[: max(2, round(share * len(counted)))]
         free[counted[first]] = True
         return free
+
+    def around_relaxation(self, share: float) -> tuple[NDArray[np.bool_], Reals]:
+        """The variables that it leaves open or would move cheaply, and its rounded values.
+
+        Those that are in use at no reduced cost are free too, or the rest could not make way.
+        """
+        values, reduced_costs = cast(Relaxation, self.relaxation)
+        x, costs = values.round(), abs(reduced_costs)
+        is_used = self._is_used(x) | (abs(values - x) > TOLERANCE)
+        free = self._always_free | (is_used & (costs <= TOLERANCE))
+        others = self.rng.permutation(self._ranked[~free[self._ranked]])
+        ranks = costs[others] * np.sqrt(self.rng.standard_exponential(len(others)))
+        count = math.ceil(share * _WIDEST_ROUNDING * is_used[self._ranked].sum())
+        free[others[np.argsort(ranks, kind="stable")[:count]]] = True
+        return free, x
 
     def counts(self, x: Reals) -> tuple[int, int]:
         """The variables that are ranked, and those of them that are in use."""
@@ -154,12 +174,10 @@ class Neighbourhoods:
         return costs * np.sqrt(self.rng.standard_exponential(len(x))) * np.where(agrees, 1, 0.3)
 
 
-def _slacks_of_whole_rows(program: LinearProgram) -> NDArray[np.int64]:
+def _slacks_of_whole_rows(model: Model) -> NDArray[np.int64]:
     """Beside continuous variables a whole one is a decision, such as the cables for some flows."""
-    slacks, matrix = Slacks.of(program), program.matrix
-    is_flow = ~program.is_whole
-    is_flow[slacks.columns] = False
-    has_flow = by_row(np.logical_or, is_flow[matrix.indices], matrix.indptr)
+    slacks, matrix = model.slacks, model.linear.matrix
+    has_flow = by_row(np.logical_or, model.is_flow[matrix.indices], matrix.indptr)
     return slacks.columns[~has_flow[slacks.rows]]
 
 

@@ -6,7 +6,7 @@ They run in threads, so none changes anything but itself.
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -15,7 +15,9 @@ from numpy.typing import NDArray
 from openlm.core import clock
 from openlm.problems.mixed.model import Model
 from openlm.problems.mixed.neighbourhoods import Relaxation
+from openlm.problems.mixed.request import gap_between
 from openlm.problems.mixed.zero_one import ZeroOne
+from openlm.problems.programs.covering import is_covering
 from openlm.problems.programs.highs import Highs, Progress
 from openlm.problems.programs.linear import LinearProgram
 from openlm.problems.programs.tolerance import Reals
@@ -25,12 +27,20 @@ if TYPE_CHECKING:
 
 _WORK_AT_ONCE = 5 * 10**6  # of the local search: some milliseconds
 _NO_LEAK = 1e-13  # a whole variable that is off by less than this has only rounding noise
+_GOOD_GAP = 0.2
 _OVERRUN = 2.0  # seconds past its limit, after which HiGHS is killed
 # A part is small and has a solution already, so these would cost more than they gain.
 _FOR_PARTS = {
     "mip_detect_symmetry": False,
     "mip_allow_restart": False,
     "mip_heuristic_run_feasibility_jump": False,
+    "mip_find_analytic_centre": False,
+    "mip_pscost_minreliable": 0,
+    "mip_allow_cut_separation_at_nodes": False,
+}
+# So would these, which solve all the continuous variables again and again.
+_FOR_MIXED_PARTS = _FOR_PARTS | {
+    f"mip_heuristic_run_{name}": False for name in ("rins", "rens", "root_reduced_cost")
 }
 
 
@@ -80,6 +90,10 @@ class LocalSearch:
         self._known_cost = math.inf  # of the best solution that it has found or been given
         self._reported: int | None = None  # its penalty
 
+    @cached_property
+    def is_on_cover(self) -> bool:
+        return is_covering(self._form.program)
+
     @property
     def has_proof(self) -> bool:
         """That its best solution is optimal, or that there is none."""
@@ -105,8 +119,8 @@ class LocalSearch:
 class BranchAndCut:
     """HiGHS on the whole program. Between slices its process is paused, and so keeps its work."""
 
-    def __init__(self, model: Model, options: Mapping[str, object]) -> None:
-        self._model, self._options = model, options
+    def __init__(self, model: Model, options: Mapping[str, object], start: Reals | None) -> None:
+        self._model, self._options, self._start = model, options, start
         self.highs, self.progress = Highs(), Progress()
         self._has_begun, self._known_cost = False, math.inf
         program = model.linear
@@ -125,16 +139,23 @@ class BranchAndCut:
         """Whether it has a better bound than the variables' own bounds give."""
         return bool(self.progress.bound > self._bound_without_rows)
 
+    def _wants(self, cost: float) -> bool:
+        """Its heuristics stay near its best solution, so its first must not be a poor one."""
+        ends = self._model.as_given(cost), self._model.as_given(self.progress.bound)
+        is_good = math.isfinite(self.progress.bound) and gap_between(*ends) < _GOOD_GAP
+        return cost < self._known_cost and (is_good or self._known_cost < math.inf)
+
     def __call__(self, given: Slice) -> Outcome:
         if given.must_stop():
             return Outcome([])
         if not self._has_begun:
             self._has_begun = True
-            self._known_cost, bound = math.inf, self.progress.bound
-            self.progress = self.highs.begin(self._model.linear, self._options, given.best)
+            self._known_cost = math.inf if self._start is None else self._model.cost(self._start)
+            bound = self.progress.bound
+            self.progress = self.highs.begin(self._model.linear, self._options, self._start)
             self.progress.bound = bound
         self.highs.resume()
-        if given.best is not None and self._model.cost(given.best) < self._known_cost:
+        if given.best is not None and self._wants(self._model.cost(given.best)):
             self._known_cost = self._model.cost(given.best)
             self.highs.offer(given.best)
         found = self.progress.solutions
@@ -148,17 +169,33 @@ class BranchAndCut:
 
 
 def repair(model: Model, free: NDArray[np.bool_], x: Reals, given: Slice) -> Outcome:
-    """HiGHS on the `free` variables. It starts from `x`, if that is the best solution."""
+    """HiGHS on the `free` variables, from the best solution `x`."""
+    options = _FOR_MIXED_PARTS if model.is_flow.any() else _FOR_PARTS
+    return complete(model, free, x, given, x[free], **options)
+
+
+def round_off(model: Model, free: NDArray[np.bool_], x: Reals, given: Slice) -> Outcome:
+    """HiGHS on the `free` variables of a relaxation's `x`, for a better solution than the best."""
+    limit = math.inf if given.best is None else model.cost(given.best) - model.cost(x * ~free)
+    return complete(model, free, x, given, None, **_FOR_PARTS, objective_bound=limit)
+
+
+def complete(
+    model: Model,
+    free: NDArray[np.bool_],
+    x: Reals,
+    given: Slice,
+    start: Reals | None = None,
+    **options: object,
+) -> Outcome:
+    """HiGHS on the `free` variables, while the others keep their values."""
     if not free.any():
         return Outcome([x], True)
-    is_solution = x is given.best
-    part = model.part(free, x)
-    progress = given.solve(part, x[free], **_FOR_PARTS) if is_solution else given.solve(part)
-    solutions = []
+    progress, solutions = given.solve(model.part(free, x), start, **options), []
     for values in progress.solutions[-1:]:
         solutions.append(x.copy())
         solutions[-1][free] = values
-    return Outcome(solutions, progress.status == "kOptimal")
+    return Outcome(solutions, progress.status in ("kOptimal", "kInfeasible"))
 
 
 def at_extremes(model: Model) -> list[Operator]:
@@ -167,7 +204,7 @@ def at_extremes(model: Model) -> list[Operator]:
     if program.is_whole.all() or not program.is_whole.any():
         return []
     points = (np.where(program.is_whole, limit, 0) for limit in (program.most, program.least))
-    return [partial(repair, model, ~program.is_whole, x) for x in points if np.isfinite(x).all()]
+    return [partial(complete, model, ~program.is_whole, x) for x in points if np.isfinite(x).all()]
 
 
 def relax(model: Model, given: Slice) -> Outcome:
@@ -190,7 +227,9 @@ def verified(model: Model, solutions: list[Reals], given: Slice) -> Reals | None
             # With a large coefficient, a variable that is nearly 0 may have been used as a 1.
             leaks = is_whole & (abs(found - x) > _NO_LEAK)
             choices = [x, x + np.sign(found - x) * leaks] if leaks.any() else [x]
-            mended = [y for own in choices for y in repair(model, ~is_whole, own, given).solutions]
+            mended = [
+                y for own in choices for y in complete(model, ~is_whole, own, given).solutions
+            ]
             mended.sort(key=model.cost)
         for candidate in (*map(model.tidied, mended), x):
             if model.program.fault(candidate) is None:

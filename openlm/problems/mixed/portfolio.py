@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import compress
 from typing import cast
 
 import numpy as np
@@ -16,9 +17,9 @@ import numpy as np
 from openlm.core import clock
 from openlm.core.budget import Budget
 from openlm.problems.mixed import operators
-from openlm.problems.mixed.choosing import PARTS, SEARCH, WHOLE, Choice, Chooser, Example
+from openlm.problems.mixed.choosing import OPERATORS, PARTS, SEARCH, WHOLE, Choice, Chooser, Example
 from openlm.problems.mixed.model import Model
-from openlm.problems.mixed.neighbourhoods import Neighbourhoods
+from openlm.problems.mixed.neighbourhoods import ROUNDING, Kind, Neighbourhoods
 from openlm.problems.mixed.operators import BranchAndCut, LocalSearch, Operator, Outcome, Slice
 from openlm.problems.mixed.request import gap_between
 from openlm.problems.mixed.situation import Situation, traits_of
@@ -29,8 +30,9 @@ UNBOUNDED = ("kUnbounded", "kUnboundedOrInfeasible")
 _OPENING, _RELAXATION = "start", "relaxation"
 _SLICES, _SHORTEST, _LONGEST = 50, 0.02, 0.4  # in a budget; and the seconds of one
 _PATIENCE = 15  # parts that gain nothing, after which each gets twice the time
-_FOR_RELAXATION, _FOR_OPENING = 0.08, 0.25  # shares of the budget
-_BEFORE_EXTREMES = 0.8  # their solutions are poor, so they wait for this share of the budget
+# Shares of the budget. The relaxation gets the first at once, and the second after HiGHS's.
+_FOR_RELAXATION, _FOR_EXTREME, _FOR_OPENING = (0.03, 0.1), 0.05, 0.25
+_FOR_ROUNDING = 2  # slices, as it has no solution to begin at
 _FIRST_LOOK = 0.3  # seconds, in which HiGHS starts up and settles an easy program
 _POLL = 0.05  # seconds
 
@@ -75,6 +77,8 @@ class Portfolio:
         self._chooser, self._traits, self._gained_at = chooser, traits_of(model.linear), clock.now()
         self._slice = min(_LONGEST, max(_SHORTEST, (budget.seconds or 0) / _SLICES))
         self._failures = 0
+        self._is_cover = any(search.is_on_cover for search in searches[:1])
+        self._for_relaxation = list(_FOR_RELAXATION[self._is_cover :]) * with_parts
         self._jobs: list[Job] = []
         self._workers = [Highs() for _ in range(cores)]
         self._pool, self._is_closed = ThreadPoolExecutor(cores), False
@@ -136,8 +140,6 @@ class Portfolio:
 
     def _next_job(self) -> Job | None:
         busy = [job.operator for job in self._jobs]
-        if self._extremes and self._budget.share_spent(0) > _BEFORE_EXTREMES:
-            self._openings, self._extremes = self._openings + self._extremes, []
         if self._openings and self.best is None:
             is_waiting = any(job.name == _OPENING for job in self._jobs)
             seconds = _FOR_OPENING * (self._budget.seconds or 0)
@@ -148,28 +150,51 @@ class Portfolio:
                 ready[SEARCH] = search
         if self.whole not in busy and self.whole.progress.status is None:
             ready[WHOLE] = self.whole
-        kinds = self._neighbourhoods().kinds if self.best is not None and self._with_parts else []
-        if not (names := [*ready, *[PARTS] * bool(kinds)]):
-            return None
-        if SEARCH in names and not (self.seconds or self._jobs):  # it is the quickest to begin
+        kinds: list[Kind] = []
+        if SEARCH in ready and not (self.seconds or self._jobs):  # it is the quickest to begin
             names = [SEARCH]
-        elif WHOLE in names and self.seconds.get(WHOLE, 0) < min(_FIRST_LOOK, 25 * self._slice):
+        elif WHOLE in ready and self.seconds.get(WHOLE, 0) < min(_FIRST_LOOK, 25 * self._slice):
             names = [WHOLE]
-        choice, example = self._chooser.choose(names, kinds, self._situation(), self._rng)
+        elif job := self._extreme_job() or self._relaxation_job():
+            return job
+        else:
+            kinds = self._neighbourhoods().kinds(self.best is not None) if self._with_parts else []
+            is_there = self._searches, self.whole.progress.status is None, kinds
+            names = list(compress(OPERATORS, is_there))
+        taken = {SEARCH, WHOLE} - ready.keys()
+        if taken.issuperset(names):
+            return self._relaxation_job(is_core_idle=True)
+        choice, example = self._chooser.choose(names, kinds, self._situation(), self._rng, taken)
         if choice.kind is None:
             job = self._begin(choice.operator, ready[choice.operator], self._slice)
-        elif _RELAXATION not in self.seconds and self.whole.has_solved_root:
-            self.seconds[_RELAXATION] = 0
-            seconds = _FOR_RELAXATION * (self._budget.seconds or 0)
-            return self._begin(_RELAXATION, partial(operators.relax, self.model), seconds)
         else:
-            assert self.best is not None
-            free = self._neighbourhoods().free(choice.kind, choice.share, self.best)
-            seconds = self._slice * (1 + self._failures / _PATIENCE)
-            job = self._begin(
-                PARTS, partial(operators.repair, self.model, free, self.best), seconds
-            )
+            job = self._part_job(choice.kind, choice.share)
         return replace(job, chosen=(choice, example))
+
+    def _relaxation_job(self, is_core_idle: bool = False) -> Job | None:
+        is_running = any(job.name == _RELAXATION for job in self._jobs)
+        is_last = self.whole.has_solved_root or is_core_idle
+        if is_running or len(self._for_relaxation) < (1 if is_last else 2):
+            return None
+        del self._for_relaxation[: -1 if is_last else 0]
+        share = self._for_relaxation.pop(0) * (3 if is_core_idle else 1)
+        seconds = share * (self._budget.seconds or 0)
+        return self._begin(_RELAXATION, partial(operators.relax, self.model), seconds)
+
+    def _extreme_job(self) -> Job | None:
+        if not self._extremes or self.best is not None:
+            return None
+        seconds = _FOR_EXTREME * (self._budget.seconds or 0)
+        return self._begin(PARTS, self._extremes.pop(0), seconds)
+
+    def _part_job(self, kind: Kind, share: float) -> Job:
+        parts, seconds = self._neighbourhoods(), self._slice * (1 + self._failures / _PATIENCE)
+        if kind == ROUNDING:
+            rounding = partial(operators.round_off, self.model, *parts.around_relaxation(share))
+            return self._begin(PARTS, rounding, _FOR_ROUNDING * seconds)
+        best = cast(Reals, self.best)
+        repair = partial(operators.repair, self.model, parts.free(kind, share, best), best)
+        return self._begin(PARTS, repair, seconds)
 
     def _situation(self) -> Situation:
         has_parts = self.best is not None and self._parts is not None
@@ -185,6 +210,7 @@ class Portfolio:
             self.whole.has_solved_root,
             min(1.0, gap_between(*ends)) if np.isfinite(ends).all() else 1.0,
             (clock.now() - self._gained_at) / self._slice,
+            self._is_cover,
         )
 
     def _neighbourhoods(self) -> Neighbourhoods:
@@ -230,6 +256,7 @@ class Portfolio:
             self.whole.tighten()
         if outcome.relaxation is not None:
             self._neighbourhoods().learn_from(outcome.relaxation)
+            self._for_relaxation = []
         if isinstance(job.operator, LocalSearch) and outcome.is_finished:
             self._searches.remove(job.operator)
             self.is_proved_by_search |= job.operator.has_proof

@@ -2,6 +2,7 @@
 
 import logging
 import math
+from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import replace
@@ -36,6 +37,7 @@ log = logging.getLogger(__name__)
 BeginSearches = Callable[[Encoding, int], Sequence["Search"]]  # that many on that encoding
 
 _BETWEEN_BOUNDS = 1.0  # seconds
+_FOR_COSTS = 0.02  # the most of the time that goes to working out exact costs
 
 
 def solve(
@@ -59,7 +61,7 @@ def solve(
         else:
             searches = [LocalSearch(model, form, one) for one in begin(encoding, cores)]
     options = {"random_seed": int(rng.integers(2**31)), "threads": 1 if begin else cores}
-    whole, openings = BranchAndCut(model, options), _openings(request, model)
+    whole, openings = BranchAndCut(model, options, request.valid_start), _openings(request, model)
     portfolio = Portfolio(
         model,
         whole,
@@ -77,8 +79,7 @@ def solve(
     # The loop ends by itself, and the answer in hand must not be lost.
     with stop.interruptible(False), closing(portfolio):
         portfolio.choose_parts(0.0)  # however little time there is, a search has its first answer
-        for _ in improve(reporter, replace(budget, steps=None)):
-            reporter.tell_cost()
+        deque(improve(reporter, replace(budget, steps=None)), 0)
         portfolio.finish()
         reporter.tell_cost()
     answer = _conclusion(request, portfolio, budget)
@@ -95,6 +96,7 @@ class _Reporter:
         self._request, self._portfolio, self._budget = request, portfolio, budget
         self.improvements: list[tuple[float, Cost]] = []
         self._cost, self._bound, self._bound_at = math.inf, -math.inf, clock.now()
+        self._quiet_until = -math.inf
         self.choose_parts, self.repair = portfolio.choose_parts, portfolio.repair
 
     @property
@@ -104,6 +106,9 @@ class _Reporter:
     def keep(self, parts: list, repairs: list, progress: float) -> None:
         portfolio = self._portfolio
         portfolio.keep(parts, repairs, progress)
+        if (began := clock.now()) >= self._quiet_until:
+            self.tell_cost()
+            self._quiet_until = began + (clock.now() - began) / _FOR_COSTS
         if portfolio.bound > self._bound and clock.now() > self._bound_at + _BETWEEN_BOUNDS:
             self._bound, self._bound_at = portfolio.bound, clock.now()
             bound, cost = map(portfolio.model.as_given, (portfolio.bound, portfolio.best_cost))
@@ -133,7 +138,7 @@ def _openings(request: Request, model: Model) -> list[Operator]:
         progress = given.solve(Changes(program, start).fewest())
         return Outcome([values[: len(x)] for values in progress.solutions[-1:]])
 
-    return [partial(operators.repair, model, ~is_kept, x), nearest]
+    return [partial(operators.complete, model, ~is_kept, x), nearest]
 
 
 def _plain_contradiction(request: Request, model: Model) -> Line | None:

@@ -2,6 +2,8 @@
 
 import itertools
 import math
+from contextlib import closing
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -11,9 +13,11 @@ import openlm as api
 from openlm.problems.mixed.changes import Changes
 from openlm.problems.mixed.families import FAMILIES
 from openlm.problems.mixed.model import Model
-from openlm.problems.mixed.neighbourhoods import Kind, Neighbourhoods
+from openlm.problems.mixed.neighbourhoods import ROUNDING, Kind, Neighbourhoods
+from openlm.problems.mixed.operators import Slice, relax, round_off
 from openlm.problems.mixed.program import checked_already
 from openlm.problems.mixed.zero_one import zero_one
+from openlm.problems.programs.highs import Highs
 from openlm.search import MixedIntegerProgram
 
 ENOUGH = {"time_limit": 60}  # each of these ends with a proof, long before
@@ -198,14 +202,15 @@ def test_no_proof_is_claimed_where_a_change_had_to_be_limited():
     assert (line["status"], line["bound"]) == ("feasible", None)
 
 
-@pytest.mark.parametrize("family", ["roster", "assignment", "job_shop", "flows", "lots"])
+@pytest.mark.parametrize("family", ["roster", "assignment", "job_shop", "lots", "network"])
 def test_each_kind_of_part_keeps_the_best_solution_and_frees_some(family):
     program = FAMILIES[family](np.random.default_rng(0), 900 if family == "roster" else 100)
     alone = {"max_flips": 20_000} if family in ("roster", "assignment") else ENOUGH
     (line,) = api.predict("mip", program, **alone)
     model, x = Model(program), np.array(line["values"], float)
     parts = Neighbourhoods(model, np.random.default_rng(0))
-    for kind in parts.kinds:
+    assert parts.kinds(has_solution=True)
+    for kind in parts.kinds(has_solution=True):
         free = parts.free(kind, 0.3, x)
         assert free[~program.linear.is_whole].all()
         assert 0 < free.sum() < len(x) or kind.among_used
@@ -213,8 +218,25 @@ def test_each_kind_of_part_keeps_the_best_solution_and_frees_some(family):
     if family == "roster":
         days = parts.free(Kind("run 1", False), 0.25, x)
         names = np.array(program.names)[days & program.linear.is_whole]
-        chosen = {int(name.split("_")[2]) for name in names}
+        chosen = {int(name.split("_")[2]) for name in names if name.startswith("works")}
         assert chosen == set(range(min(chosen), min(chosen) + 7))
+
+
+def test_rounding_the_relaxation_needs_no_solution():
+    program = FAMILIES["assignment"](np.random.default_rng(0), 120)
+    model = Model(program)
+    parts = Neighbourhoods(model, np.random.default_rng(0))
+    with closing(Highs()) as highs:
+        given = Slice(None, 30, 0, highs, lambda: False)
+        parts.learn_from(relax(model, given).relaxation)
+        assert parts.kinds(has_solution=False) == [ROUNDING]
+        free, x = parts.around_relaxation(0.15)
+        (found,) = round_off(model, free, x, given).solutions
+        assert free.mean() < 0.7
+        assert model.cost(model.tidied(found)) < 1.05 * model.cost(parts.relaxation.values)
+        assert program.fault(found) is None
+        unreachable = round_off(model, free, x, replace(given, best=parts.relaxation.values))
+        assert unreachable.is_finished
 
 
 def test_flips_alone_are_repeatable_by_either_runner_and_never_lose_a_start():
