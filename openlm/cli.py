@@ -82,7 +82,7 @@ def _parser() -> argparse.ArgumentParser:
         "--output",
         type=Path,
         metavar="FILE",
-        help="for routes or an .lp or .mps file: a .sol",
+        help="for routes or a program: a .sol file",
     )
     solve.add_argument("--width", type=int, metavar="N", help="of a beam (1024)")
     solve.add_argument(
@@ -115,6 +115,11 @@ def _parser() -> argparse.ArgumentParser:
     tune.add_argument("--colors", type=int, metavar="K", help="by default, the fewest soon found")
 
     for command in (solve, tune):
+        command.add_argument(
+            "--chooser",
+            help="of a program's operators: network, bandit, uniform, or none for the local "
+            "search alone (network)",
+        )
         graphs = command.add_argument_group("how to read a graph, where its file does not say")
         graphs.add_argument(
             "--format",
@@ -142,7 +147,7 @@ def _parser() -> argparse.ArgumentParser:
 
     verify = add(
         "verify",
-        "check answers to OpenXOR instances, or the routes of a .vrp or .tsp file",
+        "check answers to OpenXOR instances, or an answer to a program or to a .vrp or .tsp file",
         "Exits 0 when all are valid, 1 when some are not, and 2 on bad input.",
     )
     verify.add_argument("instances", type=Path, metavar="INSTANCES")

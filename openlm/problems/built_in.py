@@ -19,7 +19,7 @@ BUILT_IN = {
     "binary_program": BuiltIn(
         (formats.OPB, formats.MPS, formats.LP),
         (".opb", ".wbo", ".mps", ".lp"),
-        ("max_changes",),
+        ("chooser", "max_changes"),
         without_torch="openlm.problems.mixed.binary_problem.ProgramProblem",
         yields_to="mip",
     ),
@@ -29,14 +29,14 @@ BUILT_IN = {
     "maxsat": BuiltIn(
         (formats.WCNF, formats.CNF),
         (".wcnf",),
-        ("max_changes",),
+        ("chooser", "max_changes"),
         without_torch="openlm.problems.mixed.binary_problem.MaxSatProblem",
         ckpt="binary_program",
     ),
     "mip": BuiltIn(
         (formats.MPS, formats.LP),
         (".mps", ".lp"),
-        ("max_changes",),
+        ("chooser", "max_changes"),
         without_torch="openlm.problems.mixed.problem.MixedProblem",
         ckpt="binary_program",
     ),

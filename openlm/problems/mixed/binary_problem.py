@@ -118,7 +118,7 @@ class ProgramProblem(ProgramSettings, Anytime, Tabled, Competition, FileFormat, 
     def shares_time(self, budget: Budget | None) -> bool:
         """Whether the policy has all the operators. Several tries ask for a race of searches."""
         has_time = budget is not None and budget.seconds is not None
-        return has_time and self.chooser is not None and self.tries in (None, 1)
+        return has_time and self.chooser != "none" and self.tries in (None, 1)
 
     def request_for(self, program: BinaryProgram, encoding: Encoding | None) -> Request | None:
         """What the operators work on. None leaves the program to the local search."""

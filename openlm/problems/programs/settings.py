@@ -67,11 +67,11 @@ class ProgramSettings:
         ),
     ] = USUAL_FEATURES
     chooser: Annotated[
-        str | None,
+        str,
         Setting(
-            "What shares a time limit among the local search, HiGHS and repairs of parts. null is "
+            "What shares a time limit among the local search, HiGHS and repairs of parts. none is "
             "the local search alone.",
-            choices=("network", "bandit", "uniform"),
+            choices=("network", "bandit", "uniform", "none"),
             used_only_when=(NETWORK_RUNS,),
         ),
     ] = "network"

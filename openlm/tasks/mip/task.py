@@ -53,7 +53,7 @@ class MixedPrograms(MixedProblem, BinaryPrograms):
         self, policy: Policy, instances: ProgramBatch, noise: Noise, sample: bool
     ) -> list[ProgramAnswer]:
         """In a batch, each try has all the operators for `seconds`."""
-        if instances.budget is not None or self.seconds is None or self.chooser is None:
+        if instances.budget is not None or self.seconds is None or self.chooser == "none":
             return super().fast_rollout(policy, instances, noise, sample)
         weights, keys = self.kernel_weights(policy, instances.device), noise.keys.cpu().numpy()
         return [
