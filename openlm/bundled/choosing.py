@@ -15,24 +15,33 @@ from openlm.experiment.setup import Setup
 from openlm.experiment.tune_choosing import learn_to_choose, with_chooser
 from openlm.networks.additive import Additive
 from openlm.networks.choosing import Choosing
+from openlm.problems.mixed.binary_request import BinaryRequest
 from openlm.problems.mixed.families import FAMILIES
 from openlm.problems.mixed.request import Request
+from openlm.problems.programs import families as binary
+from openlm.problems.programs.encoding import encode
 from openlm.rollout import PolicySolver
 from openlm.runs import ckpt, finding
 from openlm.tasks.mip.task import MixedPrograms
 
 SECONDS = 10
-VARIABLES = 1_000, 10_000
+VARIABLES = 2_000, 20_000
+# Rosters and networks are the most like real models, and count more than once.
+NAMES = [*FAMILIES, "maxsat", "roster", "roster", "network"]
 
 
 def generated(number: int) -> Record:
-    rng = np.random.default_rng(number)
-    family = list(FAMILIES.values())[number % len(FAMILIES)]
-    request = Request(family(rng, round(np.exp(rng.uniform(*np.log(VARIABLES))))))
-    return Record(family.__name__, request.size, request)
+    rng, name = np.random.default_rng(number), NAMES[number % len(NAMES)]
+    variables = round(np.exp(rng.uniform(*np.log(VARIABLES))))
+    if name in FAMILIES:
+        request = Request(FAMILIES[name](rng, variables))
+    else:
+        program = binary.FAMILIES[name](rng, variables)
+        request = BinaryRequest.of(program, encode(program))
+    return Record(name, request.size, request)
 
 
-def main(runs: int = 96) -> None:
+def main(runs: int = 102) -> None:
     torch.set_num_threads(1)
     paths = [finding.locate("bundled", x) for x in ("binary_program", "binary_program_covering")]
     setup = Setup(MixedPrograms(), PolicySolver(), None, torch.device("cpu"), sample=True)

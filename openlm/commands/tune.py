@@ -21,7 +21,7 @@ from openlm.experiment.setup import Setup
 from openlm.experiment.tune import Comparison, Tuned, tune
 from openlm.experiment.tune_choosing import tune_choosing
 from openlm.experiment.tune_routes import tune_routes
-from openlm.problems.mixed.problem import MixedProblem
+from openlm.problems.mixed.binary_problem import ProgramProblem
 from openlm.problems.reading import Records, open_input, records_of
 from openlm.routing.task import Routing
 from openlm.runs import ckpt, outputs
@@ -62,7 +62,7 @@ def _tune(setup: Setup, unread: Records, args: Namespace) -> int:
 
         if isinstance(setup.task, Routing):
             tuned = tune_routes(setup, records, budget, show)
-        elif isinstance(setup.task, MixedProblem):
+        elif isinstance(setup.task, ProgramProblem):
             tuned = tune_choosing(setup, records, budget, show)
         else:
             tuned = tune(setup, records, budget, show)
@@ -109,7 +109,7 @@ def _save(path: Path, tuned: Tuned, network: Network, args: Namespace) -> None:
 
 
 def _without_racing(task: Task) -> Task:
-    """The fields that solving within a budget has set go back to their defaults."""
+    """The fields that this command has set go back to their defaults."""
     search = cast(Anytime, task)
     unset = [name for name in search.open_fields if getattr(task, name) is None]
-    return with_default_fields(task, [*search.usual_fields(has_budget=True), *unset])
+    return with_default_fields(task, [*search.usual_fields(has_budget=True), *unset, "chooser"])

@@ -8,12 +8,12 @@ import pytest
 import torch
 
 import openlm as api
-from benchmarks.results.program_peers import write_opb
 from openlm.core import stop
 from openlm.experiment import tune
 from openlm.problems.programs.families import FAMILIES
 from openlm.runs import ckpt, finding
 from tests.helpers import read_json
+from tests.tasks.programs.helpers import write_opb
 
 
 def formula(seed, weight=""):
@@ -74,8 +74,9 @@ def test_a_poor_policy_is_improved(openlm, ticking_clock, monkeypatch):
     for weights in poor.network.parameters():
         weights.detach().zero_()
     ckpt.save(Path("poor.ckpt"), poor, {})
-    result = openlm("tune", "mine", "-o", "mine.ckpt", "--ckpt=poor.ckpt", "--time-limit=150").ok()
-    assert "holds the tuned policy" in result.out
+    flags = "--ckpt=poor.ckpt", "--time-limit=150", "--chooser=none"
+    assert "holds the tuned policy" in openlm("tune", "mine", "-o", "mine.ckpt", *flags).ok().out
+    assert api.load_policy("mine.ckpt").task.chooser == "network"
     before, after = (
         api.evaluate(api.load_policy(name), "mine", max_flips=1000)["test/cost"]
         for name in ("poor.ckpt", "mine.ckpt")
@@ -97,7 +98,7 @@ def test_the_evidence_is_over_files_and_not_searches(openlm, monkeypatch, files,
         return torch.arange(len(policies))[:, None].repeat(1, len(batch.noise.keys))
 
     monkeypatch.setattr(tune, "score_population", always_better)
-    fill_folder("maxsat", files)
+    fill_folder("maxcut", files)
     result = openlm("tune", "mine", "-o", "mine.ckpt", "--time-limit=2").ok()
     assert verdict in result.out
     assert ("holds the tuned policy" in result.out) == (files == 7)
@@ -112,7 +113,7 @@ def test_the_held_out_files_are_not_tuned_on(openlm, monkeypatch):
         return batch(self, numbers, first_draw)
 
     monkeypatch.setattr(tune._Instances, "batch", watched)
-    fill_folder("maxsat", 8)
+    fill_folder("maxcut", 8)
     openlm("tune", "mine", "-o", "mine.ckpt", "--time-limit=1.5").ok()
     assert used[True]
     assert used[False]

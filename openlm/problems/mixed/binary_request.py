@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from openlm.core.budget import Cost
 from openlm.core.problem import Line
@@ -51,6 +52,9 @@ class BinaryRequest(Request):
 
     def model(self) -> Model:
         return Model(self.program, self.excuses)
+
+    def cost(self, values: ArrayLike) -> Cost | None:
+        return self.excuses.given.cost(values)
 
     def exact_cost(self, x: Reals) -> Cost | None:
         given = self.excuses.given

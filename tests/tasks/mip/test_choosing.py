@@ -8,10 +8,10 @@ import pytest
 import torch
 
 import openlm as api
-from openlm.experiment.tune_choosing import fitted
+from openlm.experiment.tune_choosing import fitted, in_hindsight
 from openlm.networks.choosing import Choosing
 from openlm.problems.mixed import solving
-from openlm.problems.mixed.choosing import OPERATORS, PARTS, SEARCH, WHOLE, Chooser
+from openlm.problems.mixed.choosing import OPERATORS, PARTS, SEARCH, WHOLE, Chooser, Example
 from openlm.problems.mixed.families import FAMILIES
 from openlm.problems.mixed.neighbourhoods import Kind
 from openlm.problems.mixed.situation import Situation
@@ -21,11 +21,11 @@ KINDS = [Kind("random", False), Kind("rows", False), Kind("rows", True)]
 SITUATION = Situation([0.0] * 6, 1e5, 1000, 100, 0.5, True, True, False, 1.0, 0.0)
 
 
-def play(chooser, pays, turns, seed=0):
+def play(chooser, pays, turns, seed=0, situation=SITUATION):
     """Each choice takes one slice, and HiGHS finishes parts of up to three tenths."""
     rng, choices = np.random.default_rng(seed), []
     for _ in range(turns):
-        choice, example = chooser.choose(OPERATORS, KINDS, SITUATION, rng)
+        choice, example = chooser.choose(OPERATORS, KINDS, situation, rng)
         chooser.note(choice, example, float(pays(choice)), 1.0, choice.share <= 0.3)
         choices.append(choice)
     return choices
@@ -36,6 +36,35 @@ def test_the_time_goes_to_what_gains_and_highs_keeps_its_least():
     times = Counter(choice.operator for choice in choices)
     assert times[SEARCH] > 170
     assert 11 <= times[WHOLE] <= 15
+
+
+def test_a_cover_is_left_to_the_search_until_near_the_end():
+    def times(progress):
+        situation = SITUATION._replace(is_cover=True, progress=progress)
+        choices = play(Chooser(), lambda choice: choice.operator == PARTS, 100, situation=situation)
+        return Counter(choice.operator for choice in choices)
+
+    assert times(0.5)[SEARCH] > 90 > 10 > times(0.95)[SEARCH]
+
+
+def test_highs_keeps_its_share_while_another_core_chooses():
+    chooser, rng, running, times = Chooser(), np.random.default_rng(0), [], Counter()
+    situation = SITUATION._replace(has_search=False)
+    for _ in range(200):
+        busy = {choice.operator for choice, _ in running} & {WHOLE}
+        running.append(chooser.choose([WHOLE, PARTS], KINDS, situation, rng, busy))
+        if len(running) == 2:
+            choice, example = running.pop(0)
+            chooser.note(choice, example, float(choice.operator == PARTS), 1.0, True)
+            times[choice.operator] += 1
+    assert 85 <= times[WHOLE] <= 95
+
+
+def test_in_hindsight_a_leap_counts_for_more_than_a_step():
+    run = [Example(np.zeros(1), 0, 1, 1, gain) for gain in (np.inf, 1, 100, 1)]
+    first, step, leap, _ = rewards = [x.reward for x in in_hindsight(run)]
+    assert (first, sum(rewards)) == (1, pytest.approx(4))
+    assert leap > 3 * step
 
 
 def test_parts_settle_at_the_size_that_highs_can_just_finish():

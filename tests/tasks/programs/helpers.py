@@ -12,6 +12,7 @@ from openlm.core.batch import Batch
 from openlm.core.network import build_network
 from openlm.core.noise import Noise
 from openlm.networks.additive import Additive
+from openlm.problems.programs.encoding import whole_rows
 from openlm.search import BinaryProgram
 from openlm.search.programs.batch import ProgramBatch
 from openlm.tasks.binary_program.task import BinaryPrograms
@@ -108,3 +109,24 @@ def soft_network(controls=0.0):
         network.weights /= 8
         network.free += torch.as_tensor(controls)
     return network
+
+
+def write_opb(program, path):
+    """For whole costs. Soft rows are written as in a .wbo file."""
+
+    def terms(coefficients, variables):
+        pairs = zip(coefficients, variables, strict=True)
+        return " ".join(f"{coefficient:+} x{variable + 1}" for coefficient, variable in pairs)
+
+    matrix, lower, upper = whole_rows(program)
+    objective = terms(program.costs.tolist(), list(range(program.variables)))
+    with path.open("w") as file:
+        print(f"{'max' if program.maximize else 'min'}: {objective} ;", file=file)
+        for row in np.flatnonzero(np.diff(matrix.indptr)):
+            own = slice(*matrix.indptr[row : row + 2])
+            weight = f"[{program.weights[row]}] " if program.is_soft[row] else ""
+            left = weight + terms(matrix.data[own].tolist(), matrix.indices[own].tolist())
+            if program.lower[row] > -np.inf:
+                print(f"{left} >= {lower[row]} ;", file=file)
+            if program.upper[row] < np.inf:
+                print(f"{left} <= {upper[row]} ;", file=file)

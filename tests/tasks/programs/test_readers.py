@@ -9,7 +9,6 @@ import pytest
 from pysat.formula import WCNF as PySATFormula
 
 import openlm as api
-from benchmarks.results.program_peers import write_opb
 from openlm.files.sources import Input
 from openlm.problems.programs import lp, wcnf
 from openlm.problems.reading import read_records
@@ -25,6 +24,7 @@ from tests.tasks.programs.helpers import (
     WBO,
     WCNF,
     odd_program,
+    write_opb,
 )
 
 COSTS = [None, None, 4, 6, None, 5, 7, 9]  # of the samples' assignments, from 000 to 111

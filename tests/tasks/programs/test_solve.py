@@ -8,11 +8,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from benchmarks.results.program_peers import write_opb
 from openlm.problems.programs import highs
 from openlm.problems.programs.families import FAMILIES
 from tests.helpers import finish, read_json, read_lines, spawn, wait_for
-from tests.tasks.programs.helpers import LP, OPB, SAMPLES, WCNF
+from tests.tasks.programs.helpers import LP, OPB, SAMPLES, WCNF, write_opb
 
 
 def solve(openlm, name, text, *flags):
