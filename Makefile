@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/installed
 
-.PHONY: train test lint install reproduce bench results routes transfer gpu bundle
+.PHONY: train test lint install reproduce bench results routes programs transfer gpu bundle
 
 train: $(READY)
 	$(BIN)/python train.py model=mlp_128 $(ARGS)
@@ -36,6 +36,11 @@ results: $(READY)
 # Routing beside its peers. ARGS="--data FOLDER --rl4co-python PYTHON" adds the files and RL4CO.
 routes: $(READY)
 	OMP_NUM_THREADS=1 $(BIN)/python -m benchmarks.routes $(ARGS)
+
+# Mixed-integer programs beside four other solvers. ARGS="--data FOLDER" adds the public files.
+programs: $(READY)
+	$(BIN)/pip install --quiet -c constraints.txt -e '.[mip-peers]'
+	OMP_NUM_THREADS=1 $(BIN)/python -m benchmarks.programs $(ARGS)
 
 transfer: $(READY)
 	$(BIN)/python -m benchmarks.results --only transfer $(ARGS)

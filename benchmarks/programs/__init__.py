@@ -1,0 +1,1 @@
+"""Mixed-integer programs, beside HiGHS, SCIP, CP-SAT and Local-MIP."""
