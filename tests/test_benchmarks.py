@@ -1,7 +1,5 @@
 """The benchmarks at tiny sizes: that they run and that their contenders agree, never how fast."""
 
-import itertools
-import math
 import re
 
 import numpy as np
@@ -10,11 +8,16 @@ from scipy.stats import binomtest
 
 import openlm as api
 from benchmarks.paper.intervals import wilson
-from benchmarks.results.program_peers import Row, with_soft_literals_only
+from benchmarks.programs import __main__ as programs
+from benchmarks.programs.mps import write_mps
+from benchmarks.programs.tables import primal_integral
 from benchmarks.results.study import TEST_SEED
 from benchmarks.routes import __main__ as routes
 from benchmarks.routes.guided_local_search import solve_with_or_tools
 from benchmarks.speed.harness import require
+from openlm.problems.mixed.families import FAMILIES
+from openlm.problems.mixed.problem import MixedProblem
+from openlm.problems.reading import read_records
 from openlm.problems.routes.instance import ROUNDINGS, RoutingInstance
 from tests.helpers import DATA, ROOT, python
 
@@ -104,20 +107,33 @@ def test_or_tools_routes_are_read_back_rightly():
     assert sorted(map(sorted, solve_with_or_tools(instance, 0.05))) == [[1, 2], [3]]
 
 
-def test_a_peer_that_takes_only_soft_literals_gets_the_same_problem():
-    rows = [Row(5, 2, [1, 1, 1], [1, -2, 3]), Row(3, 1, [1], [2]), Row(0, 1, [1, 1], [-1, -3])]
-    relaxed = list(with_soft_literals_only(rows, 3))
-    assert all(len(row.literals) == 1 for row in relaxed if row.weight)
+def test_the_benchmark_of_programs_verifies_its_peers_and_resumes(tmp_path, monkeypatch):
+    contenders = "--contenders", "tuned", "local search", "HiGHS", "CP-SAT"
+    words = "--quick", f"--resume={tmp_path}", "--only", "families", "large", "--families=knapsack"
+    monkeypatch.setattr("sys.argv", ["programs", *words, *contenders])
+    programs.main()
+    saved = (tmp_path / "rows.jsonl").read_text()
+    (row,) = table_of(tables_in((tmp_path / "results.md").read_text()), "Percent above")
+    assert row["tuned"] == row["HiGHS"] == row["CP-SAT"] == "0.00 ± 0.00"
+    programs.main()
+    assert (tmp_path / "rows.jsonl").read_text() == saved
 
-    def cost(rows, values):
-        def holds(row):
-            terms = zip(row.coefficients, row.literals, strict=True)
-            return sum(a for a, x in terms if values[abs(x) - 1] == (x > 0)) >= row.bound
 
-        return sum(row.weight or math.inf for row in rows if not holds(row))
+def test_a_peer_gets_the_same_program(tmp_path):
+    for name in ("roster", "job_shop", "auction"):
+        program = FAMILIES[name](np.random.default_rng(0), 20).linear
+        write_mps(program, tmp_path / "a.mps")
+        (record,) = read_records(MixedProblem(), tmp_path / "a.mps", for_policy=False)
+        read = record.data.program.linear
+        assert (read.costs == program.costs * (-1 if program.maximize else 1)).all()
+        assert (read.matrix != program.matrix).nnz == 0
+        for part in ("lower", "upper", "least", "most", "is_whole"):
+            assert (getattr(read, part) == getattr(program, part)).all()
 
-    for values in itertools.product((0, 1), repeat=3):
-        assert cost(rows, values) == min(cost(relaxed, (*values, excuse)) for excuse in (0, 1))
+
+def test_the_primal_integral_counts_the_time_without_a_solution():
+    history = [(2.0, 20.0), (6.0, 10.0), (11.0, 5.0)]
+    assert primal_integral(history, best=10, seconds=10) == pytest.approx(0.2 + 0.4 * 0.5)
 
 
 @pytest.mark.parametrize("solved", [0, 37, 1487, 2000])

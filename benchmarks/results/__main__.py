@@ -11,7 +11,6 @@ from benchmarks.results import (
     maxcut,
     objectives,
     paths,
-    programs,
     puzzles,
     sat,
     transfer,
@@ -32,8 +31,6 @@ PARTS = {
     "maxcut-tuning": maxcut.tuning,
     "maxcut-files": maxcut.files,
     "maxcut-weighted": maxcut.weighted,
-    "program-files": programs.files,
-    "program-tuning": programs.tuned,
     "puzzles": puzzles.files,
     "transfer": transfer.matrix,
     "paths": paths.seeds,
@@ -52,9 +49,6 @@ def main() -> None:
     parser.add_argument(
         "--policies", type=Path, nargs="+", default=[], help="more ckpts, beside the bundled"
     )
-    parser.add_argument("--spb", type=Path, help="the program SPB-MaxSAT, for program-tuning")
-    parser.add_argument("--nupbo", type=Path, help="the program NuPBO, for program-tuning")
-    parser.add_argument("--jobs", type=int, default=1, help="runs side by side, for program-*")
     parser.add_argument("--quick", action="store_true", help="tiny sizes: a check, not a measure")
     args = parser.parse_args()
 

@@ -1,11 +1,9 @@
 """What the parts share: sizes, seeds, the public files, and running a solver."""
 
 import io
-import multiprocessing
 import sys
 import time
 from collections.abc import Sequence
-from concurrent.futures import Executor, ProcessPoolExecutor
 from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
@@ -30,16 +28,9 @@ class Study:
     quick: bool
     probsat: Path | None = None
     policies: Sequence[Path] = ()
-    spb: Path | None = None
-    nupbo: Path | None = None
-    jobs: int = 1
 
     def size(self, full: Any, tiny: Any) -> Any:
         return tiny if self.quick else full
-
-    def workers(self) -> Executor:
-        """For runs that each have a time limit, and a core of their own."""
-        return ProcessPoolExecutor(self.jobs, multiprocessing.get_context("spawn"))
 
     def policies_for(self, task: str) -> list[Path]:
         """Those of --policies that are for this task."""
