@@ -120,11 +120,12 @@ class Model:
         return math.ceil(bound * self._unit - noise) / self._unit
 
     def margin(self, cost: float) -> float:
-        """A solution of this cost is optimal if a bound is so near."""
-        return 0.0 if self._has_whole_costs else TOLERANCE * max(abs(cost), self._least_size)
+        """A solution of this cost is optimal if a bound is so near, whatever the constant."""
+        size = min(abs(cost), abs(self.as_given(cost)) / self._unit)
+        return 0.0 if self._has_whole_costs else TOLERANCE * max(size, self._least_size)
 
     def as_given(self, cost: float) -> float:
-        return self.program.sign * cost * self._unit + self.program.linear.constant
+        return float(self.program.sign * cost * self._unit + self.program.linear.constant)
 
 
 def _into(size: Reals | float, most: Reals | float) -> Reals:
