@@ -9,7 +9,7 @@ from openlm.files.graphs import graph_formats
 class BuiltIn(NamedTuple):
     formats: tuple[str, ...]  # the first is the task's own, though others may read it too
     suffixes: tuple[str, ...]
-    fields: tuple[str, ...] = ()  # that only its kind has, and that `openlm solve` has flags for
+    fields: tuple[str, ...] = ()  # whose flags of `openlm solve` win it a file that others read too
     without_torch: str | None = None  # its base class that needs no torch, if it is `Tabled`
     ckpt: str | None = None  # the name of its bundled one, where that is not the task's
     yields_to: str | None = None  # the task that gets the files which both read
@@ -29,7 +29,6 @@ BUILT_IN = {
     "maxsat": BuiltIn(
         (formats.WCNF, formats.CNF),
         (".wcnf",),
-        ("chooser", "max_changes"),
         without_torch="openlm.problems.mixed.binary_problem.MaxSatProblem",
         ckpt="binary_program",
     ),

@@ -62,6 +62,8 @@ class BinaryRequest(Request):
 
     def name_of_row(self, row: int) -> str:
         hard = self.excuses.hard
+        if row == len(hard) - 1 and self.excuses.given.max_changes is not None:
+            return "max_changes"
         if row < len(hard):
             return f"row[{hard[row]}]"
         return "the limit on the cost"  # any other row has an excuse, unless that limit bars it

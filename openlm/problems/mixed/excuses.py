@@ -6,7 +6,7 @@ from scipy.sparse import block_array, csr_array, vstack
 
 from openlm.problems.programs.encoding import whole_rows
 from openlm.problems.programs.linear import LinearProgram
-from openlm.problems.programs.program import MOST_IN_ROW, BinaryProgram
+from openlm.problems.programs.program import MOST_IN_ROW, BinaryProgram, decimal_places
 from openlm.problems.programs.tolerance import Reals, by_row
 
 
@@ -34,9 +34,11 @@ class Excuses:
         upper = np.append(given.upper[self.hard], np.full(len(bounds), np.inf))
         if given.cost_limit is not None:
             rows.append(csr_array(given.sign * costs[None]))
-            is_whole = not (np.append(costs, constant) % 1).any()
+            # A cost below the limit is so by at least one unit of the last decimal place.
+            terms = given.costs, given.weights, [float(given.constant), given.cost_limit]
+            unit = 10.0 ** -int(decimal_places(np.concatenate(terms)).max())
             lower = np.append(lower, -np.inf)
-            upper = np.append(upper, given.sign * (given.cost_limit - constant) - is_whole)
+            upper = np.append(upper, given.sign * (given.cost_limit - constant) - unit / 2)
         ones, matrix = np.ones(len(costs)), vstack(rows, "csr")
         self.linear = LinearProgram(
             costs, matrix, lower, upper, 0 * ones, ones, ones > 0, constant, given.maximize

@@ -60,7 +60,7 @@ def _bits_in(answer: object, program: BinaryProgram) -> tuple[Reals, list[str]]:
 def _starting_at(given: BinaryProgram, start: Reals, max_changes: int | None) -> BinaryProgram:
     """`start` is NaN where it is open. A last row counts the changes, if they are limited."""
     program = copy.copy(given)
-    program.start = start
+    program.start, program.max_changes = start, max_changes
     if max_changes is not None:
         vars(program).pop("allowed_sums", None)
         changes = (start == 0).astype(np.float64) - (start == 1)

@@ -43,6 +43,7 @@ class BinaryProgram:
     """
 
     start: NDArray[np.float64] | None = None  # from `predict`; NaN where it is open
+    max_changes: int | None = None  # from that start. The last row counts them
 
     def __init__(
         self,

@@ -106,7 +106,9 @@ def values_in(answer: object, variables: list[str]) -> Reals:
         more = f", nor {len(unknown) - 1:,} more of the answer's" * (len(unknown) > 1)
         raise InputError(f"the program has no variable {unknown[0][:80]}{more}")
     x = np.full(count, left_out)
-    x[[places[str(name)] for name in names]] = given
+    x[columns := [places[str(name)] for name in names]] = given
+    for at in np.flatnonzero((x[columns] != given) & ~np.isnan(given))[:1]:
+        raise InputError(f"the answer gives {names[at]} two values")
     return x
 
 

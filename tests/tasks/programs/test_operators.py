@@ -9,8 +9,10 @@ import pytest
 
 import openlm as api
 from openlm.problems.mixed.excuses import Excuses
+from openlm.problems.mixed.model import Model
 from openlm.problems.mixed.program import checked_already
-from tests.tasks.programs.helpers import OPB, SAMPLES, WCNF, odd_program, optimum, plain_cost
+from openlm.search import BinaryProgram
+from tests.tasks.programs.helpers import OPB, SAMPLES, WCNF, odd_program, optimum
 
 
 def write(name, text):
@@ -22,14 +24,14 @@ def write(name, text):
 def test_with_its_excuses_every_point_has_its_cost_and_none_can_be_spared(decimals):
     for seed in range(25):
         program = odd_program(seed, 4, 5, decimals)
-        program.cost_limit = [None, 2][seed % 2]
+        program.cost_limit = [None, 2, 2.5][seed % 3]
         excuses = Excuses(program)
         mixed = checked_already(excuses.linear)
         for values in itertools.product((0, 1), repeat=4):
             x, cost = excuses.completed(np.array(values)), program.cost(values)
-            if cost is None and (not decimals or plain_cost(program, values) != 2):
+            if cost is None:
                 assert mixed.cost(x) is None
-            elif cost is not None:
+            else:
                 assert float(mixed.cost(x)) == pytest.approx(float(cost))
                 for excuse in 4 + np.flatnonzero(x[4:]):
                     assert mixed.fault(x * (np.arange(len(x)) != excuse))
@@ -86,6 +88,21 @@ def test_the_clauses_that_clash_are_named(openlm):
     result = openlm("solve", write("a.wcnf", "3 2 0\nh 1 0\nh 2 3 0\nh -1 0\n"), "--time-limit=5")
     assert result.code == 20
     assert "row[1], row[3] cannot all hold" in result.err
+    start = "--start", write("a.sol", "=obj= 0"), "--max-changes=0"
+    assert "max_changes cannot" in openlm("solve", write("b.wcnf", WCNF), *start).err
+
+
+def test_bad_answers_and_flags_are_refused(openlm):
+    answer = write("printed", "s SATISFIABLE\nv x1 -x1 x3\n")
+    openlm("verify", write("a.opb", OPB), answer).refused("x1 two values")
+    formula = write("a.cnf", "p cnf 1 2\n1 0\n-1 0\n")
+    openlm("solve", formula, "--chooser=none").refused("not for task=sat")
+
+
+def test_a_constant_that_cancels_a_large_cost_does_not_widen_the_proof():
+    program = BinaryProgram([0.5, 0], [[1, 1], [0, 1]], 1, weights=[np.inf, 1e9])
+    model = Model(checked_already(Excuses(program).linear))
+    assert 0 < model.margin(model.cost(np.ones(2))) < 1e-4
 
 
 def test_numbers_that_floats_would_round_are_left_to_the_local_search(openlm):
