@@ -20,7 +20,7 @@ from openlm.problems.mixed.zero_one import ZeroOne
 from openlm.problems.programs.covering import is_covering
 from openlm.problems.programs.highs import Highs, Progress
 from openlm.problems.programs.linear import LinearProgram
-from openlm.problems.programs.tolerance import Reals
+from openlm.problems.programs.tolerance import Reals, by_row
 
 if TYPE_CHECKING:
     from openlm.kernels.programs.search import Search
@@ -205,6 +205,24 @@ def at_extremes(model: Model) -> list[Operator]:
         return []
     points = (np.where(program.is_whole, limit, 0) for limit in (program.most, program.least))
     return [partial(complete, model, ~program.is_whole, x) for x in points if np.isfinite(x).all()]
+
+
+def to_suit_flows(model: Model, x: Reals) -> Operator:
+    """Round each whole variable of a relaxation's `x` the way that its rows would miss less by.
+
+    That opens a site which has some flow, and puts jobs in the order of their times.
+    """
+    program, columns = model.linear, model.by_column
+    sums, rows = program.matrix @ x, columns.indices
+
+    def missed(values: Reals) -> Reals:
+        moved = sums[rows] + columns.data * np.repeat(values - x, np.diff(columns.indptr))
+        excess = np.maximum(program.lower[rows] - moved, moved - program.upper[rows])
+        return by_row(np.add, excess.clip(0), columns.indptr).round(6)
+
+    down, up = np.floor(x + _NO_LEAK), np.ceil(x - _NO_LEAK)
+    rounded = np.where(missed(up) <= missed(down), up, down).clip(program.least, program.most)
+    return partial(complete, model, ~program.is_whole, rounded)
 
 
 def relax(model: Model, given: Slice) -> Outcome:

@@ -31,7 +31,8 @@ _OPENING, _RELAXATION = "start", "relaxation"
 _SLICES, _SHORTEST, _LONGEST = 50, 0.02, 0.4  # in a budget; and the seconds of one
 _PATIENCE = 15  # parts that gain nothing, after which each gets twice the time
 # Shares of the budget. The relaxation gets the first at once, and the second after HiGHS's.
-_FOR_RELAXATION, _FOR_EXTREME, _FOR_OPENING = (0.03, 0.1), 0.05, 0.25
+_FOR_RELAXATION, _FOR_GUESS, _FOR_OPENING = (0.03, 0.1), 0.05, 0.25
+_FEW_ROWS = 3000  # with which it is worth the second at once
 _FOR_ROUNDING = 2  # slices, as it has no solution to begin at
 _FIRST_LOOK = 0.3  # seconds, in which HiGHS starts up and settles an easy program
 _POLL = 0.05  # seconds
@@ -72,13 +73,16 @@ class Portfolio:
         self.gains = Counter[str]()  # the better solutions that each has found
         self._searches, self._openings = list(searches), list(openings)
         self._extremes = operators.at_extremes(model) if with_parts else []
+        self._suited: list[Operator] = []
         self._with_parts = with_parts
         self._parts: Neighbourhoods | None = None
         self._chooser, self._traits, self._gained_at = chooser, traits_of(model.linear), clock.now()
         self._slice = min(_LONGEST, max(_SHORTEST, (budget.seconds or 0) / _SLICES))
-        self._failures = 0
+        self._failures, self._is_to_round = 0, False
         self._is_cover = any(search.is_on_cover for search in searches[:1])
-        self._for_relaxation = list(_FOR_RELAXATION[self._is_cover :]) * with_parts
+        first, last = _FOR_RELAXATION
+        first = last if len(model.linear.lower) <= _FEW_ROWS else first
+        self._for_relaxation = [first, last][self._is_cover :] * with_parts
         self._jobs: list[Job] = []
         self._workers = [Highs() for _ in range(cores)]
         self._pool, self._is_closed = ThreadPoolExecutor(cores), False
@@ -155,8 +159,10 @@ class Portfolio:
             names = [SEARCH]
         elif WHOLE in ready and self.seconds.get(WHOLE, 0) < min(_FIRST_LOOK, 25 * self._slice):
             names = [WHOLE]
-        elif job := self._extreme_job() or self._relaxation_job():
+        elif job := self._relaxation_job() or self._guess_job():
             return job
+        elif self._is_to_round:  # it is tried at once, as it may save all the way there
+            names, kinds, self._is_to_round = [PARTS], [ROUNDING], False
         else:
             kinds = self._neighbourhoods().kinds(self.best is not None) if self._with_parts else []
             is_there = self._searches, self.whole.progress.status is None, kinds
@@ -181,11 +187,11 @@ class Portfolio:
         seconds = share * (self._budget.seconds or 0)
         return self._begin(_RELAXATION, partial(operators.relax, self.model), seconds)
 
-    def _extreme_job(self) -> Job | None:
-        if not self._extremes or self.best is not None:
+    def _guess_job(self) -> Job | None:
+        """All the whole variables are set at once, and the others solved for."""
+        if not (guesses := self._suited or (self._extremes if self.best is None else [])):
             return None
-        seconds = _FOR_EXTREME * (self._budget.seconds or 0)
-        return self._begin(PARTS, self._extremes.pop(0), seconds)
+        return self._begin(PARTS, guesses.pop(0), _FOR_GUESS * (self._budget.seconds or 0))
 
     def _part_job(self, kind: Kind, share: float) -> Job:
         parts, seconds = self._neighbourhoods(), self._slice * (1 + self._failures / _PATIENCE)
@@ -257,6 +263,9 @@ class Portfolio:
         if outcome.relaxation is not None:
             self._neighbourhoods().learn_from(outcome.relaxation)
             self._for_relaxation = []
+            if self.model.is_flow.any() and self.model.linear.is_whole.any():
+                self._suited = [operators.to_suit_flows(self.model, outcome.relaxation.values)]
+            self._is_to_round = bool(self._neighbourhoods().kinds(has_solution=False))
         if isinstance(job.operator, LocalSearch) and outcome.is_finished:
             self._searches.remove(job.operator)
             self.is_proved_by_search |= job.operator.has_proof

@@ -14,7 +14,7 @@ from openlm.problems.mixed.changes import Changes
 from openlm.problems.mixed.families import FAMILIES
 from openlm.problems.mixed.model import Model
 from openlm.problems.mixed.neighbourhoods import ROUNDING, Kind, Neighbourhoods
-from openlm.problems.mixed.operators import Slice, relax, round_off
+from openlm.problems.mixed.operators import Slice, relax, round_off, to_suit_flows
 from openlm.problems.mixed.program import checked_already
 from openlm.problems.mixed.zero_one import zero_one
 from openlm.problems.programs.highs import Highs
@@ -237,6 +237,17 @@ def test_rounding_the_relaxation_needs_no_solution():
         assert program.fault(found) is None
         unreachable = round_off(model, free, x, replace(given, best=parts.relaxation.values))
         assert unreachable.is_finished
+
+
+@pytest.mark.parametrize("family", ["job_shop", "flows", "network"])
+def test_rounding_to_suit_the_flows_gives_a_solution_near_the_relaxation(family):
+    model = Model(FAMILIES[family](np.random.default_rng(0), 700))
+    with closing(Highs()) as highs:
+        given = Slice(None, 30, 0, highs, lambda: False)
+        relaxed = relax(model, given).relaxation.values
+        (found,) = to_suit_flows(model, relaxed)(given).solutions
+    assert model.program.fault(found) is None
+    assert model.cost(found) < 3 * model.cost(relaxed)
 
 
 def test_flips_alone_are_repeatable_by_either_runner_and_never_lose_a_start():
