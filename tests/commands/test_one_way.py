@@ -172,9 +172,10 @@ def test_numpys_keys_are_those_of_the_tensors():
 def test_the_table_of_built_in_tasks_agrees_with_them():
     kinds = {name: TASKS.find(name, built_in=True) for name in TASKS.built_in_names()}
     assert kinds.keys() - BUILT_IN.keys() == {"mix"}  # it reads no files
-    for name, known in BUILT_IN.items():
-        for field in known.fields:
-            assert [x for x, kind in kinds.items() if field in fields_of(kind)] == [name]
+    for field in {field for known in BUILT_IN.values() for field in known.fields}:
+        having = {name for name, kind in kinds.items() if field in fields_of(kind)}
+        # No flag makes MaxSAT of a CNF file.
+        assert having - {"maxsat"} == {x for x, known in BUILT_IN.items() if field in known.fields}
 
 
 @pytest.mark.parametrize("task", ["sat", "coloring", "maxcut"])
