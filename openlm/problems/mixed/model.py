@@ -15,6 +15,7 @@ from openlm.problems.programs.highs import FINE_TOTAL, LARGEST, SMALLEST, resolu
 from openlm.problems.programs.linear import LinearProgram
 from openlm.problems.programs.tolerance import TOLERANCE, Reals, by_row
 
+_ROUNDS_OF_PINNING = 3
 _NEARLY_WHOLE = 1e-10
 _FAINTEST = 1e-5  # a cost that HiGHS is sure to tell from 0
 _FURTHEST = 1e19  # a bound that it is sure to tell from none
@@ -94,6 +95,27 @@ class Model:
         lower, upper = whole.lower[rows] - fixed, whole.upper[rows] - fixed
         limits = whole.least[free], whole.most[free], whole.is_whole[free]
         return LinearProgram(whole.costs[free], columns[rows], lower, upper, *limits)
+
+    def movable(self, free: NDArray[np.bool_], x: Reals) -> NDArray[np.bool_]:
+        """The `free` variables, less the whole ones that a row pins to their value in a solution.
+
+        HiGHS's presolve finds those too, but can take most of a part's time for it.
+        """
+        whole, free, sums = self.linear, free.copy(), self.linear.matrix @ x
+        for _ in range(_ROUNDS_OF_PINNING):
+            at = np.flatnonzero(free)
+            entries = self.by_column[:, at]
+            columns, rows = np.repeat(at, np.diff(entries.indptr)), entries.indices
+            ways = (whole.least - x)[columns], (whole.most - x)[columns]
+            falls = np.where(entries.data > 0, *ways) * entries.data
+            rises = np.where(entries.data < 0, *ways) * entries.data
+            above = whole.upper - sums - np.bincount(rows, falls, len(sums))
+            below = sums + np.bincount(rows, rises, len(sums)) - whole.lower
+            is_pinned = np.minimum(above, below)[rows] < abs(entries.data) * (1 - TOLERANCE)
+            if not len(pinned := columns[is_pinned & whole.is_whole[columns]]):
+                break
+            free[pinned] = False
+        return free
 
     def tidied(self, x: Reals) -> Reals:
         """Without the noise that a solver leaves in its last digits, or needless excuses."""

@@ -171,6 +171,7 @@ class BranchAndCut:
 def repair(model: Model, free: NDArray[np.bool_], x: Reals, given: Slice) -> Outcome:
     """HiGHS on the `free` variables, from the best solution `x`."""
     options = _FOR_MIXED_PARTS if model.is_flow.any() else _FOR_PARTS
+    free = model.movable(free, x)
     return complete(model, free, x, given, x[free], **options)
 
 

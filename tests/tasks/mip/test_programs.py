@@ -97,6 +97,19 @@ def test_the_bits_and_the_changes_stand_for_every_whole_point(seed):
             assert program.sign * (program.cost(form.values_of(bits)) - program.cost(x)) <= 0
 
 
+def test_a_part_drops_only_what_no_solution_of_it_could_change():
+    dropped = 0
+    for seed in range(60):
+        program, free = small_program(seed, 0), np.arange(3) != seed % 4
+        solutions = [x for x in whole_points(program) if program.fault(x) is None]
+        for x in solutions:
+            movable = Model(program).movable(free, x * 1.0)
+            assert not movable[~free].any()
+            assert all((y == x)[~movable].all() for y in solutions if (y == x)[~free].all())
+            dropped += sum(free & ~movable)
+    assert dropped > 20
+
+
 def test_a_slack_is_a_penalty_on_its_row():
     """Three of four are wanted. One too few costs 100, and one too many 7."""
     arrays = [0, 0, 0, 0, 100, 7], [[1, 1, 1, 1, 1, -1]], 3, 3
