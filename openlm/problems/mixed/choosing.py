@@ -54,14 +54,14 @@ def corrections(network: NDArray, features: Reals) -> Reals:
 def _least_shares(situation: Situation) -> list[tuple[str, float]]:
     """Of the time, for operators whose worth their recent gains do not show. The last prevails.
 
-    Only HiGHS raises the bound, and its best solutions come after a long silence. On a cover, the
-    search soon passes whatever parts have gained, so they pay only at the end.
+    Only HiGHS raises the bound, and its best solutions come after a long silence. On a cover or
+    with soft rows, the search soon passes whatever parts have gained, so they pay only at the end.
     """
     if not situation.has_solution and situation.progress > 0.25:
         return [(WHOLE, 0.75)]
     if situation.gap < _NEAR_A_PROOF or not situation.has_search:
         return [(WHOLE, 0.45)]
-    if situation.is_cover and situation.progress < 0.88:
+    if situation.suits_search and situation.progress < 0.88:
         return [(SEARCH, 0.99), (WHOLE, 0.03)]
     return [(WHOLE, 0.06)]
 

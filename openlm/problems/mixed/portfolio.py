@@ -79,10 +79,11 @@ class Portfolio:
         self._chooser, self._traits, self._gained_at = chooser, traits_of(model.linear), clock.now()
         self._slice = min(_LONGEST, max(_SHORTEST, (budget.seconds or 0) / _SLICES))
         self._failures, self._is_to_round = 0, False
-        self._is_cover = any(search.is_on_cover for search in searches[:1])
+        is_cover = any(search.is_on_cover for search in searches[:1])
+        self._suits_search = is_cover or (model.excuses is not None and model.excuses.count > 0)
         first, last = _FOR_RELAXATION
         first = last if len(model.linear.lower) <= _FEW_ROWS else first
-        self._for_relaxation = [first, last][self._is_cover :] * with_parts
+        self._for_relaxation = [first, last][is_cover:] * with_parts
         self._jobs: list[Job] = []
         self._workers = [Highs() for _ in range(cores)]
         self._pool, self._is_closed = ThreadPoolExecutor(cores), False
@@ -216,7 +217,7 @@ class Portfolio:
             self.whole.has_solved_root,
             min(1.0, gap_between(*ends)) if np.isfinite(ends).all() else 1.0,
             (clock.now() - self._gained_at) / self._slice,
-            self._is_cover,
+            self._suits_search,
         )
 
     def _neighbourhoods(self) -> Neighbourhoods:

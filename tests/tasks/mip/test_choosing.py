@@ -40,11 +40,25 @@ def test_the_time_goes_to_what_gains_and_highs_keeps_its_least():
 
 def test_a_cover_is_left_to_the_search_until_near_the_end():
     def times(progress):
-        situation = SITUATION._replace(is_cover=True, progress=progress)
+        situation = SITUATION._replace(suits_search=True, progress=progress)
         choices = play(Chooser(), lambda choice: choice.operator == PARTS, 100, situation=situation)
         return Counter(choice.operator for choice in choices)
 
     assert times(0.5)[SEARCH] > 90 > 10 > times(0.95)[SEARCH]
+
+
+@pytest.mark.parametrize(("clause", "suits"), [("-1", False), ("-1 -3", True)])
+def test_so_are_soft_clauses_that_are_more_than_costs(tmp_path, monkeypatch, clause, suits):
+    seen, choose = set(), Chooser.choose
+
+    def watched(chooser, operators, kinds, situation, *rest):
+        seen.add(situation.suits_search)
+        return choose(chooser, operators, kinds, situation, *rest)
+
+    monkeypatch.setattr(Chooser, "choose", watched)
+    (path := tmp_path / "f.wcnf").write_text(f"h 1 -2 3 0\nh -1 2 0\n2 1 0\n3 {clause} 0\n4 3 0\n")
+    api.predict("maxsat", path, time_limit=5)
+    assert seen == {suits}
 
 
 def test_highs_keeps_its_share_while_another_core_chooses():
