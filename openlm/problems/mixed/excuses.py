@@ -27,7 +27,7 @@ class Excuses:
         constant = float(given.constant) + given.sign * (unavoidable + prices @ (units.data > 0))
 
         self._matrix, self._bounds = matrix, bounds = matrix[~is_cost], bounds[~is_cost]
-        self.count = len(bounds)
+        self.count = len(bounds)  # of the excuses
         shortfalls, each = bounds - _least_sums(matrix), np.arange(len(bounds))
         excusing = csr_array((shortfalls, (each, each)), (len(each), len(each)))
         rows = [block_array([[given.matrix[self.hard], None], [matrix, excusing]], format="csr")]

@@ -99,7 +99,7 @@ class Model:
     def movable(self, free: NDArray[np.bool_], x: Reals) -> NDArray[np.bool_]:
         """The `free` variables, less the whole ones that a row pins to their value in a solution.
 
-        HiGHS's presolve finds those too, but can take most of a part's time for it.
+        This is bound propagation. HiGHS's presolve does it too, but can take most of a part's time.
         """
         whole, free, sums = self.linear, free.copy(), self.linear.matrix @ x
         for _ in range(_ROUNDS_OF_PINNING):
@@ -109,6 +109,7 @@ class Model:
             ways = (whole.least - x)[columns], (whole.most - x)[columns]
             falls = np.where(entries.data > 0, *ways) * entries.data
             rises = np.where(entries.data < 0, *ways) * entries.data
+            # Each row's room on either side, when all free variables make way for one of them.
             above = whole.upper - sums - np.bincount(rows, falls, len(sums))
             below = sums + np.bincount(rows, rises, len(sums)) - whole.lower
             is_pinned = np.minimum(above, below)[rows] < abs(entries.data) * (1 - TOLERANCE)

@@ -41,7 +41,7 @@ class Situation(NamedTuple):
     has_solved_root: bool
     gap: float  # 1 if it is not known
     fruitless: float  # the slices since the last gain
-    suits_search: bool = False  # as a cover, a packing and soft rows do
+    suits_search: bool = False  # whether it is a cover or a packing, or has soft rows
 
     def features(self) -> Reals:
         return np.array(

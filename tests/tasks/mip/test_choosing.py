@@ -48,7 +48,9 @@ def test_a_cover_is_left_to_the_search_until_near_the_end():
 
 
 @pytest.mark.parametrize(("clause", "suits"), [("-1", False), ("-1 -3", True)])
-def test_so_are_soft_clauses_that_are_more_than_costs(tmp_path, monkeypatch, clause, suits):
+def test_only_soft_clauses_of_several_literals_suit_the_search(
+    tmp_path, monkeypatch, clause, suits
+):
     seen, choose = set(), Chooser.choose
 
     def watched(chooser, operators, kinds, situation, *rest):
